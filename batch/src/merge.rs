@@ -1,0 +1,38 @@
+//! Walks several segments together, one series at a time, as a query would see them.
+
+use std::sync::Arc;
+
+use weir_core::tags::SeriesKey;
+use weir_core::time::Span;
+use weir_store::scan::Scan;
+use weir_store::{Cursor, Result, Segment};
+
+pub(crate) struct Merge {
+    /// Oldest first.
+    cursors: Vec<Cursor>,
+}
+
+impl Merge {
+    pub fn new(segments: &[Arc<Segment>]) -> Result<Merge> {
+        Ok(Merge { cursors: segments.iter().map(Cursor::new).collect::<Result<_>>()? })
+    }
+
+    /// The next series in order of keys, and its readings.
+    pub fn next_series(&mut self) -> Result<Option<(SeriesKey, Scan)>> {
+        let Some(first) = self
+            .cursors
+            .iter()
+            .filter(|cursor| cursor.position().is_some())
+            .min_by_key(|cursor| cursor.position())
+        else {
+            return Ok(None);
+        };
+        let (key, position) = (first.key()?, first.position().map(<[u8]>::to_vec));
+        let mut layers = Vec::new();
+        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.position() == position.as_deref()) {
+            layers.push(cursor.layer()?);
+            cursor.advance()?;
+        }
+        Ok(Some((key, Scan::new(layers, Span::ALL))))
+    }
+}

@@ -1,0 +1,189 @@
+//! One checked version of the catalog, and the plan that leads from it to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use weir_core::pipeline::{Mapping, Rulebook};
+use weir_core::suggest::remedy;
+use weir_core::tags::check_name;
+use weir_core::time::Zone;
+
+use crate::{Dataset, DefinitionKind, Definitions, Error, Result, Source};
+
+#[derive(Debug)]
+pub struct Catalog {
+    pub definitions: Definitions,
+    pub rules: Rulebook,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Created,
+    Updated,
+    Unchanged,
+    Removed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct Edit {
+    pub kind: DefinitionKind,
+    pub name: String,
+    pub action: Action,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// `None` if nothing changes.
+    pub next: Option<Catalog>,
+    pub edits: Vec<Edit>,
+}
+
+impl Catalog {
+    pub fn new(version: u64, definitions: Definitions, max_json_depth: usize) -> Result<Catalog> {
+        let mut rules = Rulebook { version, max_json_depth, ..Rulebook::default() };
+        for (name, dataset) in &definitions.datasets {
+            check_name("dataset", name).map_err(Error::Invalid)?;
+            let targets =
+                dataset.targets().map_err(|fault| Error::Invalid(format!("datasets.{name}.{fault}")))?;
+            rules.targets.insert(name.clone(), targets.into_iter().collect());
+        }
+        for (name, source) in &definitions.sources {
+            check_name("source", name).map_err(Error::Invalid)?;
+            add_source(&mut rules, name, source)
+                .map_err(|fault| Error::Invalid(format!("sources.{name}.{fault}")))?;
+        }
+        Ok(Catalog { definitions, rules })
+    }
+
+    /// Reads a version that was stored as the JSON of its definitions.
+    pub fn from_stored(version: u64, json: serde_json::Value, max_json_depth: usize) -> Result<Catalog> {
+        Catalog::new(version, Definitions::from_json(json)?, max_json_depth)
+    }
+
+    pub fn version(&self) -> u64 {
+        self.rules.version
+    }
+
+    pub fn zone(&self, dataset: &str) -> Zone {
+        self.definitions.datasets.get(dataset).and_then(Dataset::zone).unwrap_or(Zone::UTC)
+    }
+
+    /// The datasets that a definition names, as its own or as a source's.
+    pub fn datasets(&self) -> impl Iterator<Item = &str> {
+        let fed = self.definitions.sources.values().filter_map(|source| source.rules.dataset.as_deref());
+        self.definitions.datasets.keys().map(String::as_str).chain(fed)
+    }
+
+    pub fn source(&self, name: &str) -> Result<&Source> {
+        self.definitions.sources.get(name).ok_or_else(|| unknown("source", name, &self.definitions.sources))
+    }
+
+    /// Replaces each definition that `given` names, and removes nothing.
+    pub fn apply(&self, given: Definitions) -> Result<Plan> {
+        fn merge<T: PartialEq>(
+            kind: DefinitionKind,
+            into: &mut BTreeMap<String, T>,
+            given: BTreeMap<String, T>,
+        ) -> Vec<Edit> {
+            let edit = |(name, definition): (String, T)| {
+                let action = match into.get(&name) {
+                    None => Action::Created,
+                    Some(old) if *old == definition => Action::Unchanged,
+                    Some(_) => Action::Updated,
+                };
+                into.insert(name.clone(), definition);
+                Edit { kind, name, action }
+            };
+            given.into_iter().map(edit).collect()
+        }
+        let mut next = self.definitions.clone();
+        let mut edits = merge(DefinitionKind::Dataset, &mut next.datasets, given.datasets);
+        edits.extend(merge(DefinitionKind::Source, &mut next.sources, given.sources));
+        self.plan(next, edits)
+    }
+
+    /// Removes a definition. Stored readings stay.
+    pub fn remove(&self, kind: DefinitionKind, name: &str) -> Result<Plan> {
+        let mut next = self.definitions.clone();
+        match kind {
+            DefinitionKind::Source => {
+                drop(next.sources.remove(name).ok_or_else(|| unknown("source", name, &next.sources))?)
+            }
+            DefinitionKind::Dataset => {
+                next.datasets.remove(name).ok_or_else(|| unknown("defined dataset", name, &next.datasets))?;
+                if let Some((source, _)) =
+                    next.sources.iter().find(|(_, source)| source.rules.dataset.as_deref() == Some(name))
+                {
+                    return Err(Error::Invalid(format!(
+                        "source {source:?} feeds dataset {name:?}; remove the source first"
+                    )));
+                }
+            }
+        }
+        self.plan(next, vec![Edit { kind, name: name.to_owned(), action: Action::Removed }])
+    }
+
+    fn plan(&self, next: Definitions, edits: Vec<Edit>) -> Result<Plan> {
+        let next = (next != self.definitions)
+            .then(|| Catalog::new(self.version() + 1, next, self.rules.max_json_depth));
+        Ok(Plan { next: next.transpose()?, edits })
+    }
+
+    /// The datasets whose past messages `next` would turn into other readings than this version did.
+    ///
+    /// `None` stands for any dataset: a source whose measurements name its datasets has changed.
+    pub fn remapped_by(&self, next: &Catalog) -> BTreeSet<Option<String>> {
+        let mut datasets = BTreeSet::new();
+        for (name, new) in &next.definitions.sources {
+            if let Some(old) = self.definitions.sources.get(name).filter(|old| old.rules != new.rules) {
+                datasets.extend([old.rules.dataset.clone(), new.rules.dataset.clone()]);
+            }
+        }
+        for (one, other) in [(self, next), (next, self)] {
+            for (dataset, fields) in &one.rules.targets {
+                let retyped = fields.iter().any(|(field, target)| {
+                    let counterpart = other.rules.target(dataset, field).cloned().unwrap_or_default();
+                    let clash = target
+                        .unit
+                        .as_ref()
+                        .zip(counterpart.unit)
+                        .is_some_and(|(a, b)| a.conversion_to(&b).is_err());
+                    clash || target.value_type != counterpart.value_type
+                });
+                datasets.extend(retyped.then(|| Some(dataset.clone())));
+            }
+        }
+        datasets
+    }
+}
+
+fn unknown<T>(what: &str, name: &str, known: &BTreeMap<String, T>) -> Error {
+    Error::NotFound(format!(
+        "there is no {what} {name:?}; {}",
+        remedy(name, known.keys().map(String::as_str))
+    ))
+}
+
+fn add_source(rules: &mut Rulebook, name: &str, source: &Source) -> Result<(), String> {
+    source.kafka.as_ref().map_or(Ok(()), |kafka| kafka.check())?;
+    let mapping = Mapping::compile(&source.rules)?;
+    if let Some(dataset) = &mapping.dataset {
+        for (field, unit) in mapping.units() {
+            // A field without a unit of its own takes that of the first source to give one.
+            let target =
+                rules.targets.entry(dataset.clone()).or_default().entry(field.to_owned()).or_default();
+            let stored = target.unit.get_or_insert_with(|| unit.clone());
+            unit.conversion_to(stored).map_err(|fault| {
+                format!(
+                    "fields.{field}.unit: dataset {dataset:?} keeps this field in {}, and {fault}",
+                    stored.name()
+                )
+            })?;
+        }
+    }
+    rules.sources.insert(name.to_owned(), Arc::new(mapping));
+    Ok(())
+}

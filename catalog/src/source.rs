@@ -1,0 +1,122 @@
+//! A source: where messages come from, and the rules that make readings of them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use weir_core::pipeline::rules::Rules;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct Source {
+    #[serde(flatten)]
+    pub rules: Rules,
+    /// Without it, messages are posted over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<Kafka>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Kafka {
+    /// Comma-separated `host:port` pairs.
+    pub brokers: String,
+    pub topic: String,
+    /// Settings for librdkafka, such as those of TLS and SASL.
+    #[serde(default, deserialize_with = "flatten_properties", skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, Setting>,
+}
+
+/// A value, or the name of the environment variable that holds a secret one.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Setting {
+    Plain(String),
+    Secret { env: String },
+}
+
+/// TOML reads an unquoted `sasl.username` as nested tables, and librdkafka wants the dots.
+fn flatten_properties<'de, D: serde::Deserializer<'de>>(
+    reader: D,
+) -> Result<BTreeMap<String, Setting>, D::Error> {
+    use serde_json::Value;
+    let mut pending: Vec<(String, Value)> =
+        BTreeMap::<String, Value>::deserialize(reader)?.into_iter().collect();
+    let mut properties = BTreeMap::new();
+    while let Some((name, value)) = pending.pop() {
+        let setting = match value {
+            Value::Object(table) => match table.get("env") {
+                Some(Value::String(env)) if table.len() == 1 => Setting::Secret { env: env.clone() },
+                _ => {
+                    pending.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+                    continue;
+                }
+            },
+            Value::String(text) => Setting::Plain(text),
+            Value::Number(_) | Value::Bool(_) => Setting::Plain(value.to_string()),
+            _ => {
+                return Err(serde::de::Error::custom(format!(
+                    "{name} must be a text, a number, a boolean or a secret"
+                )));
+            }
+        };
+        properties.insert(name, setting);
+    }
+    Ok(properties)
+}
+
+const SECRET_PREFIX: &str = "WEIR_SECRET_";
+
+/// Weir's guarantees rest on its own values for these.
+const OWNED: [&str; 8] = [
+    "bootstrap.servers",
+    "metadata.broker.list",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "auto.commit.enable",
+    "enable.auto.offset.store",
+    "enable.partition.eof",
+    "isolation.level",
+];
+
+/// These would let a definition load or run code on the server.
+const RUN_CODE: [&str; 4] =
+    ["plugin.library.paths", "sasl.kerberos.kinit.cmd", "ssl.engine.location", "ssl.providers"];
+
+fn holds_secret(property: &str) -> bool {
+    ["password", "secret", "passphrase", "key.pem", "oauthbearer.config", "jaas"]
+        .iter()
+        .any(|word| property.contains(word))
+}
+
+impl Kafka {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.brokers.trim().is_empty() {
+            return Err("kafka.brokers: it is empty; write host:port".to_owned());
+        }
+        let legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+        if self.topic.is_empty() || !self.topic.chars().all(legal) {
+            return Err(format!(
+                "kafka.topic: {:?} cannot be a topic; use letters, digits, dots, dashes and underscores",
+                self.topic
+            ));
+        }
+        for (name, setting) in &self.properties {
+            let bare = name.strip_prefix("topic.").unwrap_or(name);
+            let fault = match setting {
+                _ if OWNED.contains(&bare) => "Weir sets this itself; remove it".to_owned(),
+                _ if RUN_CODE.contains(&bare) => "this would run code on the server; remove it".to_owned(),
+                Setting::Plain(_) if holds_secret(name) => {
+                    format!(
+                        "a secret is never stored; write {{ env = \"{SECRET_PREFIX}NAME\" }} and set that variable for the server"
+                    )
+                }
+                Setting::Secret { env } if !env.starts_with(SECRET_PREFIX) => {
+                    format!("only variables that begin with {SECRET_PREFIX} can be read; rename {env}")
+                }
+                _ => continue,
+            };
+            return Err(format!("kafka.properties.{name}: {fault}"));
+        }
+        Ok(())
+    }
+}

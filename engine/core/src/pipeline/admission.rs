@@ -1,0 +1,136 @@
+//! Gives each series its slot in the registry, or refuses it past the limit.
+//!
+//! Batches come here in order of arrival, so which series are refused never depends on the number
+//! of workers, and a replay refuses the same ones.
+
+use std::sync::Arc;
+
+use super::batch::LISTED_REJECTS;
+use super::{Batch, Origin};
+use crate::format::reject::Reject;
+use crate::registry::{Registry, SeriesLimit, Slot};
+use crate::rows::Rows;
+use crate::tags::Tags;
+
+const UNKNOWN: u32 = u32::MAX;
+
+/// What one decoder's numbers stand for.
+#[derive(Default)]
+struct Translation {
+    /// Each key's table, and its names until it has one.
+    tables: Vec<u32>,
+    keys: Vec<Option<(Arc<str>, Tags)>>,
+    fields: Vec<Arc<str>>,
+    series_fields: Vec<u32>,
+    /// Two for each series: its numbers' column, and its text's.
+    columns: Vec<u32>,
+}
+
+pub struct Admission {
+    limit: SeriesLimit,
+    decoders: Vec<Translation>,
+}
+
+impl Admission {
+    pub fn new(decoders: usize, limit: SeriesLimit) -> Admission {
+        Admission { limit, decoders: (0..decoders).map(|_| Translation::default()).collect() }
+    }
+
+    /// Deals a batch's rows out among `shards` by table. Refused readings join its rejects.
+    ///
+    /// `registry` is asked for only if the batch has a series that this decoder has not sent before.
+    pub fn admit<R: std::ops::DerefMut<Target = Registry>>(
+        &mut self,
+        decoder: usize,
+        batch: &mut Batch,
+        shards: usize,
+        mut registry: impl FnMut() -> R,
+    ) -> Vec<Rows> {
+        let known = &mut self.decoders[decoder];
+        let additions = std::mem::take(&mut batch.additions);
+        if additions.restart {
+            *known = Translation::default();
+        }
+        known.keys.extend(additions.keys.into_iter().map(Some));
+        known.tables.resize(known.keys.len(), UNKNOWN);
+        known.fields.extend(additions.fields);
+        known.series_fields.extend(additions.series);
+        known.columns.resize(known.series_fields.len() * 2, UNKNOWN);
+
+        let rows = std::mem::take(&mut batch.rows);
+        let share = |total: usize| total / shards + total / shards / 8;
+        let mut dealt: Vec<Rows> =
+            (0..shards).map(|_| Rows::with_capacity(share(rows.len()), share(rows.readings()))).collect();
+        let (mut held, mut refused) = (None, 0);
+        for row in 0..rows.len() {
+            let key = rows.keys[row] as usize;
+            for cell in rows.cells(row) {
+                let code = rows.columns[cell] as usize;
+                if known.columns[code] == UNKNOWN
+                    && let Err((dataset, message, reason)) =
+                        known.resolve(key, code, held.get_or_insert_with(&mut registry), self.limit)
+                {
+                    refused += 1;
+                    if refused <= LISTED_REJECTS {
+                        let Origin { line, .. } = batch.origins[row];
+                        batch.rejects.push(Reject {
+                            dataset,
+                            message,
+                            reason,
+                            line: line.into(),
+                            ..batch.blank.clone()
+                        });
+                    }
+                }
+            }
+            let table = known.tables[key];
+            let shard = &mut dealt[(table % shards as u32) as usize];
+            for cell in rows.cells(row) {
+                match known.columns[rows.columns[cell] as usize] {
+                    UNKNOWN => {}
+                    column => shard.copy_cell(column, &rows, cell),
+                }
+            }
+            shard.close_row(table, rows.times[row]);
+        }
+        batch.counts.accepted -= refused;
+        batch.counts.rejected += refused;
+        dealt
+    }
+}
+
+impl Translation {
+    /// Fails with the dataset, the series and the reason.
+    #[cold]
+    fn resolve(
+        &mut self,
+        key: usize,
+        code: usize,
+        registry: &mut Registry,
+        limit: SeriesLimit,
+    ) -> Result<(), (String, String, String)> {
+        let (field, text) = (&self.fields[self.series_fields[code / 2] as usize], code % 2 == 1);
+        if let Some((dataset, tags)) = &self.keys[key] {
+            self.tables[key] = match (registry.find_table(dataset, tags), registry.refusal(limit)) {
+                (Some(table), _) => table,
+                (None, Some(reason)) => return Err((dataset.to_string(), format!("{field}{tags}"), reason)),
+                (None, None) => {
+                    let table = registry.add_table(dataset, tags);
+                    registry.add_column(table, field, text);
+                    table
+                }
+            };
+            self.keys[key] = None;
+        }
+        let table = self.tables[key];
+        self.columns[code] = match (registry.find_column(table, field, text), registry.refusal(limit)) {
+            (Some(column), _) => column,
+            (None, None) => registry.add_column(table, field, text),
+            (None, Some(reason)) => {
+                let (dataset, sibling) = registry.describe(Slot { table, column: 0 });
+                return Err((dataset.to_string(), format!("{field}{}", sibling.key.tags), reason));
+            }
+        };
+        Ok(())
+    }
+}

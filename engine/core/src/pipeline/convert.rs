@@ -1,0 +1,61 @@
+//! Turning a value into a declared type. A conversion that would change the value is refused.
+
+use crate::reading::{Value, ValueType};
+use crate::suggest::excerpt;
+
+/// The number or truth value that a text spells.
+fn spelled(text: &str) -> Option<Value> {
+    let text = text.trim();
+    let is = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    (text.parse().map(Value::Integer).ok())
+        .or_else(|| text.parse().map(Value::Unsigned).ok())
+        .or_else(|| text.parse().map(Value::Float).ok())
+        .or_else(|| is(["true", "on", "yes"]).then_some(Value::Boolean(true)))
+        .or_else(|| is(["false", "off", "no"]).then_some(Value::Boolean(false)))
+}
+
+pub(super) fn to_number(value: &Value) -> Result<f64, String> {
+    match value {
+        Value::Text(text) => spelled(text)
+            .and_then(|value| value.number())
+            .ok_or_else(|| format!("{:?} is not a number; send a number", excerpt(text.as_bytes(), 64))),
+        other => Ok(other.number().expect("only text is no number")),
+    }
+}
+
+pub(super) fn to_type(value: Value, declared: ValueType) -> Result<Value, String> {
+    let plain = match &value {
+        Value::Text(_) if declared == ValueType::Text => return Ok(value),
+        Value::Text(text) => spelled(text),
+        other => Some(other.clone()),
+    };
+    let whole = match plain {
+        // Left as it is, so that it stores nothing under any type.
+        Some(Value::Float(number)) if !number.is_finite() => return Ok(Value::Float(number)),
+        Some(Value::Float(number)) => (number.fract() == 0.0).then_some(number as i128),
+        Some(Value::Integer(number)) => Some(number.into()),
+        Some(Value::Unsigned(number)) => Some(number.into()),
+        Some(Value::Boolean(truth)) => Some(truth.into()),
+        Some(Value::Text(_)) | None => None,
+    };
+    let (converted, wanted) = match declared {
+        ValueType::Text => return Ok(Value::Text(value.to_string().into())),
+        ValueType::Float => (plain.and_then(|plain| plain.number()).map(Value::Float), "a float"),
+        ValueType::Integer => {
+            (whole.and_then(|whole| whole.try_into().ok()).map(Value::Integer), "an integer")
+        }
+        ValueType::Unsigned => {
+            (whole.and_then(|whole| whole.try_into().ok()).map(Value::Unsigned), "an unsigned integer")
+        }
+        ValueType::Boolean => (
+            whole.filter(|whole| (0..=1).contains(whole)).map(|whole| Value::Boolean(whole == 1)),
+            "a boolean",
+        ),
+    };
+    converted.ok_or_else(|| {
+        format!(
+            "{:?} is not {wanted}; send one, or change the field's type",
+            excerpt(value.to_string().as_bytes(), 64)
+        )
+    })
+}

@@ -1,0 +1,101 @@
+//! A message of any format as one flat tree, so that one mapper serves them all.
+
+use std::borrow::Cow;
+
+use crate::reading::Value;
+use crate::time::Nanos;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Node<'a> {
+    Null,
+    /// A whole number of a format whose numbers are floats. Its digits are kept for times and tags.
+    Whole(i128),
+    Typed(Value),
+    Text(Cow<'a, str>),
+    Object,
+    Array,
+}
+
+impl Node<'_> {
+    /// The node as a tag or a filter sees it. Null and containers have no text.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Node::Whole(number) => Some(number.to_string().into()),
+            Node::Text(text) => Some(Cow::Borrowed(text)),
+            Node::Typed(value) => Some(value.to_string().into()),
+            Node::Null | Node::Object | Node::Array => None,
+        }
+    }
+
+    pub fn is_container(&self) -> bool {
+        matches!(self, Node::Object | Node::Array)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Token<'a> {
+    pub key: Cow<'a, str>,
+    pub node: Node<'a>,
+    /// The token after this one's descendants.
+    pub end: u32,
+    /// For text that holds JSON, the root of its tree once that has been parsed. Otherwise 0.
+    pub graft: u32,
+}
+
+/// Tokens in document order. The first is the root.
+#[derive(Debug, Default)]
+pub(super) struct Document<'a> {
+    pub tokens: Vec<Token<'a>>,
+    /// What line protocol says of itself: its measurement, its time, and how many members are tags.
+    pub measurement: Cow<'a, str>,
+    pub time: Option<Nanos>,
+    pub tags: usize,
+}
+
+impl<'a> Document<'a> {
+    /// An object with no members yet.
+    pub fn record() -> Document<'a> {
+        let mut document = Document::default();
+        document.push(Cow::Borrowed(""), Node::Object);
+        document
+    }
+
+    /// Adds a token without children, and gives its index.
+    #[inline]
+    pub fn push(&mut self, key: Cow<'a, str>, node: Node<'a>) -> usize {
+        self.tokens.push(Token { key, node, end: self.tokens.len() as u32 + 1, graft: 0 });
+        self.tokens.len() - 1
+    }
+
+    /// Makes the tokens pushed since `parent` its descendants.
+    #[inline]
+    pub fn close(&mut self, parent: usize) {
+        self.tokens[parent].end = self.tokens.len() as u32;
+    }
+
+    pub fn push_member(&mut self, key: Cow<'a, str>, node: Node<'a>) {
+        self.push(key, node);
+        self.close(0);
+    }
+
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {
+        let end = self.tokens[parent].end as usize;
+        let inside = move |token: usize| (token < end).then_some(token);
+        std::iter::successors(inside(parent + 1), move |token| inside(self.tokens[*token].end as usize))
+    }
+
+    /// The token itself, or the tree of the JSON that it holds as text.
+    pub fn open(&mut self, token: usize, max_depth: usize) -> usize {
+        if let (Node::Text(text), 0) = (&self.tokens[token].node, self.tokens[token].graft)
+            && let Some(inner) = super::json::parse_held(text, max_depth)
+        {
+            let base = self.tokens.len() as u32;
+            self.tokens.extend(inner.into_iter().map(|token| Token { end: token.end + base, ..token }));
+            self.tokens[token].graft = base;
+        }
+        match self.tokens[token].graft {
+            0 => token,
+            graft => graft as usize,
+        }
+    }
+}

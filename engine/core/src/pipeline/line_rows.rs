@@ -1,0 +1,124 @@
+//! Line protocol into rows. A bad line is rejected, and the lines around it are kept.
+//!
+//! Lines that no rule changes take a path that allocates nothing once their series are known. Others
+//! become documents for the mapper.
+
+use super::batch::Output;
+use super::dictionary::{Dictionary, NO_SERIES};
+use super::document::{Document, Node};
+use super::{Envelope, Mapping, line, stamp};
+use crate::reading::Quality;
+use crate::tags::{Tags, check_name};
+use crate::time::{Nanos, Precision};
+
+pub(super) fn decode(payload: &[u8], mapping: Option<&Mapping>, envelope: &Envelope, out: &mut Output) {
+    let dataset = mapping.and_then(|mapping| mapping.dataset.as_deref());
+    let precision =
+        envelope.input.precision.or(mapping.and_then(|mapping| mapping.precision)).unwrap_or_default();
+    let scope = dataset.map_or(Dictionary::LINES, |dataset| out.dictionary.dataset(dataset));
+    let lines = Lines { envelope, dataset, scope, precision };
+    let mapping = mapping.filter(|mapping| !mapping.passes_lines);
+    let mut rest = payload;
+    while line::next_line(&mut rest, &mut out.origin.line) {
+        let (start, mut breaks) = (rest, 0);
+        let outcome = match mapping {
+            None => lines.plain(&mut rest, &mut breaks, out),
+            Some(mapping) => lines.mapped(&mut rest, &mut breaks, mapping, out),
+        };
+        match outcome {
+            Ok(()) => out.origin.line += breaks,
+            Err(reason) => {
+                // Start again at the next line break, since an open quote may have run over good lines.
+                let text = line::first_line(start);
+                let measurement =
+                    line::take_key(&mut { text }).and_then(line::measurement).unwrap_or_default();
+                let named = Some(&*measurement).filter(|name| check_name("dataset", name).is_ok());
+                out.reject_message(dataset.or(named).unwrap_or(""), reason, text);
+                rest = &start[text.len()..];
+            }
+        }
+    }
+}
+
+struct Lines<'a> {
+    envelope: &'a Envelope<'a>,
+    dataset: Option<&'a str>,
+    scope: u32,
+    precision: Precision,
+}
+
+impl Lines<'_> {
+    #[inline]
+    fn plain(&self, rest: &mut &[u8], breaks: &mut u32, out: &mut Output) -> Result<(), String> {
+        let start = *rest;
+        let raw = line::take_key(rest)?;
+        let key = match out.dictionary.find_key(self.scope, raw) {
+            Some(key) => key,
+            None => {
+                let (measurement, tags) = (line::measurement(raw)?, Tags::new(&mut line::tags(raw)?)?);
+                out.dictionary.add_key(self.scope, raw, self.dataset.unwrap_or(&measurement), tags)?
+            }
+        };
+        let mut series = NO_SERIES;
+        loop {
+            series = match out.dictionary.guess(key, series) {
+                Some((guess, field)) if rest.starts_with(&field.spelled) => {
+                    *rest = &rest[field.spelled.len()..];
+                    guess
+                }
+                _ => out.dictionary.series(key, series, &line::take_field_name(rest)?, out.rules)?,
+            };
+            let value = line::take_value(rest, breaks)
+                .map_err(|reason| format!("field {:?}: {reason}", out.dictionary.field_of(series).name))?;
+            if let Err(reason) = out.push(series, value, Quality::Good, 0) {
+                let (dataset, field) =
+                    (out.dictionary.dataset_of(key).clone(), out.dictionary.field_of(series).name.clone());
+                out.reject_reading(&dataset, &field, reason, line::first_line(start));
+            }
+            if !line::more_fields(rest) {
+                break;
+            }
+        }
+        let time = self.take_time(rest)?;
+        out.batch.counts.untimed_messages += u64::from(time.is_none());
+        out.close_row(
+            key,
+            stamp::plausible(time.unwrap_or(self.envelope.arrival()), self.envelope.received)?,
+        );
+        Ok(())
+    }
+
+    #[inline]
+    fn take_time(&self, rest: &mut &[u8]) -> Result<Option<Nanos>, String> {
+        Ok(line::take_timestamp(rest)?.map(|count| count.saturating_mul(self.precision.nanos())))
+    }
+
+    fn mapped(
+        &self,
+        rest: &mut &[u8],
+        breaks: &mut u32,
+        mapping: &Mapping,
+        out: &mut Output,
+    ) -> Result<(), String> {
+        let start = *rest;
+        let raw = line::take_key(rest)?;
+        let mut document = Document::record();
+        document.measurement = line::measurement(raw)?;
+        for (name, value) in line::tags(raw)? {
+            document.push_member(name, Node::Text(value));
+            document.tags += 1;
+        }
+        loop {
+            let name = line::take_field_name(rest)?;
+            let value =
+                line::take_value(rest, breaks).map_err(|reason| format!("field {name:?}: {reason}"))?;
+            document.push_member(name, Node::Typed(value));
+            if !line::more_fields(rest) {
+                break;
+            }
+        }
+        document.time = self.take_time(rest)?;
+        mapping.map(&mut document, self.envelope, &start[..start.len() - rest.len()], out);
+        Ok(())
+    }
+}

@@ -1,0 +1,307 @@
+//! Readings of one series, held as columns. A value keeps the type it came with.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Nanos, Span};
+use crate::unit::Conversion;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ValueType {
+    #[serde(alias = "f64")]
+    Float,
+    #[serde(alias = "i64", alias = "int")]
+    Integer,
+    #[serde(alias = "u64", alias = "uint")]
+    Unsigned,
+    #[serde(alias = "bool")]
+    Boolean,
+    #[serde(alias = "string")]
+    Text,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quality {
+    #[default]
+    Good,
+    Estimated,
+    Bad,
+}
+
+impl Quality {
+    pub fn name(self) -> &'static str {
+        ["good", "estimated", "bad"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Float(f64),
+    Integer(i64),
+    Unsigned(u64),
+    Boolean(bool),
+    Text(Arc<str>),
+}
+
+impl Value {
+    /// The value as aggregates take it: booleans are 0 and 1, and text is nothing.
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Value::Float(value) => Some(value),
+            Value::Integer(value) => Some(value as f64),
+            Value::Unsigned(value) => Some(value as f64),
+            Value::Boolean(value) => Some(f64::from(u8::from(value))),
+            Value::Text(_) => None,
+        }
+    }
+
+    /// The value as a column holds it. Text goes into `texts`, and the bits are its index there.
+    #[inline]
+    pub(crate) fn pack(self, texts: &mut Vec<Arc<str>>) -> (ValueType, u64) {
+        match self {
+            Value::Float(value) => (ValueType::Float, value.to_bits()),
+            Value::Integer(value) => (ValueType::Integer, value as u64),
+            Value::Unsigned(value) => (ValueType::Unsigned, value),
+            Value::Boolean(value) => (ValueType::Boolean, value.into()),
+            Value::Text(text) => {
+                texts.push(text);
+                (ValueType::Text, texts.len() as u64 - 1)
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn unpack(mark: Mark, bits: u64, texts: &[Arc<str>]) -> Value {
+        match mark.value_type() {
+            ValueType::Float => Value::Float(f64::from_bits(bits)),
+            ValueType::Integer => Value::Integer(bits as i64),
+            ValueType::Unsigned => Value::Unsigned(bits),
+            ValueType::Boolean => Value::Boolean(bits != 0),
+            ValueType::Text => Value::Text(texts[bits as usize].clone()),
+        }
+    }
+}
+
+impl std::fmt::Display for Value {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Value::Float(value) => value.fmt(out),
+            Value::Integer(value) => value.fmt(out),
+            Value::Unsigned(value) => value.fmt(out),
+            Value::Boolean(value) => value.fmt(out),
+            Value::Text(value) => value.fmt(out),
+        }
+    }
+}
+
+/// A reading's type (bits 0 to 2) and quality (bits 3 and 4). Zero is a good float.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark(pub(crate) u8);
+
+impl Mark {
+    #[inline]
+    pub(crate) fn new(value_type: ValueType, quality: Quality) -> Mark {
+        Mark(value_type as u8 | (quality as u8) << 3)
+    }
+
+    #[inline]
+    pub(crate) fn value_type(self) -> ValueType {
+        match self.0 & 7 {
+            0 => ValueType::Float,
+            1 => ValueType::Integer,
+            2 => ValueType::Unsigned,
+            3 => ValueType::Boolean,
+            _ => ValueType::Text,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_text(self) -> bool {
+        self.0 & 7 >= 4
+    }
+
+    #[inline]
+    pub(crate) fn quality(self) -> Quality {
+        match self.0 >> 3 {
+            0 => Quality::Good,
+            1 => Quality::Estimated,
+            _ => Quality::Bad,
+        }
+    }
+}
+
+/// One reading on its own, for the edges of the system. The hot path moves columns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub time: Nanos,
+    pub value: Value,
+    pub quality: Quality,
+    /// The length of the interval that an amount covers, or 0.
+    pub duration: Nanos,
+}
+
+impl Reading {
+    pub fn converted(mut self, conversion: Option<Conversion>) -> Reading {
+        if let (Some(conversion), Some(number)) = (conversion, self.value.number()) {
+            self.value = Value::Float(conversion.apply(number));
+        }
+        self
+    }
+}
+
+/// Readings of one series. Once [`Readings::settle`]d, times rise strictly.
+#[derive(Clone, Debug, Default)]
+pub struct Readings {
+    pub(crate) times: Vec<Nanos>,
+    pub(crate) bits: Vec<u64>,
+    pub(crate) marks: Vec<Mark>,
+    pub(crate) texts: Vec<Arc<str>>,
+    /// May be shorter than the other columns; the rest are 0.
+    pub(crate) durations: Vec<Nanos>,
+}
+
+impl Readings {
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    pub fn times(&self) -> &[Nanos] {
+        &self.times
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let texts: usize = self.texts.iter().map(|text| text.len() + 32).sum();
+        self.len() * 17 + self.durations.len() * 8 + texts
+    }
+
+    #[inline]
+    pub fn quality(&self, index: usize) -> Quality {
+        self.marks[index].quality()
+    }
+
+    pub fn all_good(&self, range: Range<usize>) -> bool {
+        Mark(self.marks[range].iter().fold(0, |all, mark| all | mark.0)).quality() == Quality::Good
+    }
+
+    #[inline]
+    pub fn value(&self, index: usize) -> Value {
+        Value::unpack(self.marks[index], self.bits[index], &self.texts)
+    }
+
+    #[inline]
+    pub fn duration(&self, index: usize) -> Nanos {
+        self.durations.get(index).copied().unwrap_or(0)
+    }
+
+    /// The number that aggregates use, if the reading is not bad. Text counts as 0.
+    #[inline]
+    pub fn usable(&self, index: usize) -> Option<f64> {
+        let (mark, bits) = (self.marks[index], self.bits[index]);
+        (mark.quality() != Quality::Bad).then(|| match mark.value_type() {
+            ValueType::Float => f64::from_bits(bits),
+            ValueType::Integer => bits as i64 as f64,
+            ValueType::Unsigned | ValueType::Boolean => bits as f64,
+            ValueType::Text => 0.0,
+        })
+    }
+
+    pub fn get(&self, index: usize) -> Reading {
+        Reading {
+            time: self.times[index],
+            value: self.value(index),
+            quality: self.quality(index),
+            duration: self.duration(index),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Reading> + '_ {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub fn push(&mut self, reading: Reading) {
+        let (value_type, bits) = reading.value.pack(&mut self.texts);
+        self.push_packed(reading.time, Mark::new(value_type, reading.quality), bits, reading.duration);
+    }
+
+    #[inline]
+    fn push_packed(&mut self, time: Nanos, mark: Mark, bits: u64, duration: Nanos) {
+        if duration != 0 {
+            self.durations.resize(self.times.len(), 0);
+            self.durations.push(duration);
+        }
+        self.times.push(time);
+        self.marks.push(mark);
+        self.bits.push(bits);
+    }
+
+    #[inline]
+    pub fn push_from(&mut self, other: &Readings, index: usize) {
+        if other.texts.is_empty() {
+            self.push_packed(
+                other.times[index],
+                other.marks[index],
+                other.bits[index],
+                other.duration(index),
+            );
+        } else {
+            self.push(other.get(index));
+        }
+    }
+
+    pub fn extend_from(&mut self, other: &Readings, range: Range<usize>) {
+        if other.texts.is_empty() && other.durations.is_empty() {
+            self.times.extend_from_slice(&other.times[range.clone()]);
+            self.bits.extend_from_slice(&other.bits[range.clone()]);
+            self.marks.extend_from_slice(&other.marks[range]);
+        } else {
+            range.for_each(|index| self.push_from(other, index));
+        }
+    }
+
+    /// The indexes of the readings inside `span`.
+    pub fn within(&self, span: Span) -> Range<usize> {
+        let start = self.times.partition_point(|time| *time < span.start);
+        start..start + self.times[start..].partition_point(|time| *time < span.end)
+    }
+
+    /// Puts readings given in order of arrival into order of time. The later arrival wins an instant.
+    pub fn settle(self) -> Readings {
+        if self.times.is_sorted_by(|a, b| a < b) {
+            return self;
+        }
+        let mut order: Vec<(Nanos, u32)> = self.times.iter().copied().zip(0..).collect();
+        order.sort_by_key(|(time, _)| *time);
+        let mut settled = Readings::default();
+        for same_instant in order.chunk_by(|a, b| a.0 == b.0) {
+            settled.push_from(&self, same_instant[same_instant.len() - 1].1 as usize);
+        }
+        settled
+    }
+
+    /// A copy in another unit. Numbers become floats, and text stays as it is.
+    pub fn converted(&self, conversion: Conversion) -> Readings {
+        let mut converted = self.clone();
+        for (mark, bits) in converted.marks.iter_mut().zip(&mut converted.bits) {
+            if let Some(number) = Value::unpack(*mark, *bits, &self.texts).number() {
+                *bits = conversion.apply(number).to_bits();
+                *mark = Mark::new(ValueType::Float, mark.quality());
+            }
+        }
+        converted
+    }
+}
+
+impl FromIterator<Reading> for Readings {
+    fn from_iter<I: IntoIterator<Item = Reading>>(source: I) -> Readings {
+        let mut readings = Readings::default();
+        source.into_iter().for_each(|reading| readings.push(reading));
+        readings
+    }
+}

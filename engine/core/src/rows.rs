@@ -1,0 +1,117 @@
+//! Rows on their way from the pipeline to an index: columns, and never a heap object per reading.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::reading::{Mark, Quality, Value};
+use crate::time::Nanos;
+
+/// Rows in order of arrival. A row is the readings that share a dataset, tags and an instant.
+///
+/// From the pipeline, `keys` and `columns` are numbers in a decoder's dictionary. After admission
+/// they are a table of the registry and a column of that table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rows {
+    pub(crate) keys: Vec<u32>,
+    pub(crate) times: Vec<Nanos>,
+    /// Where each row's cells end.
+    ends: Vec<u32>,
+
+    pub(crate) columns: Vec<u32>,
+    pub(crate) bits: Vec<u64>,
+    pub(crate) marks: Vec<Mark>,
+    /// May be shorter than the other cell columns; the rest are 0.
+    durations: Vec<Nanos>,
+    pub(crate) texts: Vec<Arc<str>>,
+}
+
+impl Rows {
+    pub(crate) fn with_capacity(rows: usize, cells: usize) -> Rows {
+        Rows {
+            keys: Vec::with_capacity(rows),
+            times: Vec::with_capacity(rows),
+            ends: Vec::with_capacity(rows),
+            columns: Vec::with_capacity(cells),
+            bits: Vec::with_capacity(cells),
+            marks: Vec::with_capacity(cells),
+            ..Rows::default()
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn readings(&self) -> usize {
+        self.columns.len()
+    }
+
+    #[inline]
+    pub(crate) fn cells(&self, row: usize) -> Range<usize> {
+        row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[row] as usize
+    }
+
+    #[inline]
+    pub(crate) fn duration(&self, cell: usize) -> Nanos {
+        self.durations.get(cell).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub(crate) fn push_cell(&mut self, column: u32, value: Value, quality: Quality, duration: Nanos) {
+        let (value_type, bits) = value.pack(&mut self.texts);
+        self.push_packed(column, Mark::new(value_type, quality), bits, duration);
+    }
+
+    #[inline]
+    pub(crate) fn copy_cell(&mut self, column: u32, from: &Rows, cell: usize) {
+        let (mark, mut bits) = (from.marks[cell], from.bits[cell]);
+        if mark.is_text() {
+            self.texts.push(from.texts[bits as usize].clone());
+            bits = self.texts.len() as u64 - 1;
+        }
+        self.push_packed(column, mark, bits, from.duration(cell));
+    }
+
+    #[inline]
+    fn push_packed(&mut self, column: u32, mark: Mark, bits: u64, duration: Nanos) {
+        if duration != 0 {
+            self.durations.resize(self.columns.len(), 0);
+            self.durations.push(duration);
+        }
+        self.columns.push(column);
+        self.marks.push(mark);
+        self.bits.push(bits);
+    }
+
+    #[inline]
+    fn closed_cells(&self) -> usize {
+        self.ends.last().map_or(0, |end| *end as usize)
+    }
+
+    /// Makes a row of the cells pushed since the last one. Says whether there were any.
+    #[inline]
+    pub(crate) fn close_row(&mut self, key: u32, time: Nanos) -> bool {
+        let any = self.columns.len() > self.closed_cells();
+        if any {
+            self.keys.push(key);
+            self.times.push(time);
+            self.ends.push(self.columns.len() as u32);
+        }
+        any
+    }
+
+    /// Takes back the cells pushed since the last row.
+    pub(crate) fn abandon_row(&mut self) {
+        let closed = self.closed_cells();
+        self.columns.truncate(closed);
+        self.bits.truncate(closed);
+        self.marks.truncate(closed);
+        self.durations.truncate(closed);
+    }
+}

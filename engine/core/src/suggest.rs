@@ -1,0 +1,33 @@
+//! The "did you mean" part of an error message.
+
+/// The known name closest to `name`, if one is close enough to be a slip.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.chars().take(128).collect::<String>().to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// A remedy for an unknown name: the nearest known one, or else the first few.
+pub fn remedy<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 24;
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(candidate) => format!("did you mean {candidate:?}?"),
+        None if known.is_empty() => "there are none".to_owned(),
+        None if known.len() > SHOWN => format!("use one of {}, ...", known[..SHOWN].join(", ")),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}
+
+/// At most `limit` bytes of a user's input, for quoting in a message.
+pub fn excerpt(bytes: &[u8], limit: usize) -> String {
+    let mut text = String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]).into_owned();
+    if bytes.len() > limit {
+        text.push('…');
+    }
+    text
+}

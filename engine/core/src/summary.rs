@@ -1,0 +1,148 @@
+//! Facts about a run of readings that no catalog setting changes, so they never go stale.
+//!
+//! Bad readings are in no summary.
+
+use std::ops::Range;
+
+use crate::reading::Readings;
+use crate::time::{Nanos, SECOND};
+use crate::unit::Conversion;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Point {
+    pub time: Nanos,
+    pub value: f64,
+}
+
+/// What the reading aggregates need. With a `count` of 0 the rest means nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stats {
+    pub count: u64,
+    pub sum: f64,
+    /// The sum of squared distances from the mean.
+    pub m2: f64,
+    pub min: f64,
+    pub max: f64,
+    pub first: Point,
+    pub last: Point,
+}
+
+impl Stats {
+    pub fn of(readings: &Readings, range: Range<usize>) -> Stats {
+        if readings.marks[range.clone()].iter().fold(0, |all, mark| all | mark.0) == 0 {
+            return Stats::of_floats(&readings.times[range.clone()], &readings.bits[range]);
+        }
+        let (times, bits): (Vec<Nanos>, Vec<u64>) =
+            points(readings, range).map(|point| (point.time, point.value.to_bits())).unzip();
+        Stats::of_floats(&times, &bits)
+    }
+
+    fn of_floats(times: &[Nanos], bits: &[u64]) -> Stats {
+        let point = |index: usize| Point { time: times[index], value: f64::from_bits(bits[index]) };
+        let Some(last) = times.len().checked_sub(1).map(point) else { return Stats::default() };
+        let first = point(0);
+        let sum: f64 = lanes(bits, 0.0, |sum, value| sum + value).iter().sum();
+        let mean = sum / bits.len() as f64;
+        let low = lanes(bits, first.value, |low, value| if value < low { value } else { low });
+        let high = lanes(bits, first.value, |high, value| if value > high { value } else { high });
+        Stats {
+            count: bits.len() as u64,
+            sum,
+            m2: lanes(bits, 0.0, |m2, value| m2 + (value - mean) * (value - mean)).iter().sum(),
+            min: low.into_iter().fold(first.value, f64::min),
+            max: high.into_iter().fold(first.value, f64::max),
+            first,
+            last,
+        }
+    }
+
+    /// Pools two sets of readings. At one instant, `self` is the first and `other` the last.
+    pub fn merge(&mut self, other: &Stats) {
+        if other.count == 0 {
+            return;
+        }
+        if self.count == 0 {
+            *self = *other;
+            return;
+        }
+        let (mine, theirs) = (self.count as f64, other.count as f64);
+        let apart = other.sum / theirs - self.sum / mine;
+        self.m2 += other.m2 + apart * apart * mine * theirs / (mine + theirs);
+        self.count += other.count;
+        self.sum += other.sum;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        if other.first.time < self.first.time {
+            self.first = other.first;
+        }
+        if other.last.time >= self.last.time {
+            self.last = other.last;
+        }
+    }
+
+    pub fn converted(mut self, conversion: Option<Conversion>) -> Stats {
+        if let Some(conversion) = conversion {
+            self.sum = conversion.stretch(self.sum) + conversion.apply(0.0) * self.count as f64;
+            self.m2 = conversion.stretch(conversion.stretch(self.m2));
+            for value in [&mut self.min, &mut self.max, &mut self.first.value, &mut self.last.value] {
+                *value = conversion.apply(*value);
+            }
+        }
+        self
+    }
+}
+
+/// Folds floats in four independent lanes, which the compiler turns into vector instructions.
+#[inline]
+fn lanes(bits: &[u64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; 4] {
+    let mut lanes = [start; 4];
+    let (fours, rest) = bits.as_chunks::<4>();
+    for four in fours {
+        lanes = std::array::from_fn(|lane| step(lanes[lane], f64::from_bits(four[lane])));
+    }
+    for bits in rest {
+        lanes[0] = step(lanes[0], f64::from_bits(*bits));
+    }
+    lanes
+}
+
+fn points(readings: &Readings, range: Range<usize>) -> impl Iterator<Item = Point> + '_ {
+    range.filter_map(|index| Some(Point { time: readings.times[index], value: readings.usable(index)? }))
+}
+
+/// The shape of the line from the first reading to the last. Areas and rates are per second.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Curve {
+    pub linear_area: f64,
+    pub step_area: f64,
+    pub largest_gap: Nanos,
+    pub steepest_rise: f64,
+    pub falls: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Summary {
+    pub stats: Stats,
+    pub curve: Curve,
+}
+
+impl Summary {
+    pub fn of(readings: &Readings, range: Range<usize>) -> Summary {
+        let stats = Stats::of(readings, range.clone());
+        let mut curve = Curve::default();
+        let mut before = stats.first;
+        for point in points(readings, range).skip(1) {
+            let gap = point.time.saturating_sub(before.time);
+            let (seconds, rise) = (gap as f64 * (1.0 / SECOND as f64), point.value - before.value);
+            curve.linear_area += (before.value + point.value) * 0.5 * seconds;
+            curve.step_area += before.value * seconds;
+            curve.largest_gap = curve.largest_gap.max(gap);
+            if rise > curve.steepest_rise * seconds {
+                curve.steepest_rise = rise / seconds;
+            }
+            curve.falls |= rise < 0.0;
+            before = point;
+        }
+        Summary { stats, curve }
+    }
+}

@@ -1,0 +1,202 @@
+//! Readings in memory, in order of arrival: one table per set of tags, and one column per field.
+//!
+//! The fields of a row share its timestamp, and an append never sorts. Each row notes its epoch, so
+//! a reader can stop at the one it pinned while later ones are being added.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::reading::{Mark, Reading, Readings, Value};
+use crate::registry::Slot;
+use crate::rows::Rows;
+use crate::time::{Nanos, Span};
+
+#[derive(Default)]
+pub struct Tables {
+    tables: HashMap<u32, Table>,
+    bytes: usize,
+    readings: u64,
+}
+
+#[derive(Default)]
+struct Table {
+    times: Vec<Nanos>,
+    /// Each row's epoch, counted from the first that these tables hold.
+    ticks: Vec<u32>,
+    columns: Vec<Column>,
+    /// The last row to arrive with the greatest time.
+    newest: u32,
+    unsorted: bool,
+}
+
+/// Regular while its readings are of one mark and in consecutive rows.
+#[derive(Default)]
+struct Column {
+    bits: Vec<u64>,
+    first_row: u32,
+    mark: Mark,
+    irregular: Option<Box<Irregular>>,
+}
+
+#[derive(Default)]
+struct Irregular {
+    rows: Vec<u32>,
+    marks: Vec<Mark>,
+    texts: Vec<Arc<str>>,
+    durations: Vec<Nanos>,
+}
+
+/// Pushes, and adds what that allocates to `bytes`. Growing by half wastes less than doubling.
+#[inline]
+fn push<T>(items: &mut Vec<T>, item: T, bytes: &mut usize) {
+    if items.len() == items.capacity() {
+        let more = (items.len() / 2).max(if size_of::<T>() > 8 { 1 } else { 4 });
+        items.reserve_exact(more);
+        *bytes += more * size_of::<T>();
+    }
+    items.push(item);
+}
+
+impl Tables {
+    pub fn bytes(&self) -> usize {
+        self.bytes + self.tables.capacity() * size_of::<(u32, Table)>()
+    }
+
+    /// How many readings have been appended, counting those that a later one replaces.
+    pub fn readings(&self) -> u64 {
+        self.readings
+    }
+
+    /// Adds admitted rows. `tick` must not fall from one call to the next.
+    pub fn append(&mut self, rows: &Rows, tick: u32) {
+        let bytes = &mut self.bytes;
+        for (index, (key, &time)) in rows.keys.iter().zip(&rows.times).enumerate() {
+            let table = self.tables.entry(*key).or_default();
+            let row = table.times.len() as u32;
+            if table.times.get(table.newest as usize).is_none_or(|newest| time >= *newest) {
+                table.newest = row;
+            } else {
+                table.unsorted = true;
+            }
+            push(&mut table.times, time, bytes);
+            push(&mut table.ticks, tick, bytes);
+            for cell in rows.cells(index) {
+                while table.columns.len() <= rows.columns[cell] as usize {
+                    push(&mut table.columns, Column::default(), bytes);
+                }
+                table.columns[rows.columns[cell] as usize].append(row, rows, cell, bytes);
+            }
+        }
+        self.readings += rows.readings() as u64;
+    }
+
+    /// Every column that holds readings, in no order.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + '_ {
+        self.tables.iter().flat_map(|(&table, entry)| {
+            let filled = entry.columns.iter().zip(0..).filter(|(column, _)| !column.bits.is_empty());
+            filled.map(move |(_, column)| Slot { table, column })
+        })
+    }
+
+    /// A column, and how many of its readings had arrived by `tick`.
+    fn visible(&self, slot: Slot, tick: u32) -> Option<(&Table, &Column, usize)> {
+        let table = self.tables.get(&slot.table)?;
+        let column = table.columns.get(slot.column as usize)?;
+        let rows = match table.ticks.last() {
+            Some(last) if *last <= tick => table.ticks.len(),
+            _ => table.ticks.partition_point(|arrived| *arrived <= tick),
+        };
+        let count = match &column.irregular {
+            None => rows.saturating_sub(column.first_row as usize).min(column.bits.len()),
+            Some(irregular) => irregular.rows.partition_point(|row| (*row as usize) < rows),
+        };
+        (count > 0).then_some((table, column, count))
+    }
+
+    /// The readings inside `span` that had arrived by `tick`, in order of arrival.
+    pub fn read(&self, slot: Slot, tick: u32, span: Span) -> Readings {
+        let Some((table, column, count)) = self.visible(slot, tick) else { return Readings::default() };
+        if column.irregular.is_none() && (!table.unsorted || span == Span::ALL) {
+            let times = &table.times[column.first_row as usize..][..count];
+            let start = times.partition_point(|time| *time < span.start);
+            let end = start + times[start..].partition_point(|time| *time < span.end);
+            return Readings {
+                times: times[start..end].to_vec(),
+                bits: column.bits[start..end].to_vec(),
+                marks: vec![column.mark; end - start],
+                ..Readings::default()
+            };
+        }
+        let inside = (0..count).filter(|index| span.contains(table.times[column.row(*index)]));
+        inside.map(|index| column.reading(table, index)).collect()
+    }
+
+    /// The newest reading that had arrived by `tick`.
+    pub fn latest(&self, slot: Slot, tick: u32) -> Option<Reading> {
+        let (table, column, count) = self.visible(slot, tick)?;
+        let guess = table.newest.wrapping_sub(column.first_row) as usize;
+        let index = if !table.unsorted {
+            count - 1
+        } else if column.irregular.is_none() && guess < count {
+            guess
+        } else {
+            (0..count).max_by_key(|index| table.times[column.row(*index)])?
+        };
+        Some(column.reading(table, index))
+    }
+}
+
+impl Column {
+    #[inline]
+    fn append(&mut self, row: u32, rows: &Rows, cell: usize, bytes: &mut usize) {
+        let (mark, mut bits, duration) = (rows.marks[cell], rows.bits[cell], rows.duration(cell));
+        if self.bits.is_empty() {
+            (self.first_row, self.mark) = (row, mark);
+        }
+        let count = self.bits.len();
+        let regular =
+            mark == self.mark && self.first_row + count as u32 == row && duration == 0 && !mark.is_text();
+        if !regular || self.irregular.is_some() {
+            let irregular = self.irregular.get_or_insert_with(|| {
+                *bytes += size_of::<Irregular>() + count * 5;
+                let rows = (self.first_row..).take(count).collect();
+                Box::new(Irregular { rows, marks: vec![self.mark; count], ..Irregular::default() })
+            });
+            push(&mut irregular.rows, row, bytes);
+            push(&mut irregular.marks, mark, bytes);
+            if mark.is_text() {
+                let text = &rows.texts[bits as usize];
+                if irregular.texts.last() != Some(text) {
+                    *bytes += text.len() + 16;
+                    push(&mut irregular.texts, text.clone(), bytes);
+                }
+                bits = irregular.texts.len() as u64 - 1;
+            }
+            if duration != 0 {
+                while irregular.durations.len() < count {
+                    push(&mut irregular.durations, 0, bytes);
+                }
+                push(&mut irregular.durations, duration, bytes);
+            }
+        }
+        push(&mut self.bits, bits, bytes);
+    }
+
+    fn row(&self, index: usize) -> usize {
+        self.irregular
+            .as_ref()
+            .map_or(self.first_row as usize + index, |irregular| irregular.rows[index] as usize)
+    }
+
+    fn reading(&self, table: &Table, index: usize) -> Reading {
+        let (mark, texts, duration) = match &self.irregular {
+            None => (self.mark, &[][..], 0),
+            Some(more) => {
+                (more.marks[index], &more.texts[..], more.durations.get(index).copied().unwrap_or(0))
+            }
+        };
+        let value = Value::unpack(mark, self.bits[index], texts);
+        Reading { time: table.times[self.row(index)], value, quality: mark.quality(), duration }
+    }
+}

@@ -1,0 +1,120 @@
+//! Times, durations and zones as people write them in queries, flags and definitions.
+
+use chrono::{DateTime, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
+use chrono_tz::{GapInfo, TZ_VARIANTS};
+
+use super::{DAY, HOUR, MINUTE, Nanos, SECOND, Zone};
+use crate::suggest::nearest;
+
+pub fn parse_zone(name: &str) -> Result<Zone, String> {
+    Zone::from_str_insensitive(name).map_err(|_| {
+        let names = || TZ_VARIANTS.iter().map(|zone| zone.name());
+        let city = format!("/{}", name.replace(' ', "_").to_lowercase());
+        let like =
+            names().find(|zone| zone.to_lowercase().ends_with(&city)).or_else(|| nearest(name, names()));
+        format!("{name:?} is not a time zone; use an IANA name such as {:?}", like.unwrap_or("Europe/Dublin"))
+    })
+}
+
+/// Reads `90s`, `15m`, `1h30m`, `1.5h`, `7d` or `1y`. Here a day is 24 hours and a year 365 days.
+pub fn parse_duration(text: &str) -> Result<Nanos, String> {
+    let wrong = || format!("{text:?} is not a duration; write it like 500ms, 90s, 15m, 1h30m or 7d");
+    let is_number = |letter: char| letter.is_ascii_digit() || letter == '.';
+    let (mut rest, mut total) = (text.trim(), 0 as Nanos);
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|letter| !is_number(letter)).ok_or_else(wrong)?);
+        let (unit, tail) = tail.split_at(tail.find(is_number).unwrap_or(tail.len()));
+        let unit = match unit.trim() {
+            "ns" => 1,
+            "us" | "µs" => 1_000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" | "min" => MINUTE,
+            "h" => HOUR,
+            "d" => DAY,
+            "w" => 7 * DAY,
+            "y" => 365 * DAY,
+            _ => return Err(wrong()),
+        };
+        let part = match number.parse::<Nanos>() {
+            Ok(whole) => whole.checked_mul(unit),
+            Err(_) => Some((number.parse::<f64>().map_err(|_| wrong())? * unit as f64).round() as Nanos),
+        };
+        total = part
+            .and_then(|part| total.checked_add(part))
+            .filter(|total| *total < Nanos::MAX)
+            .ok_or_else(|| format!("the duration {text:?} is too long; the most is 292y"))?;
+        if tail.is_empty() {
+            return Ok(total);
+        }
+        rest = tail;
+    }
+}
+
+/// Reads RFC 3339, a date or a local time in `zone`, `now`, or `now-6h`.
+///
+/// Instants beyond the years 1700 to 2250 are moved to those bounds, outside which no reading lies.
+pub fn parse_instant(text: &str, zone: Zone, now: Nanos) -> Result<Nanos, String> {
+    const BOUNDS: (Nanos, Nanos) = (-8_520_336_000 * SECOND, 8_835_955_200 * SECOND);
+    let text = text.trim();
+    let time = if let Some(shift) = text.strip_prefix("now") {
+        // An unescaped plus sign in a URL arrives as a space.
+        match shift.split_at_checked(1) {
+            None => now,
+            Some(("-", duration)) => now.saturating_sub(parse_duration(duration)?),
+            Some(("+" | " ", duration)) => now.saturating_add(parse_duration(duration)?),
+            Some(_) => return Err(format!("{text:?} is not a time; write now, now-6h or now+1d")),
+        }
+    } else if let Ok(time) =
+        DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")))
+    {
+        saturating_nanos(&time)
+    } else {
+        let local = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"]
+            .iter()
+            .find_map(|format| NaiveDateTime::parse_from_str(&text.replace(' ', "T"), format).ok())
+            .or_else(|| Some(NaiveDate::parse_from_str(text, "%Y-%m-%d").ok()?.and_time(NaiveTime::MIN)))
+            .ok_or_else(|| {
+                format!("{text:?} is not a time; write it like 2026-03-28, 2026-03-28T09:30:00Z or now-6h")
+            })?;
+        resolve_local(local, zone).earliest()
+    };
+    Ok(time.clamp(BOUNDS.0, BOUNDS.1))
+}
+
+fn saturating_nanos<Z: TimeZone>(time: &DateTime<Z>) -> Nanos {
+    time.timestamp().saturating_mul(SECOND).saturating_add(time.timestamp_subsec_nanos().into())
+}
+
+/// What a wall clock's reading means in a zone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Local {
+    Once(Nanos),
+    /// The clocks went back, and showed it at both instants.
+    Twice(Nanos, Nanos),
+    /// The clocks went forward over it, at this instant.
+    Skipped(Nanos),
+}
+
+impl Local {
+    /// The first instant at which the clock showed this time or a later one.
+    pub(crate) fn earliest(self) -> Nanos {
+        let (Local::Once(time) | Local::Twice(time, _) | Local::Skipped(time)) = self;
+        time
+    }
+}
+
+pub(crate) fn resolve_local(local: NaiveDateTime, zone: Zone) -> Local {
+    match zone.from_local_datetime(&local) {
+        MappedLocalTime::Single(time) => Local::Once(saturating_nanos(&time)),
+        MappedLocalTime::Ambiguous(first, second) => {
+            Local::Twice(saturating_nanos(&first), saturating_nanos(&second))
+        }
+        MappedLocalTime::None => {
+            let end = GapInfo::new(&local, &zone).and_then(|gap| gap.end);
+            Local::Skipped(
+                end.map_or_else(|| saturating_nanos(&local.and_utc()), |end| saturating_nanos(&end)),
+            )
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Units by their UCUM codes and everyday spellings, and conversions between them.
+//!
+//! Sizes are ratios, so that decimal conversions round once: 41,200 L is 41.2 m3, exactly as printed.
+//! A spelling that is not known, such as `pulses`, is a label that converts only to itself.
+
+mod atoms;
+
+use atoms::Measure;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unit {
+    name: String,
+    measure: Option<Measure>,
+}
+
+impl Unit {
+    pub fn parse(name: &str) -> Result<Unit, String> {
+        let name = name.trim();
+        if name.is_empty() {
+            return Err("the unit is empty; name one, or leave the key out".to_owned());
+        }
+        Ok(Unit { name: name.to_owned(), measure: atoms::measure(name)? })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether this is a unit of measurement, and not only a label.
+    pub fn is_known(&self) -> bool {
+        self.measure.is_some()
+    }
+
+    /// How to turn a value in this unit into one in `target`; `None` if it needs no change.
+    pub fn conversion_to(&self, target: &Unit) -> Result<Option<Conversion>, String> {
+        match (self.measure, target.measure) {
+            _ if self.name == target.name => Ok(None),
+            (Some(from), Some(to)) if from.dimension == to.dimension => Ok(Conversion::between(from, to)),
+            (Some(_), Some(_)) => Err(format!(
+                "{} and {} measure different things, so neither converts to the other",
+                self.name, target.name
+            )),
+            (from, _) => Err(format!(
+                "{:?} is not a unit that Weir can convert; use a UCUM code or a common spelling such as m3, L/s, kWh or degC",
+                if from.is_none() { &self.name } else { &target.name }
+            )),
+        }
+    }
+}
+
+/// The conversion between two units given by name.
+pub fn conversion(from: &str, to: &str) -> Result<Option<Conversion>, String> {
+    if from == to { Ok(None) } else { Unit::parse(from)?.conversion_to(&Unit::parse(to)?) }
+}
+
+/// A rising straight line: `(value + before) * times / over + after`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conversion {
+    before: f64,
+    times: f64,
+    over: f64,
+    after: f64,
+}
+
+impl Conversion {
+    fn between(from: Measure, to: Measure) -> Option<Conversion> {
+        let (times, over) = (from.times * to.over, from.over * to.times);
+        // Euclid's algorithm: the remainder of two floats is exact.
+        let (mut common, mut rest) = (times, over);
+        while rest > 0.0 {
+            (common, rest) = (rest, common % rest);
+        }
+        let (before, after) = if from.freezing == to.freezing && times == over {
+            (0.0, 0.0)
+        } else {
+            (-from.freezing, to.freezing)
+        };
+        (times != over || before != -after).then_some(Conversion {
+            before,
+            times: times / common,
+            over: over / common,
+            after,
+        })
+    }
+
+    #[inline]
+    pub fn apply(self, value: f64) -> f64 {
+        self.stretch(value + self.before) + self.after
+    }
+
+    /// Converts a difference between two values.
+    #[inline]
+    pub fn stretch(self, difference: f64) -> f64 {
+        difference * self.times / self.over
+    }
+}

@@ -1,0 +1,191 @@
+//! The commit protocol. The head points to a chain of deltas that ends in a checkpoint.
+//!
+//! A commit uploads one link and moves the head in one conditional write. A failure of that write
+//! says nothing, so the identical write is repeated until the head has left its version. Only this
+//! writer moves the head under its writer epoch, so the commit landed if the head carries its id,
+//! and otherwise the writer has been replaced.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use weir_core::format::Magic;
+
+use crate::manifest::{Change, Manifest, Object, ObjectId};
+use crate::store::Store;
+use crate::{Error, Result, Stop};
+
+/// A checkpoint follows this many deltas, so that starting up reads few objects.
+const DELTAS: usize = 32;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Head {
+    version: u64,
+    writer: u64,
+    commit: u64,
+    root: Option<Object>,
+    /// What a reader must understand. There is nothing optional yet.
+    features: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Link<M, C> {
+    Checkpoint(M),
+    Delta { parent: Option<Object>, changes: C },
+}
+
+pub(crate) struct Chain {
+    store: Arc<dyn Store>,
+    stop: Stop,
+    ids: fastrand::Rng,
+    head: Head,
+    /// The links that the head reaches.
+    pub links: Vec<ObjectId>,
+    /// Set once the outcome of a swap can no longer be learned.
+    ended: Option<Error>,
+}
+
+fn read_head(store: &dyn Store) -> Result<Option<Head>> {
+    let decode = |bytes: Vec<u8>| {
+        Magic::Head.decode_document(&bytes).map_err(|cause| Error::format("the store's head", cause))
+    };
+    store.head()?.map(decode).transpose()
+}
+
+pub(crate) fn read_document<T: serde::de::DeserializeOwned>(
+    store: &dyn Store,
+    magic: Magic,
+    object: Object,
+) -> Result<T> {
+    let bytes = store.read(&object.id.to_string(), 0..object.bytes)?;
+    magic.decode_document(&bytes).map_err(|cause| Error::format(object.id, cause))
+}
+
+/// Fails if `writer` has been replaced.
+pub(crate) fn check_writer(store: &dyn Store, writer: u64) -> Result<()> {
+    match read_head(store)?.ok_or_else(|| Error::missing("the store's head"))?.writer {
+        by if by != writer => Err(Error::Fenced { by }),
+        _ => Ok(()),
+    }
+}
+
+impl Chain {
+    /// Raises the writer epoch, which fences every earlier writer, and then reads the manifest.
+    pub fn claim(store: Arc<dyn Store>, seed: u64, stop: Stop) -> Result<(Chain, Manifest)> {
+        let ids = fastrand::Rng::with_seed(seed);
+        let mut chain = Chain { store, stop, ids, head: Head::default(), links: Vec::new(), ended: None };
+        loop {
+            chain.head = match read_head(&*chain.store)? {
+                Some(head) => head,
+                // Starting afresh would make garbage of every one of them.
+                None if chain.store.list()?.iter().any(|name| ObjectId::parse(name).is_some()) => {
+                    return Err(Error::missing("the store's head"));
+                }
+                None => Head::default(),
+            };
+            if let Some(feature) = chain.head.features.first() {
+                return Err(Error::Refused(format!(
+                    "the store needs the feature {feature:?}, which this Weir lacks; upgrade Weir"
+                )));
+            }
+            match chain.swap(chain.head.writer + 1, chain.head.root) {
+                Err(Error::Fenced { .. }) => continue,
+                outcome => break outcome?,
+            }
+        }
+        let manifest = chain.load()?;
+        Ok((chain, manifest))
+    }
+
+    fn load(&mut self) -> Result<Manifest> {
+        let (mut next, mut deltas, mut manifest) = (self.head.root, Vec::new(), Manifest::default());
+        while let Some(object) = next.take() {
+            self.links.push(object.id);
+            match read_document::<Link<Manifest, Vec<Change>>>(&*self.store, Magic::Manifest, object)? {
+                Link::Checkpoint(checkpoint) => manifest = checkpoint,
+                Link::Delta { parent, changes } => {
+                    deltas.push(changes);
+                    next = parent;
+                }
+            }
+        }
+        deltas.iter().rev().flatten().try_for_each(|change| manifest.apply(change))?;
+        Ok(manifest)
+    }
+
+    pub fn writer(&self) -> u64 {
+        self.head.writer
+    }
+
+    pub fn version(&self) -> u64 {
+        self.head.version
+    }
+
+    fn checkpoint_is_due(&self) -> bool {
+        self.links.len() >= DELTAS
+    }
+
+    /// The link that takes the chain to `after` by `changes`.
+    pub fn next_link(&self, changes: &[Change], after: &Manifest) -> Result<Vec<u8>> {
+        self.ended.clone().map_or(Ok(()), Err)?;
+        let delta = Link::Delta { parent: self.head.root, changes };
+        Ok(Magic::Manifest.encode_document(&if self.checkpoint_is_due() {
+            Link::Checkpoint(after)
+        } else {
+            delta
+        }))
+    }
+
+    /// Moves the head to the uploaded [`Chain::next_link`], and gives the links that it no longer needs.
+    ///
+    /// After an error the commit may have landed, and no other can follow.
+    pub fn advance(&mut self, link: Object) -> Result<Vec<ObjectId>> {
+        self.swap(self.head.writer, Some(link)).inspect_err(|error| self.ended = Some(error.clone()))?;
+        let dropped = if self.checkpoint_is_due() { std::mem::take(&mut self.links) } else { Vec::new() };
+        self.links.push(link.id);
+        Ok(dropped)
+    }
+
+    fn swap(&mut self, writer: u64, root: Option<Object>) -> Result<()> {
+        let next = Head {
+            version: self.head.version + 1,
+            writer,
+            commit: self.ids.u64(..),
+            root,
+            features: Vec::new(),
+        };
+        let encoded = Magic::Head.encode_document(&next);
+        let mut wait = Duration::from_millis(2);
+        loop {
+            let outcome = self.store.swap_head(self.head.version, &encoded);
+            if outcome == Ok(true) {
+                break;
+            }
+            match read_head(&*self.store).map(Option::unwrap_or_default) {
+                Ok(head) if head == next => break,
+                Ok(head) if head.version > self.head.version => {
+                    return Err(Error::Fenced { by: head.writer });
+                }
+                // The store holds a version that is not the one written inside the head.
+                Ok(_) if outcome == Ok(false) => {
+                    return Err(Error::Damaged {
+                        object: "the store's head".to_owned(),
+                        cause: "its version is wrong".to_owned(),
+                    });
+                }
+                Ok(_) | Err(Error::Unavailable { .. }) => {}
+                Err(error) => return Err(error),
+            }
+            if let Err(error) = outcome {
+                tracing::warn!("repeating a commit whose outcome is unknown: {error}");
+            }
+            if !self.stop.pause(wait) {
+                return Err(Error::Stopping);
+            }
+            wait = (wait * 2).min(Duration::from_secs(2));
+        }
+        self.head = next;
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! The journal: each epoch is durable here before any of it is visible, and stays until it is sealed.
+
+mod files;
+mod recovery;
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use weir_core::Epoch;
+use weir_core::format::record::Record;
+
+use crate::Result;
+
+pub use files::FileJournal;
+
+pub trait Journal: Send + Sync {
+    /// Tells this journal from any other that has written to the same store.
+    fn id(&self) -> &str;
+
+    /// The last epoch that the journal holds.
+    fn last(&self) -> Option<Epoch>;
+
+    /// Returns once the record is durable. After an error the same epoch is appended next.
+    fn append(&self, record: &Record) -> Result<()>;
+
+    /// Says that the epochs so far will be released together.
+    fn cut(&self);
+
+    /// The encoded records of exactly these epochs, or an error.
+    fn read(&self, epochs: RangeInclusive<Epoch>) -> Box<dyn Iterator<Item = Result<Bytes>> + Send + '_>;
+
+    /// Lets go of the epochs up to `through`. Some may stay until later ones are released.
+    fn release(&self, through: Epoch) -> Result<()>;
+}

@@ -1,0 +1,23 @@
+//! Everything that Weir keeps: the journal, the deep store, and the commit protocol over it.
+//!
+//! All calls block. Call them from threads, not from async tasks.
+
+mod chain;
+mod clock;
+mod deep;
+mod error;
+pub mod journal;
+pub mod logs;
+pub mod manifest;
+pub mod scan;
+mod segment;
+pub mod store;
+mod upload;
+mod view;
+
+pub use clock::{Clock, Stop, SystemClock};
+pub use deep::{Deep, DeepOptions, Pin};
+pub use error::{Error, Result};
+pub use segment::{Cursor, Segment};
+pub use upload::{SegmentUpload, Staged};
+pub use view::{DatasetView, View};

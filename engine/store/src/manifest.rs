@@ -1,0 +1,174 @@
+//! The manifest lists all that the deep store holds. A commit is a list of changes to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use weir_core::Epoch;
+use weir_core::format::record::Positions;
+
+use crate::{Error, Result};
+
+/// Unique for ever, since each writer has an epoch of its own and counts what it uploads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectId {
+    pub writer: u64,
+    pub number: u64,
+}
+
+impl ObjectId {
+    pub(crate) fn parse(name: &str) -> Option<ObjectId> {
+        let (writer, number) = name.strip_suffix(".weir")?.split_once('-')?;
+        Some(ObjectId { writer: writer.parse().ok()?, number: number.parse().ok()? })
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:06}-{:010}.weir", self.writer, self.number)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    pub id: ObjectId,
+    pub bytes: u64,
+}
+
+/// An object that holds what came of some epochs. Where two hold the same reading, the later wins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run<T = ()> {
+    pub object: Object,
+    pub first: Epoch,
+    pub last: Epoch,
+    pub about: T,
+}
+
+/// Whose messages a raw chunk holds, so that a rebuild can pass over the others.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RawContents {
+    pub sources: BTreeSet<String>,
+    pub datasets: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DatasetState {
+    pub segments: Vec<Run>,
+    /// Logs of rejects, each with how many it holds.
+    pub rejects: Vec<Run<u64>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Every epoch up to this one is in the deep store.
+    pub sealed: Epoch,
+    /// For each journal that has written here, the last of its epochs that was sealed.
+    pub journals: BTreeMap<String, Epoch>,
+    /// Each catalog version, with the epoch that introduced it.
+    pub catalogs: BTreeMap<u64, (Epoch, Object)>,
+    pub positions: BTreeMap<String, Positions>,
+    pub raw: Vec<Run<RawContents>>,
+    /// The name is empty for rejects that belong to no dataset.
+    pub datasets: BTreeMap<String, DatasetState>,
+}
+
+/// Puts `add` in place of `remove`, which must all be live.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Swap<T> {
+    pub remove: Vec<ObjectId>,
+    pub add: Vec<Run<T>>,
+}
+
+impl<T: Clone> Swap<T> {
+    pub fn adding(run: Run<T>) -> Swap<T> {
+        Swap { remove: Vec::new(), add: vec![run] }
+    }
+
+    /// One object in place of these neighbours.
+    pub fn merging(runs: &[Run<T>], merged: Option<Object>, about: T) -> Swap<T> {
+        let (first, last) = (runs[0].first, runs[runs.len() - 1].last);
+        let add = merged.map(|object| Run { object, first, last, about });
+        Swap { remove: runs.iter().map(|run| run.object.id).collect(), add: add.into_iter().collect() }
+    }
+
+    fn apply(&self, runs: &mut Vec<Run<T>>) -> Result<()> {
+        let before = runs.len();
+        let place = runs.iter().position(|run| self.remove.contains(&run.object.id));
+        runs.retain(|run| !self.remove.contains(&run.object.id));
+        if before - runs.len() != self.remove.len() {
+            return Err(Error::Stale);
+        }
+        let place = place.unwrap_or(runs.len());
+        runs.splice(place..place, self.add.iter().cloned());
+        // The sort is stable, and runs of the same epochs keep the order they were given in.
+        runs.sort_by_key(|run| run.last);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Sealed {
+        journal: String,
+        through: Epoch,
+    },
+    Catalog {
+        version: u64,
+        epoch: Epoch,
+        object: Object,
+    },
+    /// Moves some of a source's positions, or with `None` forgets them all.
+    Positions {
+        source: String,
+        moved: Option<Positions>,
+    },
+    Raw(Swap<RawContents>),
+    Segments {
+        dataset: String,
+        swap: Swap<()>,
+    },
+    Rejects {
+        dataset: String,
+        swap: Swap<u64>,
+    },
+}
+
+impl Manifest {
+    /// After an error the manifest is half changed, so apply to a copy.
+    pub(crate) fn apply(&mut self, change: &Change) -> Result<()> {
+        match change {
+            Change::Sealed { journal, through } => {
+                assert!(*through >= self.sealed, "seals out of order");
+                self.sealed = *through;
+                self.journals.insert(journal.clone(), *through);
+            }
+            Change::Catalog { version, epoch, object } => {
+                drop(self.catalogs.insert(*version, (*epoch, *object)))
+            }
+            Change::Positions { source, moved: None } => drop(self.positions.remove(source)),
+            Change::Positions { source, moved: Some(moved) } => {
+                self.positions.entry(source.clone()).or_default().extend(moved.clone())
+            }
+            Change::Raw(swap) => swap.apply(&mut self.raw)?,
+            Change::Segments { dataset, swap } => swap.apply(&mut self.dataset(dataset).segments)?,
+            Change::Rejects { dataset, swap } => swap.apply(&mut self.dataset(dataset).rejects)?,
+        }
+        Ok(())
+    }
+
+    fn dataset(&mut self, name: &str) -> &mut DatasetState {
+        self.datasets.entry(name.to_owned()).or_default()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object> + '_ {
+        let of_datasets = self.datasets.values().flat_map(|dataset| {
+            dataset.segments.iter().map(|run| run.object).chain(dataset.rejects.iter().map(|run| run.object))
+        });
+        self.catalogs
+            .values()
+            .map(|(_, object)| *object)
+            .chain(self.raw.iter().map(|run| run.object))
+            .chain(of_datasets)
+    }
+}

@@ -1,0 +1,238 @@
+//! The deep store on Cassandra or ScyllaDB, in CQL that both accept.
+//!
+//! An object is immutable chunks, written at quorum without batches, in partitions ("parts") of
+//! 16 MiB. The head moves only by lightweight transaction.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use moka::sync::Cache;
+use scylla::client::session::Session;
+use scylla::response::query_result::QueryRowsResult;
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::Consistency;
+use scylla::statement::prepared::PreparedStatement;
+use scylla::value::{CqlValue, Row};
+use tokio::runtime::Runtime;
+
+use super::{CassandraOptions, ObjectWriter, Store};
+use crate::{Error, Result};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+const PART_CHUNKS: i32 = 64;
+const AT_ONCE: usize = 8;
+/// Blocks are much smaller than chunks, and neighbours are read together.
+const CACHED_CHUNKS: u64 = 128;
+
+type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct CassandraStore(Arc<Connection>);
+
+struct Connection {
+    /// `None` only while dropping.
+    runtime: Option<Runtime>,
+    session: Session,
+    cache: Cache<(String, i32), Bytes>,
+    put_part: PreparedStatement,
+    put_chunk: PreparedStatement,
+    get_chunk: PreparedStatement,
+    get_parts: PreparedStatement,
+    get_names: PreparedStatement,
+    drop_part: PreparedStatement,
+    drop_name: PreparedStatement,
+    get_head: PreparedStatement,
+    first_head: PreparedStatement,
+    next_head: PreparedStatement,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // The last owner may be an async task, where waiting for a runtime is not allowed.
+        self.runtime.take().expect("dropped once").shutdown_background();
+    }
+}
+
+impl CassandraStore {
+    pub fn connect(options: &CassandraOptions) -> Result<CassandraStore> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("cassandra")
+            .enable_all()
+            .build();
+        let runtime = runtime.map_err(|cause| Error::unavailable("start the Cassandra client", cause))?;
+        let session = runtime.block_on(options.connect())?;
+        let prepare = |statement: &str| {
+            let statement = statement.replace('$', &format!("\"{}\".", options.keyspace));
+            let mut prepared = runtime
+                .block_on(session.prepare(statement.as_str()))
+                .map_err(|cause| Error::unavailable(format!("prepare {statement}"), cause))?;
+            prepared.set_is_idempotent(!statement.contains(" IF "));
+            Ok::<_, Error>(prepared)
+        };
+        let mut get_head = prepare("SELECT data FROM $head WHERE id = 0")?;
+        // A serial read first settles any transaction that was left half done.
+        get_head.set_consistency(Consistency::Serial);
+        Ok(CassandraStore(Arc::new(Connection {
+            put_part: prepare("INSERT INTO $parts (name, part) VALUES (?, ?)")?,
+            put_chunk: prepare("INSERT INTO $chunks (name, part, chunk, data) VALUES (?, ?, ?, ?)")?,
+            get_chunk: prepare("SELECT data FROM $chunks WHERE name = ? AND part = ? AND chunk = ?")?,
+            get_parts: prepare("SELECT part FROM $parts WHERE name = ?")?,
+            get_names: prepare("SELECT DISTINCT name FROM $parts")?,
+            drop_part: prepare("DELETE FROM $chunks WHERE name = ? AND part = ?")?,
+            drop_name: prepare("DELETE FROM $parts WHERE name = ?")?,
+            first_head: prepare("INSERT INTO $head (id, version, data) VALUES (0, 1, ?) IF NOT EXISTS")?,
+            next_head: prepare("UPDATE $head SET version = ?, data = ? WHERE id = 0 IF version = ?")?,
+            get_head,
+            cache: Cache::builder()
+                .max_capacity(CACHED_CHUNKS)
+                .eviction_policy(moka::policy::EvictionPolicy::lru())
+                .build(),
+            session,
+            runtime: Some(runtime),
+        })))
+    }
+}
+
+impl Connection {
+    fn run<T>(&self, doing: &str, name: &str, work: impl Future<Output = Result<T, Fault>>) -> Result<T> {
+        let outcome = self.runtime.as_ref().expect("not dropped").block_on(work);
+        outcome.map_err(|cause| Error::unavailable(format!("{doing} {name} in Cassandra"), cause))
+    }
+
+    async fn rows(
+        &self,
+        statement: &PreparedStatement,
+        values: impl SerializeRow,
+    ) -> Result<QueryRowsResult, Fault> {
+        Ok(self.session.execute_unpaged(statement, values).await?.into_rows_result()?)
+    }
+
+    async fn chunk(&self, name: &str, chunk: i32) -> Result<Option<Bytes>, Fault> {
+        let key = (name.to_owned(), chunk);
+        if let Some(cached) = self.cache.get(&key) {
+            return Ok(Some(cached));
+        }
+        let rows = self.rows(&self.get_chunk, (name, chunk / PART_CHUNKS, chunk)).await?;
+        let data = rows.maybe_first_row::<(Bytes,)>()?.map(|(data,)| data);
+        Ok(data.inspect(|data| self.cache.insert(key, data.clone())))
+    }
+}
+
+impl Store for CassandraStore {
+    fn create(&self, name: &str) -> Result<Box<dyn ObjectWriter>> {
+        Ok(Box::new(ChunkWriter {
+            connection: self.0.clone(),
+            name: name.to_owned(),
+            pending: Vec::new(),
+            next: 0,
+        }))
+    }
+
+    fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+        let numbers = (range.start / CHUNK_BYTES) as i32..range.end.div_ceil(CHUNK_BYTES) as i32;
+        let reads = stream::iter(numbers).map(|chunk| self.0.chunk(name, chunk)).buffered(AT_ONCE);
+        let chunks: Vec<Option<Bytes>> = self.0.run("read", name, reads.try_collect())?;
+        let chunks: Vec<Bytes> =
+            chunks.into_iter().collect::<Option<_>>().ok_or_else(|| Error::missing(name))?;
+        let whole = if let [only] = &chunks[..] { only.clone() } else { chunks.concat().into() };
+        let start = (range.start % CHUNK_BYTES) as usize;
+        let end = start + (range.end - range.start) as usize;
+        if end <= whole.len() { Ok(whole.slice(start..end)) } else { Err(Error::missing(name)) }
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        self.0.run("list", "objects", async {
+            let names = self
+                .0
+                .session
+                .execute_iter(self.0.get_names.clone(), ())
+                .await?
+                .rows_stream::<(String,)>()?;
+            Ok(names.map_ok(|(name,)| name).try_collect().await?)
+        })
+    }
+
+    fn delete(&self, name: &str) -> Result<()> {
+        let connection = &self.0;
+        connection
+            .cache
+            .iter()
+            .filter(|(key, _)| key.0 == name)
+            .for_each(|(key, _)| connection.cache.invalidate(&*key));
+        connection.run("delete", name, async {
+            for part in connection.rows(&connection.get_parts, (name,)).await?.rows::<(i32,)>()? {
+                connection.session.execute_unpaged(&connection.drop_part, (name, part?.0)).await?;
+            }
+            // The name goes last, so that an interrupted delete is found again.
+            connection.session.execute_unpaged(&connection.drop_name, (name,)).await?;
+            Ok(())
+        })
+    }
+
+    fn head(&self) -> Result<Option<Vec<u8>>> {
+        self.0.run("read", "the head", async {
+            Ok(self.0.rows(&self.0.get_head, ()).await?.maybe_first_row::<(Vec<u8>,)>()?.map(|(data,)| data))
+        })
+    }
+
+    fn swap_head(&self, expected: u64, head: &[u8]) -> Result<bool> {
+        self.0.run("write", "the head", async {
+            let rows = match expected as i64 {
+                0 => self.0.rows(&self.0.first_head, (head,)).await?,
+                expected => self.0.rows(&self.0.next_head, (expected + 1, head, expected)).await?,
+            };
+            // The two servers agree only on the first column.
+            Ok(rows.first_row::<Row>()?.columns.first() == Some(&Some(CqlValue::Boolean(true))))
+        })
+    }
+}
+
+struct ChunkWriter {
+    connection: Arc<Connection>,
+    name: String,
+    pending: Vec<u8>,
+    next: i32,
+}
+
+impl ChunkWriter {
+    fn send(&mut self, length: usize) -> Result<()> {
+        let (connection, name) = (&*self.connection, self.name.as_str());
+        let chunks = || (self.next..).zip(self.pending[..length].chunks(CHUNK_BYTES as usize));
+        connection.run("write", name, async {
+            // A part is listed before it holds anything, so that none can be left where nobody looks.
+            for (chunk, _) in chunks().filter(|(chunk, _)| chunk % PART_CHUNKS == 0) {
+                connection.session.execute_unpaged(&connection.put_part, (name, chunk / PART_CHUNKS)).await?;
+            }
+            let put = |(chunk, data)| {
+                connection
+                    .session
+                    .execute_unpaged(&connection.put_chunk, (name, chunk / PART_CHUNKS, chunk, data))
+            };
+            Ok(stream::iter(chunks())
+                .map(put)
+                .buffer_unordered(AT_ONCE)
+                .try_for_each(async |_| Ok(()))
+                .await?)
+        })?;
+        self.next += chunks().count() as i32;
+        self.pending.drain(..length);
+        Ok(())
+    }
+}
+
+impl ObjectWriter for ChunkWriter {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.pending.extend_from_slice(bytes);
+        match self.pending.len() / CHUNK_BYTES as usize {
+            ..AT_ONCE => Ok(()),
+            whole => self.send(whole * CHUNK_BYTES as usize),
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.send(self.pending.len())
+    }
+}

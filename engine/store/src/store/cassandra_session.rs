@@ -1,0 +1,169 @@
+//! Connecting to Cassandra or ScyllaDB, and making Weir's keyspace and tables there.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use openssl::ssl::{SslConnector, SslFiletype, SslMethod};
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::{OpenSsl010Config, Session};
+use scylla::client::session_builder::SessionBuilder;
+use scylla::statement::{Consistency, SerialConsistency};
+use weir_core::suggest::remedy;
+
+use crate::{Error, Result};
+
+const EXAMPLE: &str = "cassandra://host:9042/keyspace";
+
+/// Not `Debug`, since it holds a password.
+#[derive(Clone, Default)]
+pub struct CassandraOptions {
+    pub nodes: Vec<String>,
+    pub keyspace: String,
+    /// For a new keyspace. By default 3, or the number of nodes if that is less.
+    pub replicas: Option<usize>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub tls: bool,
+    /// PEM files: who may sign the servers' certificates, and Weir's own certificate and key.
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+}
+
+impl CassandraOptions {
+    /// Reads `cassandra://[user[:password]@]host[:port][,host...]/keyspace[?option=value&...]`.
+    ///
+    /// An error never repeats the URL, which may hold a password.
+    pub fn parse(text: &str) -> Result<CassandraOptions> {
+        let wrong = |fault: String| Error::Refused(format!("--store: {fault}"));
+        let rest = text.strip_prefix("cassandra://").or(text.strip_prefix("scylla://"));
+        let rest = rest.ok_or_else(|| {
+            wrong(format!("write {EXAMPLE} or scylla://..., or leave it out for a local folder"))
+        })?;
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let (nodes, keyspace) = rest.split_once('/').unwrap_or((rest, ""));
+        let plain = keyspace.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if nodes.is_empty() || !plain || !(1..=48).contains(&keyspace.len()) {
+            return Err(wrong(format!(
+                "write {EXAMPLE}, with a keyspace of up to 48 letters, digits and underscores"
+            )));
+        }
+        let decoded = |part: &str| {
+            Some(percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned())
+                .filter(|part| !part.is_empty())
+        };
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let mut options = CassandraOptions {
+            nodes: nodes.split(',').map(str::to_owned).collect(),
+            keyspace: keyspace.to_lowercase(),
+            user: decoded(user),
+            password: decoded(password),
+            ..CassandraOptions::default()
+        };
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            match &*name {
+                "tls" => options.tls = value.parse().map_err(|_| wrong("tls is true or false".to_owned()))?,
+                "ca" => options.ca = Some((*value).into()),
+                "cert" => options.certificate = Some((*value).into()),
+                "key" => options.key = Some((*value).into()),
+                "replicas" => {
+                    options.replicas =
+                        Some(value.parse().map_err(|_| wrong("replicas is a number".to_owned()))?)
+                }
+                _ => {
+                    return Err(wrong(format!(
+                        "{name:?} is not an option; {}",
+                        remedy(&name, ["tls", "ca", "cert", "key", "replicas"])
+                    )));
+                }
+            }
+        }
+        options.tls |= options.ca.is_some() || options.certificate.is_some();
+        Ok(options)
+    }
+
+    fn tls(&self) -> Result<OpenSsl010Config, openssl::error::ErrorStack> {
+        let mut tls = SslConnector::builder(SslMethod::tls_client())?;
+        if let Some(ca) = &self.ca {
+            tls.set_cert_store(openssl::x509::store::X509StoreBuilder::new()?.build());
+            tls.set_ca_file(ca)?;
+        }
+        if let Some(certificate) = &self.certificate {
+            tls.set_certificate_chain_file(certificate)?;
+            tls.set_private_key_file(self.key.as_ref().unwrap_or(certificate), SslFiletype::PEM)?;
+        }
+        Ok(OpenSsl010Config::new(tls))
+    }
+
+    /// A session on the keyspace, which is made if it is missing.
+    pub(super) async fn connect(&self) -> Result<Session> {
+        let profile = ExecutionProfile::builder()
+            .consistency(Consistency::Quorum)
+            .serial_consistency(Some(SerialConsistency::Serial))
+            .request_timeout(Some(Duration::from_secs(15)));
+        let mut builder = SessionBuilder::new()
+            .known_nodes(&self.nodes)
+            .default_execution_profile_handle(profile.build().into_handle());
+        match (&self.user, &self.password) {
+            (Some(user), Some(password)) => builder = builder.user(user, password),
+            (None, None) => {}
+            _ => {
+                return Err(Error::Refused(
+                    "--store: a login needs both a user in the URL and WEIR_STORE_PASSWORD".to_owned(),
+                ));
+            }
+        }
+        if self.tls {
+            let unusable = |cause| {
+                Error::Refused(format!(
+                    "--store: cannot use the ca, cert or key file ({cause}); give PEM files"
+                ))
+            };
+            builder = builder.tls_context(Some(self.tls().map_err(unusable)?));
+        }
+        let session = builder.build().await.map_err(|cause| {
+            let cause =
+                format!("{cause}; check that it is up, and the address, login and TLS options of --store");
+            Error::unavailable(format!("connect to {}", self.nodes.join(",")), cause)
+        })?;
+        self.make_schema(&session).await?;
+        Ok(session)
+    }
+
+    /// Makes only what is missing, so that a login without the right to create can use what exists.
+    async fn make_schema(&self, session: &Session) -> Result<()> {
+        let (keyspace, cluster) = (&self.keyspace, session.get_cluster_state());
+        let existing = cluster.get_keyspace(keyspace);
+        let run = async |statement: String| {
+            session
+                .query_unpaged(statement, ())
+                .await
+                .map(drop)
+                .map_err(|cause| Error::unavailable(format!("set up keyspace {keyspace}"), cause))
+        };
+        if existing.is_none() {
+            let replicas = self.replicas.unwrap_or(cluster.get_nodes_info().len().min(3));
+            let replication =
+                format!("{{'class': 'NetworkTopologyStrategy', 'replication_factor': {replicas}}}");
+            // Only ScyllaDB has this table. Its older releases have no conditional writes on tablets.
+            let has_tablets =
+                cluster.get_keyspace("system").is_some_and(|system| system.tables.contains_key("tablets"));
+            let tablets = if has_tablets { " AND tablets = {'enabled': false}" } else { "" };
+            run(format!(
+                "CREATE KEYSPACE IF NOT EXISTS \"{keyspace}\" WITH replication = {replication}{tablets}"
+            ))
+            .await?;
+        }
+        for (table, columns) in [
+            ("chunks", "name text, part int, chunk int, data blob, PRIMARY KEY ((name, part), chunk)"),
+            ("parts", "name text, part int, PRIMARY KEY (name, part)"),
+            ("head", "id int PRIMARY KEY, version bigint, data blob"),
+        ] {
+            if !existing.is_some_and(|existing| existing.tables.contains_key(table)) {
+                run(format!("CREATE TABLE IF NOT EXISTS \"{keyspace}\".{table} ({columns})")).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,41 @@
+//! File operations that have survived a power cut once they return.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use crate::Result;
+use crate::error::AtPath;
+
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    File::open(folder).and_then(|folder| folder.sync_all()).at("sync", folder)
+}
+
+pub(crate) fn create_folder(folder: &Path) -> Result<()> {
+    let folder = std::path::absolute(folder).at("find", folder)?;
+    match folder.parent().filter(|_| !folder.is_dir()) {
+        None => Ok(()),
+        Some(parent) => {
+            create_folder(parent)?;
+            fs::create_dir_all(&folder).at("create", &folder)?;
+            sync_folder(parent)
+        }
+    }
+}
+
+/// Leaves the old content or the new, never a mix.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let draft = path.with_file_name("draft");
+    File::create(&draft)
+        .and_then(|mut file| file.write_all(content).and_then(|()| file.sync_all()))
+        .at("write", &draft)?;
+    fs::rename(&draft, path).at("write", path)?;
+    sync_folder(path.parent().expect("a file is in a folder"))
+}
+
+pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
+    let names = fs::read_dir(folder)
+        .at("list", folder)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    names.collect::<std::io::Result<_>>().at("list", folder)
+}

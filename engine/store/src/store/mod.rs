@@ -1,0 +1,44 @@
+//! What Weir asks of a deep store: immutable objects, and one head that moves by conditional write.
+
+mod cassandra;
+mod cassandra_session;
+pub(crate) mod durable;
+mod folder;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::Result;
+
+pub use cassandra::CassandraStore;
+pub use cassandra_session::CassandraOptions;
+pub use folder::{FolderStore, lock_folder};
+
+pub trait Store: Send + Sync {
+    /// Begins an object. A name is used once.
+    fn create(&self, name: &str) -> Result<Box<dyn ObjectWriter>>;
+
+    /// Exactly these bytes of a finished object, or an error.
+    fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes>;
+
+    /// Every object that takes up room, finished or not.
+    fn list(&self) -> Result<Vec<String>>;
+
+    /// Succeeds also if there is no such object.
+    fn delete(&self, name: &str) -> Result<()>;
+
+    /// The head as of every swap that has been applied.
+    fn head(&self) -> Result<Option<Vec<u8>>>;
+
+    /// Makes `head` version `expected + 1` if the head is at `expected`, and says whether it was.
+    /// A store without a head is at version 0. After an error, the swap may or may not be applied.
+    fn swap_head(&self, expected: u64, head: &[u8]) -> Result<bool>;
+}
+
+pub trait ObjectWriter: Send {
+    fn write(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// Returns once the whole object is durable.
+    fn finish(self: Box<Self>) -> Result<()>;
+}

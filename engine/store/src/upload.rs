@@ -1,0 +1,82 @@
+//! Objects on their way into the store. One that is dropped without a commit becomes garbage.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use weir_core::format::segment::SegmentWriter;
+use weir_core::reading::Readings;
+use weir_core::tags::SeriesKey;
+
+use crate::manifest::Object;
+use crate::store::ObjectWriter;
+use crate::{Deep, Result};
+
+/// An uploaded object that a commit may name while this is held.
+pub struct Staged {
+    deep: Arc<Deep>,
+    object: Object,
+}
+
+impl Staged {
+    pub fn object(&self) -> Object {
+        self.object
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        self.deep.unstage(self.object.id);
+    }
+}
+
+pub(crate) struct Upload {
+    writer: Box<dyn ObjectWriter>,
+    staged: Staged,
+}
+
+impl Upload {
+    pub fn begin(deep: &Arc<Deep>) -> Result<Upload> {
+        let staged = Staged { deep: deep.clone(), object: Object { id: deep.stage(), bytes: 0 } };
+        Ok(Upload { writer: deep.store.create(&staged.object.id.to_string())?, staged })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.staged.object.bytes += bytes.len() as u64;
+        self.writer.write(bytes)
+    }
+
+    pub fn finish(self) -> Result<Staged> {
+        self.writer.finish().map(|()| self.staged)
+    }
+}
+
+/// Streams a segment into the store.
+pub struct SegmentUpload {
+    writer: SegmentWriter,
+    upload: Upload,
+}
+
+impl SegmentUpload {
+    pub fn begin(deep: &Arc<Deep>, dataset: &str) -> Result<SegmentUpload> {
+        Ok(SegmentUpload { writer: SegmentWriter::new(dataset), upload: Upload::begin(deep)? })
+    }
+
+    /// Adds settled readings. Series must come in order, and each one's readings too.
+    pub fn write(
+        &mut self,
+        series: &SeriesKey,
+        unit: Option<&str>,
+        readings: &Readings,
+        range: Range<usize>,
+    ) -> Result<()> {
+        self.writer.write(series, unit, readings, range);
+        self.writer.drain(1 << 20).map_or(Ok(()), |bytes| self.upload.write(&bytes))
+    }
+
+    /// `None` if no reading was written.
+    pub fn finish(mut self) -> Result<Option<Staged>> {
+        let Some(rest) = self.writer.finish() else { return Ok(None) };
+        self.upload.write(&rest)?;
+        self.upload.finish().map(Some)
+    }
+}

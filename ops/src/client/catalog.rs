@@ -1,0 +1,93 @@
+//! `weir apply`, `export`, `remove` and `preview`.
+
+use std::io::{IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::Context;
+use reqwest::Method;
+use serde_json::Value;
+
+use super::Client;
+use super::table::{self, items, text};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Kind {
+    #[value(alias = "datasets")]
+    Dataset,
+    #[value(alias = "sources")]
+    Source,
+}
+
+pub(super) fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let outcome = if file == "-" {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    outcome.with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(bytes)
+}
+
+fn describe_changes(reply: &Value) -> String {
+    let mut lines: Vec<String> = items(&reply["changes"])
+        .iter()
+        .map(|edit| format!("{} {} {}", text(&edit["action"]), text(&edit["kind"]), text(&edit["name"])))
+        .collect();
+    lines.push(if reply["dry_run"] == true {
+        "dry run: nothing was applied".to_owned()
+    } else {
+        format!("catalog version {}", reply["version"])
+    });
+    lines.extend(items(&reply["needs_reprocess"]).iter().map(|name| {
+        format!("the history of {} was made under the old rules and needs reprocess", text(name))
+    }));
+    lines.join("\n")
+}
+
+pub fn apply(client: &Client, file: &Path, dry_run: bool) -> anyhow::Result<()> {
+    client.show(
+        "applying",
+        client.api(Method::POST, &["apply"]).query(&[("dry_run", dry_run)]).body(read(file)?),
+        describe_changes,
+    )
+}
+
+pub fn export(client: &Client) -> anyhow::Result<()> {
+    client.pass_on(
+        client.api(Method::GET, &["export"]).query(&[("format", if client.json { "json" } else { "toml" })]),
+    )
+}
+
+pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
+    let section = match kind {
+        Kind::Dataset => "datasets",
+        Kind::Source => "sources",
+    };
+    client.show("removing", client.api(Method::DELETE, &[section, name]), |reply| {
+        describe_changes(reply) + "\nits stored readings stay"
+    })
+}
+
+pub fn preview(client: &Client, source: &str, file: Option<&Path>) -> anyhow::Result<()> {
+    let piped = (!std::io::stdin().is_terminal()).then_some(Path::new("-"));
+    let messages = file.or(piped).map(read).transpose()?.unwrap_or_default();
+    let encoding =
+        if file.and_then(Path::extension).is_some_and(|ending| ending == "gz") { "gzip" } else { "identity" };
+    let request = client
+        .api(Method::POST, &["sources", source, "preview"])
+        .header("content-encoding", encoding)
+        .body(messages);
+    client.show("decoding", request, |reply| {
+        format!(
+            "{}\n{}\n{} readings would be stored and {} rejected; {} messages would be rejected and {} skipped; {} have no time",
+            table::of_series(&reply["series"], &["value", "quality"]),
+            table::of_rejects(&reply["rejects"]),
+            reply["accepted"],
+            reply["rejected"],
+            reply["rejected_messages"],
+            reply["skipped_messages"],
+            reply["untimed_messages"],
+        )
+    })
+}

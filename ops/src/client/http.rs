@@ -1,0 +1,113 @@
+//! Talks to a server, and turns its error replies into errors.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use clap::Args;
+use indicatif::ProgressBar;
+use reqwest::blocking::{RequestBuilder, Response};
+use reqwest::{Method, Url};
+use serde_json::Value;
+
+#[derive(Args)]
+#[command(next_help_heading = "Client options")]
+pub struct Connection {
+    /// The server
+    #[arg(long, global = true, env = "WEIR_URL", default_value = "http://127.0.0.1:7171")]
+    pub url: String,
+    #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// Print JSON in place of a table
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+pub struct Client {
+    http: reqwest::blocking::Client,
+    url: Url,
+    token: Option<String>,
+    pub json: bool,
+}
+
+impl Client {
+    pub fn new(Connection { url, token, json }: Connection) -> anyhow::Result<Client> {
+        let whole = if url.contains("://") { url.clone() } else { format!("http://{url}") };
+        let parsed = Url::parse(&whole).ok().filter(|parsed| parsed.has_host());
+        let url = parsed
+            .with_context(|| format!("--url {url:?} is not a URL; write it like http://127.0.0.1:7171"))?;
+        let mut http =
+            reqwest::blocking::Client::builder().timeout(None).connect_timeout(Duration::from_secs(10));
+        if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+            http = http.no_proxy();
+        }
+        // Loading the system's certificates takes longer than most queries.
+        if url.scheme() == "http" {
+            http = http.tls_certs_only([]);
+        }
+        Ok(Client { http: http.build()?, url, token: token.filter(|token| !token.is_empty()), json })
+    }
+
+    /// A request for `/api/v1/` and then `path`, whose parts are escaped.
+    pub fn api(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.request(method, &[&["api", "v1"], path].concat())
+    }
+
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("the URL has a host").pop_if_empty().extend(path);
+        let request = self.http.request(method, url);
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    pub fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = request.send().map_err(|error| {
+            let cause = anyhow!(error).root_cause().to_string();
+            anyhow!("cannot reach Weir at {} ({cause}); start it with `weir serve`, or set --url", self.url)
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        match response.json::<Value>().ok().as_ref().and_then(|reply| reply["error"].as_str()) {
+            Some(error) => bail!("{error}"),
+            None => bail!("{} answered {status}; check that --url is a Weir server", self.url),
+        }
+    }
+
+    pub fn fetch(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        self.send(request)?.json().context("the answer was broken off; the server's log has the cause")
+    }
+
+    /// Copies a reply to standard output as it arrives.
+    pub fn pass_on(&self, request: RequestBuilder) -> anyhow::Result<()> {
+        let copied = std::io::copy(&mut self.send(request)?, &mut std::io::stdout().lock());
+        copied.map(drop).context("the answer was broken off; the server's log has the cause")
+    }
+
+    /// Prints a reply as JSON, or as `describe` puts it. On a terminal, `doing` shows meanwhile.
+    pub fn show(
+        &self,
+        doing: &'static str,
+        request: RequestBuilder,
+        describe: impl FnOnce(&Value) -> String,
+    ) -> anyhow::Result<()> {
+        let spinner = ProgressBar::new_spinner().with_message(doing);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        let reply = self.fetch(request);
+        spinner.finish_and_clear();
+        self.print(&reply?, describe)
+    }
+
+    pub fn print(&self, reply: &Value, describe: impl FnOnce(&Value) -> String) -> anyhow::Result<()> {
+        let text = if self.json {
+            serde_json::to_string_pretty(reply)?
+        } else {
+            super::printable(&describe(reply), true)
+        };
+        Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+    }
+}

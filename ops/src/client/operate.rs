@@ -1,0 +1,137 @@
+//! `weir status`, `seal`, `compact`, `rejects` and `skip`.
+
+use clap::Args;
+use reqwest::Method;
+use serde_json::Value;
+
+use super::Client;
+use super::table::{self, items, size, text};
+
+pub fn status(client: &Client) -> anyhow::Result<()> {
+    client.show("asking", client.api(Method::GET, &["status"]), |status| {
+        let deep = &status["deep"];
+        let mut lines = vec![
+            format!(
+                "weir     {}, {} workers, catalog version {}, {} series",
+                text(&status["version"]),
+                status["workers"],
+                status["catalog_version"],
+                status["series"]
+            ),
+            format!(
+                "hot      {} readings in {} of {}, through epoch {}",
+                status["hot_readings"],
+                size(&status["hot_bytes"]),
+                size(&status["hot_budget_bytes"]),
+                status["epoch"]
+            ),
+            format!(
+                "deep     {} readings in {} segments of {}, through epoch {}",
+                deep["readings"],
+                deep["segments"],
+                size(&deep["segment_bytes"]),
+                status["sealed_epoch"]
+            ),
+            format!(
+                "raw      {} in {} chunks, and {} in the journal",
+                size(&deep["raw_bytes"]),
+                deep["raw_chunks"],
+                size(&status["journal_bytes"])
+            ),
+        ];
+        for (what, key) in [("sealing", "seal_error"), ("upkeep ", "upkeep_error")] {
+            lines.extend(status[key].as_str().map(|error| format!("{what}  is failing: {error}")));
+        }
+        let mut writes = status["writes"].clone();
+        writes["name"] = "(/write)".into();
+        let keys = [
+            "name",
+            "dataset",
+            "state",
+            "lag",
+            "readings_per_second",
+            "accepted",
+            "rejected",
+            "rejected_messages",
+            "skipped_messages",
+            "untimed_messages",
+            "reason",
+        ];
+        let names = [
+            "source",
+            "dataset",
+            "state",
+            "lag",
+            "per second",
+            "accepted",
+            "rejected",
+            "bad messages",
+            "skipped",
+            "untimed",
+            "reason",
+        ];
+        let rows: Vec<Vec<Value>> = items(&status["sources"])
+            .iter()
+            .chain([&writes])
+            .map(|source| keys.map(|key| source[key].clone()).into())
+            .collect();
+        format!("{}\n\n{}", lines.join("\n"), table::table(&names, &rows))
+    })
+}
+
+pub fn seal(client: &Client) -> anyhow::Result<()> {
+    client.show("sealing", client.api(Method::POST, &["seal"]), |reply| {
+        format!("sealed through epoch {}", reply["sealed_epoch"])
+    })
+}
+
+pub fn compact(client: &Client) -> anyhow::Result<()> {
+    client.show("compacting", client.api(Method::POST, &["compact"]), |reply| {
+        match reply["merges"].as_u64() {
+            Some(0) => "nothing to merge".to_owned(),
+            _ => format!(
+                "merged {} objects of {} into {} of {}",
+                reply["merged_objects"],
+                size(&reply["bytes_before"]),
+                reply["merges"],
+                size(&reply["bytes_after"])
+            ),
+        }
+    })
+}
+
+pub fn skip(client: &Client, source: &str) -> anyhow::Result<()> {
+    client.show("skipping", client.api(Method::POST, &["sources", source, "skip"]), |reply| {
+        text(&reply["status"])
+    })
+}
+
+#[derive(Args)]
+pub struct Rejects {
+    #[arg(long)]
+    source: Option<String>,
+    #[arg(long)]
+    dataset: Option<String>,
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    limit: usize,
+    /// How many of the newest to pass over
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: usize,
+}
+
+impl Rejects {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let request = client
+            .api(Method::GET, &["rejects"])
+            .query(&[("source", self.source), ("dataset", self.dataset)]);
+        client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
+            match reply["next_offset"].as_u64() {
+                _ if items(&reply["rejects"]).is_empty() => "no rejects".to_owned(),
+                Some(next) => {
+                    format!("{}\nthere are more: add --offset {next}", table::of_rejects(&reply["rejects"]))
+                }
+                None => table::of_rejects(&reply["rejects"]),
+            }
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! `weir query`: the parameters of `/api/v1/series` as flags.
+
+use clap::Args;
+use reqwest::Method;
+
+use super::{Client, table};
+
+/// `TAG=VALUE`, as the parameter that selects by it.
+pub(super) fn tag_filter(text: &str) -> Result<(String, String), String> {
+    let (tag, value) = text.split_once('=').filter(|(tag, _)| !tag.is_empty()).ok_or("write TAG=VALUE")?;
+    Ok((format!("tag.{tag}"), value.to_owned()))
+}
+
+#[derive(Args)]
+pub struct Query {
+    dataset: String,
+    /// By default, every field
+    field: Vec<String>,
+    /// Select by a tag. Repeat one for any-of
+    #[arg(long = "where", value_name = "TAG=VALUE", value_parser = tag_filter)]
+    filter: Vec<(String, String)>,
+    /// RFC 3339, a date, or now-6h
+    #[arg(long, value_name = "T")]
+    from: Option<String>,
+    /// The end, which is not included
+    #[arg(long, value_name = "T")]
+    to: Option<String>,
+    /// The width of a bucket: 15m, 1h, 1d, 1w, 1mo, 1y
+    #[arg(long, value_name = "D")]
+    every: Option<String>,
+    /// The zone of buckets and dates
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    /// count, sum, min, max, mean, stddev, first, last, p95
+    #[arg(long, value_name = "A", value_delimiter = ',')]
+    agg: Vec<String>,
+    /// tag.KEY, or all
+    #[arg(long, value_delimiter = ',')]
+    by: Vec<String>,
+    /// The unit to convert to
+    #[arg(long)]
+    unit: Option<String>,
+    /// null, previous or linear
+    #[arg(long)]
+    fill: Option<String>,
+    /// Thin raw readings to this many, keeping the extremes
+    #[arg(long, value_name = "N")]
+    max_points: Option<String>,
+    /// Give times as integers: s, ms, us or ns
+    #[arg(long, value_name = "UNIT")]
+    epoch: Option<String>,
+    /// json or csv, in place of a table
+    #[arg(long)]
+    format: Option<String>,
+    /// Only the newest reading of each series
+    #[arg(long)]
+    latest: bool,
+}
+
+impl Query {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let streamed = self.format.is_some() || client.json;
+        let once = [
+            ("dataset", Some(self.dataset)),
+            ("from", self.from),
+            ("to", self.to),
+            ("every", self.every),
+            ("tz", self.tz),
+            ("unit", self.unit),
+            ("fill", self.fill),
+            ("max_points", self.max_points),
+            ("epoch", self.epoch),
+            ("format", self.format),
+        ];
+        let mut request = client
+            .api(Method::GET, &[if self.latest { "latest" } else { "series" }])
+            .query(&once)
+            .query(&self.filter);
+        for (name, values) in [("field", &self.field), ("agg", &self.agg), ("by", &self.by)] {
+            request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
+        }
+        if streamed {
+            return client.pass_on(request);
+        }
+        let columns: Vec<&str> =
+            self.agg.iter().map(|name| name.trim()).chain(["value", "quality"]).collect();
+        client.show("reading", request, |reply| table::of_series(&reply["series"], &columns))
+    }
+}

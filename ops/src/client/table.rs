@@ -1,0 +1,113 @@
+//! Replies as tables for people.
+
+use comfy_table::{CellAlignment, Table, presets};
+use serde_json::Value;
+
+/// Users' text with its control characters spelled out, so that it cannot drive the terminal.
+pub fn printable(text: &str, keep_lines: bool) -> String {
+    let is_safe = |letter: char| !letter.is_control() || (keep_lines && letter == '\n');
+    text.chars()
+        .map(|letter| if is_safe(letter) { letter.to_string() } else { letter.escape_default().to_string() })
+        .collect()
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => printable(text, false),
+        // Twelve digits hide the noise of summing floats. JSON and CSV have them all.
+        Value::Number(number) if number.is_f64() => {
+            let rounded =
+                format!("{:.11e}", number.as_f64().unwrap_or_default()).parse::<f64>().unwrap_or_default();
+            if rounded == 0.0 || (1e-6..1e15).contains(&rounded.abs()) {
+                rounded.to_string()
+            } else {
+                format!("{rounded:e}")
+            }
+        }
+        Value::Array(list) => list.iter().map(text).collect::<Vec<_>>().join(", "),
+        Value::Object(pairs) => pairs
+            .iter()
+            .map(|(key, value)| format!("{}={}", printable(key, false), text(value)))
+            .collect::<Vec<_>>()
+            .join(" "),
+        other => other.to_string(),
+    }
+}
+
+pub fn size(bytes: &Value) -> String {
+    bytesize::ByteSize(bytes.as_u64().unwrap_or(0)).to_string()
+}
+
+/// Columns that are empty all the way down are left out, and numbers stand to the right.
+pub fn table(names: &[&str], rows: &[Vec<Value>]) -> String {
+    let filled: Vec<usize> =
+        (0..names.len()).filter(|column| rows.iter().any(|row| !text(&row[*column]).is_empty())).collect();
+    let mut table = Table::new();
+    table
+        .load_preset(presets::NOTHING)
+        .set_header(filled.iter().map(|column| printable(names[*column], false)));
+    table
+        .add_rows(rows.iter().map(|row| filled.iter().map(|column| text(&row[*column])).collect::<Vec<_>>()));
+    for (column, index) in table.column_iter_mut().zip(&filled) {
+        column.set_padding((0, 2));
+        if rows.iter().any(|row| row[*index].is_number()) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// A list of objects, with a column for each of these keys.
+pub fn of_objects(list: &Value, keys: &[&str]) -> String {
+    table(
+        keys,
+        &items(list)
+            .iter()
+            .map(|item| keys.iter().map(|key| item[key].clone()).collect())
+            .collect::<Vec<_>>(),
+    )
+}
+
+/// A list of series as one long table. `columns` are the lists that run beside `time`.
+pub fn of_series(series: &Value, columns: &[&str]) -> String {
+    const HEAD: [&str; 3] = ["dataset", "field", "tags"];
+    let mut rows = Vec::new();
+    for one in items(series) {
+        for (index, time) in items(&one["time"]).iter().enumerate() {
+            let values = columns.iter().map(|column| match one[column].get(index) {
+                Some(Value::Null) => "null".into(),
+                value => value.cloned().unwrap_or_default(),
+            });
+            rows.push(
+                [time.clone()]
+                    .into_iter()
+                    .chain(HEAD.map(|key| one[key].clone()))
+                    .chain(values)
+                    .chain([one["unit"].clone()])
+                    .collect(),
+            );
+        }
+    }
+    if rows.is_empty() {
+        "no readings".to_owned()
+    } else {
+        table(&[&["time"], &HEAD[..], columns, &["unit"]].concat(), &rows)
+    }
+}
+
+pub fn of_rejects(rejects: &Value) -> String {
+    let mut rejects = rejects.clone();
+    for reject in rejects.as_array_mut().into_iter().flatten() {
+        reject["message"] =
+            weir_core::suggest::excerpt(reject["message"].as_str().unwrap_or("").as_bytes(), 100).into();
+    }
+    of_objects(
+        &rejects,
+        &["arrival", "source", "dataset", "partition", "offset", "line", "reason", "message"],
+    )
+}

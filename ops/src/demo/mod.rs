@@ -1,0 +1,124 @@
+//! `weir demo`: an ordinary server in a folder of its own, and a client that feeds it a simulated campus.
+
+mod campus;
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::{Args, FromArgMatches};
+use reqwest::Method;
+use weir_core::time::{DAY, MINUTE, Nanos, SECOND, rfc3339};
+use weir_store::{Clock, SystemClock};
+
+use crate::client::{Client, Connection};
+use crate::serve;
+use crate::settings::Settings;
+use campus::{Campus, Messages};
+
+const DEFINITIONS: &str = include_str!("../../../configs/campus.toml");
+const HISTORY_DAYS: i64 = 120;
+const HISTORY_STEP: Nanos = 10 * MINUTE;
+const LIVE_STEP: Duration = Duration::from_secs(2);
+
+#[derive(Args)]
+pub struct Demo {
+    /// The address of the API
+    #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
+    listen: String,
+}
+
+impl Demo {
+    pub fn run(self) -> anyhow::Result<()> {
+        let folder = tempfile::Builder::new().prefix("weir-demo-").tempdir()?;
+        let defaults = Settings::from_arg_matches(
+            &Settings::augment_args(clap::Command::new("weir")).try_get_matches_from(["weir"])?,
+        )?;
+        // Whatever the environment says, simulated readings never go into a real store.
+        let settings =
+            Settings { data: folder.path().to_owned(), listen: self.listen, store: None, ..defaults };
+        serve::run(&settings, |address| {
+            // It ends with the process. A failure after the history is only the server stopping.
+            std::thread::spawn(move || {
+                feed(address).inspect_err(|error| tracing::error!("the demo could not be loaded: {error:#}"))
+            });
+        })
+    }
+}
+
+fn send(client: &Client, messages: Messages) -> anyhow::Result<()> {
+    client.send(client.api(Method::POST, &["sources", "meters", "messages"]).body(messages.json))?;
+    client
+        .send(client.request(Method::POST, &["write"]).query(&[("precision", "s")]).body(messages.lines))?;
+    Ok(())
+}
+
+fn feed(address: SocketAddr) -> anyhow::Result<()> {
+    let host = if address.ip().is_unspecified() {
+        format!("127.0.0.1:{}", address.port())
+    } else {
+        address.to_string()
+    };
+    let url = format!("http://{host}");
+    let client = Client::new(Connection { url: url.clone(), token: serve::admin_token(), json: false })?;
+    client.send(client.api(Method::POST, &["apply"]).body(DEFINITIONS))?;
+    let now = SystemClock.now();
+    let start = now - now % DAY - HISTORY_DAYS * DAY;
+    let mut campus = Campus::new(start, now);
+    for day in 0..=HISTORY_DAYS {
+        let mut messages = Messages::default();
+        let times = (start + day * DAY..now.min(start + (day + 1) * DAY)).step_by(HISTORY_STEP as usize);
+        times.for_each(|time| campus.read(time, &mut messages));
+        send(&client, messages)?;
+        // The last week stays hot, so that queries cross the seam between the layers.
+        if day == HISTORY_DAYS - 7 {
+            client.send(client.api(Method::POST, &["seal"]))?;
+        }
+    }
+    write!(std::io::stdout(), "{}", invitation(&url, &campus))?;
+    loop {
+        let mut messages = Messages::default();
+        campus.read(SystemClock.now() / SECOND * SECOND, &mut messages);
+        if send(&client, messages).is_err() {
+            return Ok(());
+        }
+        std::thread::sleep(LIVE_STEP);
+    }
+}
+
+fn invitation(url: &str, campus: &Campus) -> String {
+    let program = std::env::args().next().unwrap_or_else(|| "weir".to_owned());
+    let program = std::path::Path::new(&program);
+    let path = program
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .and_then(|folder| std::path::absolute(folder).ok());
+    let path = path.map_or(String::new(), |folder| format!(" PATH='{}':$PATH", folder.display()));
+    let (from, to) =
+        (rfc3339(campus.glitch.start - 2 * HISTORY_STEP), rfc3339(campus.glitch.end + 2 * HISTORY_STEP));
+    format!(
+        "
+A simulated campus is running at {url}: {HISTORY_DAYS} days of water, power and room sensors,
+and a live feed. It is deleted when you stop it with Ctrl-C. In another terminal, try:
+
+  export WEIR_URL={url}{path}
+
+  # The rooms right now
+  weir query rooms co2 --latest
+
+  # A leak: the library's lowest flow of the day is no longer zero
+  weir query water flow --where building=library --from now-10d --every 1d --agg min,mean --unit L/h
+
+  # A meter glitch: a register that reads zero for half an hour
+  weir query water total --where building=science --from {from} --to {to}
+
+  # Each building's power by month, from deep storage and the hot index as one answer
+  weir query power demand --every 1mo --agg mean,max --by tag.building
+
+  # The same through the API, and the state of the layers
+  curl '{url}/api/v1/series?dataset=rooms&field=temperature&from=now-1d&every=1h&agg=mean&by=all'
+  weir status
+
+"
+    )
+}

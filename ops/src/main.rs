@@ -1,0 +1,61 @@
+//! The `weir` binary: the server that wires the layers together, and the commands that talk to it.
+
+mod client;
+mod demo;
+mod serve;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// It gives sealed generations back to the system, where the default allocator keeps their pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A Lambda-architecture engine for building, water and environmental sensor data.
+#[derive(Parser)]
+#[command(name = "weir", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: client::Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a simulated campus, with history and a live feed
+    Demo(demo::Demo),
+    /// Run the server
+    Serve(Box<settings::Settings>),
+    #[command(flatten)]
+    Client(client::Command),
+}
+
+fn run() -> anyhow::Result<()> {
+    let cli = Cli::from_arg_matches(&settings::with_config_file(Cli::command())?)?;
+    match cli.command {
+        Command::Demo(demo) => demo.run(),
+        Command::Serve(settings) => serve::run(&settings, |_| {}),
+        Command::Client(command) => command.run(&client::Client::new(cli.connection)?),
+    }
+}
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader of a pipe has had enough.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("weir: {}", client::printable(&format!("{error:#}"), true));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Opens the stores, starts the layers, serves until a signal or a failure, and stops in order.
+
+use std::io::IsTerminal;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use axum::serve::ListenerExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+use weir_batch::Batch;
+use weir_core::registry::SeriesLimit;
+use weir_serving::{Engine, Limits};
+use weir_speed::Speed;
+use weir_store::journal::FileJournal;
+use weir_store::store::{CassandraOptions, CassandraStore, FolderStore, Store, lock_folder};
+use weir_store::{Deep, DeepOptions, Stop, SystemClock};
+
+use crate::settings::Settings;
+
+/// How long requests that are under way get to finish.
+const DRAIN: Duration = Duration::from_secs(5);
+
+fn secret(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn admin_token() -> Option<String> {
+    secret("WEIR_ADMIN_TOKEN")
+}
+
+fn bind(listen: &str) -> anyhow::Result<std::net::TcpListener> {
+    let address = listen.to_socket_addrs().ok().and_then(|mut found| found.next());
+    let address = address
+        .with_context(|| format!("--listen {listen:?} is not an address; write it like 127.0.0.1:7171"))?;
+    if !address.ip().is_loopback() && admin_token().is_none() {
+        bail!("{address} can be reached from other machines; set WEIR_ADMIN_TOKEN, or listen on 127.0.0.1");
+    }
+    let listener = std::net::TcpListener::bind(address)
+        .map_err(|cause| anyhow!("cannot listen on {address}: {cause}; choose another --listen"))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+fn open_store(settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
+    let Some(url) = settings.store.as_ref().filter(|url| !url.is_empty()) else {
+        return Ok(Arc::new(FolderStore::open(&settings.data.join("store"))?));
+    };
+    let mut options = CassandraOptions::parse(url)?;
+    options.password = options.password.or_else(|| options.user.as_ref().and(secret("WEIR_STORE_PASSWORD")));
+    Ok(Arc::new(CassandraStore::connect(&options)?))
+}
+
+fn start(settings: &Settings) -> anyhow::Result<Engine> {
+    let journal = FileJournal::open(&settings.data.join("journal"), &format!("{:032x}", fastrand::u128(..)))?;
+    let stop = Stop::default();
+    let deep = Deep::open(DeepOptions {
+        store: open_store(settings)?,
+        clock: Arc::new(SystemClock),
+        seed: fastrand::u64(..),
+        cache_bytes: settings.cache_memory as u64,
+        stop: stop.clone(),
+    })?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let options = weir_speed::Options {
+        workers: settings.workers.map_or(cores.min(8), usize::from),
+        hot_bytes: settings.hot_memory,
+        seal_every: settings.seal_every,
+        series: SeriesLimit { series: settings.max_series, key_bytes: settings.key_memory },
+        max_json_depth: settings.max_json_depth.into(),
+    };
+    let limits = Limits {
+        write_bytes: settings.max_write,
+        points: settings.max_points,
+        query_time: settings.query_timeout,
+        query_bytes: settings.query_memory,
+    };
+    let speed = Speed::start(options, deep.clone(), Arc::new(journal), stop)?;
+    Ok(Engine { speed, batch: Batch::start(deep.clone()), deep, limits, admin_token: admin_token() })
+}
+
+/// Calls `on_ready` once requests will be answered.
+pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
+    let log =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
+    let wanted = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("weir", Level::INFO)
+        .with_target("scylla", Level::ERROR);
+    tracing_subscriber::registry().with(log).with(wanted).init();
+    if settings.pg_listen != "off" {
+        tracing::warn!("this version has no PostgreSQL wire, so nothing listens on {}", settings.pg_listen);
+    }
+    let _lock = lock_folder(&settings.data)?;
+    // Bound first: a start that is going to fail must not fence the writer that is running.
+    let listener = bind(&settings.listen)?;
+    let engine = Arc::new(start(settings)?);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(listener, &engine, on_ready));
+    runtime.shutdown_background();
+    // After a failure no thread can be waited for. The journal has all that was acknowledged.
+    outcome?;
+    engine.batch.request_stop();
+    match engine.speed.stop() {
+        Ok(()) => engine.batch.join(),
+        Err(error) => tracing::warn!("the last seal failed, so keep --data for the next start: {error}"),
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn serve(
+    listener: std::net::TcpListener,
+    engine: &Arc<Engine>,
+    on_ready: impl FnOnce(SocketAddr),
+) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let address = listener.local_addr()?;
+    let listener =
+        tokio::net::TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let (drain, draining) = tokio::sync::oneshot::channel::<()>();
+    let server = axum::serve(listener, weir_serving::router(engine.clone()))
+        .with_graceful_shutdown(async { drop(draining.await) });
+    let server = tokio::spawn(server.into_future());
+    tracing::info!("listening on http://{address}");
+    on_ready(address);
+    let mut failure = engine.speed.failure();
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => eprint!("{}", if std::io::stderr().is_terminal() { "\n" } else { "" }),
+        failed = failure.wait_for(Option::is_some) => bail!(failed?.clone().unwrap_or_default()),
+    }
+    tracing::info!("stopping");
+    drop(drain);
+    tokio::time::timeout(DRAIN, server).await.ok();
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The server's settings. A flag wins over its variable, which wins over the `--config` file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+use weir_core::suggest::remedy;
+
+#[derive(Args, Clone)]
+pub struct Settings {
+    /// The folder of the journal, and of the deep store unless --store is given
+    #[arg(long, env = "WEIR_DATA", value_name = "DIR", default_value = "./weir-data")]
+    pub data: PathBuf,
+    /// The address of the API. Any but loopback needs WEIR_ADMIN_TOKEN
+    #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
+    pub listen: String,
+    /// The address of the PostgreSQL wire, which this version does not have
+    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "off", hide = true)]
+    pub pg_listen: String,
+    /// cassandra://[user@]host:9042/keyspace or scylla://...; the password is WEIR_STORE_PASSWORD
+    #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
+    pub store: Option<String>,
+    /// Dataflow workers [default: one for each core, up to 8]
+    #[arg(long, env = "WEIR_WORKERS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub workers: Option<u16>,
+    /// Memory for unsealed readings. A seal begins at half of it
+    #[arg(long, env = "WEIR_HOT_MEMORY", value_name = "SIZE", default_value = "256MiB", value_parser = size)]
+    pub hot_memory: usize,
+    /// The age at which readings are sealed
+    #[arg(long, env = "WEIR_SEAL_EVERY", value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub seal_every: Duration,
+    /// A TOML file of these settings, such as hot_memory = "1GiB"
+    #[arg(long, env = "WEIR_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Memory for decoded blocks
+    #[arg(long, env = "WEIR_CACHE_MEMORY", value_name = "SIZE", default_value = "64MiB", value_parser = size, help_heading = "Limits")]
+    pub cache_memory: usize,
+    /// The size of one write, after decompression
+    #[arg(long, env = "WEIR_MAX_WRITE", value_name = "SIZE", default_value = "64MiB", value_parser = write_size, help_heading = "Limits")]
+    pub max_write: usize,
+    /// How deeply a JSON message may nest
+    #[arg(long, env = "WEIR_MAX_JSON_DEPTH", value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u8).range(1..=120), help_heading = "Limits")]
+    pub max_json_depth: u8,
+    /// Past this many series, new ones are rejected
+    #[arg(
+        long,
+        env = "WEIR_MAX_SERIES",
+        value_name = "N",
+        default_value_t = 5_000_000,
+        help_heading = "Limits"
+    )]
+    pub max_series: usize,
+    /// Past this much memory for series keys, new series are rejected
+    #[arg(long, env = "WEIR_KEY_MEMORY", value_name = "SIZE", default_value = "2GiB", value_parser = size, help_heading = "Limits")]
+    pub key_memory: usize,
+    /// Buckets or readings in one JSON reply
+    #[arg(
+        long,
+        env = "WEIR_MAX_POINTS",
+        value_name = "N",
+        default_value_t = 10_000_000,
+        help_heading = "Limits"
+    )]
+    pub max_points: usize,
+    /// The time that one query may take, its download included
+    #[arg(long, env = "WEIR_QUERY_TIMEOUT", value_name = "DURATION", default_value = "5m", value_parser = duration, help_heading = "Limits")]
+    pub query_timeout: Duration,
+    /// The memory that one query may hold
+    #[arg(long, env = "WEIR_QUERY_MEMORY", value_name = "SIZE", default_value = "512MiB", value_parser = size, help_heading = "Limits")]
+    pub query_memory: usize,
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| usize::try_from(size.0).ok());
+    bytes
+        .filter(|bytes| *bytes >= 1000)
+        .ok_or_else(|| "write a size of at least 1kB, such as 256MiB or 2GiB".to_owned())
+}
+
+fn write_size(text: &str) -> Result<usize, String> {
+    Some(size(text)?).filter(|bytes| *bytes <= 1 << 30).ok_or_else(|| "the most is 1GiB".to_owned())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    match weir_core::time::parse_duration(text)? {
+        0 => Err("it must be longer than zero".to_owned()),
+        nanos => Ok(Duration::from_nanos(nanos as u64)),
+    }
+}
+
+/// Parses the command line, and again with the settings that only the file gives.
+pub fn with_config_file(command: clap::Command) -> anyhow::Result<ArgMatches> {
+    let matches = command.clone().get_matches();
+    let Some((serve, path)) = matches
+        .subcommand_matches("serve")
+        .and_then(|serve| Some((serve, serve.get_one::<PathBuf>("config")?)))
+    else {
+        return Ok(matches);
+    };
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read --config {}", path.display()))?;
+    let table: toml::Table =
+        toml::from_str(&text).with_context(|| format!("{} is not valid TOML", path.display()))?;
+    let known = command
+        .find_subcommand("serve")
+        .expect("just parsed")
+        .get_arguments()
+        .map(|argument| argument.get_id().as_str());
+    let known: Vec<&str> = known.filter(|id| *id != "config").collect();
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    for (key, value) in table {
+        let id = key.replace('-', "_");
+        if !known.contains(&id.as_str()) {
+            let definitions = if value.is_table() { " (definitions go in with weir apply)" } else { "" };
+            bail!("{}: unknown setting {key:?}{definitions}; {}", path.display(), remedy(&key, known));
+        }
+        if serve.value_source(&id).is_none_or(|source| source == ValueSource::DefaultValue) {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            arguments.push(format!("--{}={value}", id.replace('_', "-")).into());
+        }
+    }
+    Ok(command.get_matches_from(arguments))
+}

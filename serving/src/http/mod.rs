@@ -1,0 +1,130 @@
+//! The HTTP API. Each route is declared once, for both the router and the OpenAPI document.
+
+mod access;
+mod body;
+mod catalog;
+mod influx;
+mod messages;
+mod metrics;
+mod operate;
+mod reply;
+mod series;
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use axum::http::{Method, Uri};
+use axum::{Json, Router, middleware};
+use tokio::sync::Semaphore;
+use utoipa::openapi::{Info, OpenApi, Paths};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use weir_core::suggest::nearest;
+
+use crate::Engine;
+use crate::error::{Error, Result};
+use crate::query::Params;
+
+/// How many queries run at once. Others wait their turn.
+const QUERIES: usize = 64;
+
+struct App {
+    engine: Arc<Engine>,
+    metrics: metrics::Metrics,
+    /// KiB of request bodies that may be in memory.
+    body_room: Arc<Semaphore>,
+    query_turns: Arc<Semaphore>,
+    document: OpenApi,
+}
+
+type Shared = State<Arc<App>>;
+
+pub fn router(engine: Arc<Engine>) -> Router {
+    let about = OpenApi::new(Info::new("Weir", env!("CARGO_PKG_VERSION")), Paths::new());
+    let (router, document) = OpenApiRouter::with_openapi(about)
+        .routes(routes!(influx::write_v1))
+        .routes(routes!(influx::write_v2))
+        .routes(routes!(influx::query))
+        .routes(routes!(influx::ping))
+        .routes(routes!(messages::post))
+        .routes(routes!(messages::preview))
+        .routes(routes!(messages::rejects))
+        .routes(routes!(series::series))
+        .routes(routes!(series::latest))
+        .routes(routes!(catalog::apply))
+        .routes(routes!(catalog::export))
+        .routes(routes!(catalog::datasets))
+        .routes(routes!(catalog::dataset, catalog::put_dataset, catalog::remove_dataset))
+        .routes(routes!(catalog::sources))
+        .routes(routes!(catalog::source, catalog::put_source, catalog::remove_source))
+        .routes(routes!(operate::skip))
+        .routes(routes!(operate::status))
+        .routes(routes!(operate::seal))
+        .routes(routes!(operate::compact))
+        .routes(routes!(operate::health))
+        .routes(routes!(operate::ready))
+        .routes(routes!(metrics::metrics))
+        .routes(routes!(openapi))
+        .split_for_parts();
+    let app = Arc::new(App {
+        body_room: Arc::new(Semaphore::new((3 * engine.limits.write_bytes).max(64 << 20) >> 10)),
+        query_turns: Arc::new(Semaphore::new(QUERIES)),
+        metrics: metrics::Metrics::new(),
+        engine,
+        document,
+    });
+    router
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
+        .with_state(app)
+}
+
+/// This document.
+#[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
+async fn openapi(State(app): Shared) -> Json<OpenApi> {
+    Json(app.document.clone())
+}
+
+async fn no_route(State(app): Shared, uri: Uri) -> Error {
+    let like = nearest(uri.path(), app.document.paths.paths.keys().map(String::as_str));
+    let like = like.map_or(String::new(), |path| format!("did you mean {path}? "));
+    Error::NotFound(format!("there is no route {}; {like}/api/v1/openapi.json lists them all", uri.path()))
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Error {
+    Error::WrongMethod(format!("{} does not take {method}; see /api/v1/openapi.json", uri.path()))
+}
+
+impl<S: Sync> FromRequestParts<S> for Params {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Params> {
+        Ok(Params::new(parts.uri.query()))
+    }
+}
+
+/// The `{name}` of a route.
+struct Name(String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Name> {
+        let name = axum::extract::Path::from_request_parts(parts, state).await;
+        name.map(|name| Name(name.0))
+            .map_err(|fault| Error::Invalid(format!("{fault}; percent-encode the name as UTF-8")))
+    }
+}
+
+impl App {
+    /// Runs work that blocks, off the threads that serve requests.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Engine>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let engine = self.engine.clone();
+        tokio::task::spawn_blocking(move || work(&engine)).await.map_err(|_| reply::crashed())?
+    }
+}

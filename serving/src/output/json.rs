@@ -1,0 +1,121 @@
+//! `{"series": [{"dataset", "field", "tags", "unit", "time": [...], COLUMN: [...]}]}`
+
+use weir_core::reading::{Readings, Value};
+use weir_core::time::Nanos;
+use weir_store::scan::Slice;
+
+use super::{Head, Output, Shape, Spool, Times};
+use crate::error::Result;
+use crate::query::Column;
+
+pub(super) struct Json<'a> {
+    out: &'a mut Spool,
+    times: Times,
+    aggregates: Vec<String>,
+    separator: &'static str,
+}
+
+fn put_text(out: &mut Spool, text: Option<&str>) {
+    serde_json::to_writer(&mut out.bytes, &text).expect("writing to memory cannot fail");
+}
+
+fn put_list<T>(
+    out: &mut Spool,
+    name: &str,
+    items: impl Iterator<Item = T>,
+    mut put: impl FnMut(&mut Spool, T),
+) -> Result<()> {
+    out.put(",");
+    put_text(out, Some(name));
+    out.put(":[");
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            out.put(",");
+        }
+        put(out, item);
+        out.pass_on()?;
+    }
+    out.put("]");
+    Ok(())
+}
+
+impl<'a> Json<'a> {
+    pub fn new(out: &'a mut Spool, times: Times) -> Json<'a> {
+        Json { out, times, aggregates: Vec::new(), separator: "" }
+    }
+
+    fn open(&mut self, head: Head, times: impl Iterator<Item = Nanos>) -> Result<()> {
+        let out = &mut *self.out;
+        out.put(std::mem::replace(&mut self.separator, ","));
+        out.put("{\"dataset\":");
+        put_text(out, Some(head.dataset));
+        out.put(",\"field\":");
+        put_text(out, Some(head.field));
+        out.put(",\"tags\":{");
+        for (index, (key, value)) in head.tags.iter().enumerate() {
+            out.put(if index > 0 { "," } else { "" });
+            put_text(out, Some(key));
+            out.put(":");
+            put_text(out, Some(value));
+        }
+        out.put("},\"unit\":");
+        put_text(out, head.unit);
+        put_list(out, "time", times, |out, time| self.times.put(out, time, "\""))
+    }
+}
+
+impl Output for Json<'_> {
+    fn begin(&mut self, shape: &Shape) -> Result<()> {
+        self.aggregates.clone_from(&shape.aggregates);
+        self.out.put("{\"series\":[");
+        Ok(())
+    }
+
+    fn readings(&mut self, head: Head, next: &mut dyn FnMut() -> Result<Option<Slice>>) -> Result<()> {
+        // The columns follow one another, so the series is held whole. The limit on points bounds it.
+        let slices: Vec<Slice> = std::iter::from_fn(|| next().transpose()).collect::<Result<_>>()?;
+        let all =
+            || slices.iter().flat_map(|slice| slice.range.clone().map(|index| (&*slice.readings, index)));
+        self.open(head, all().map(|(readings, index)| readings.times()[index]))?;
+        put_list(self.out, "value", all(), |out, (readings, index): (&Readings, usize)| {
+            match readings.value(index) {
+                Value::Float(number) => out.put_float(number, "null"),
+                Value::Integer(number) => out.put_integer(number),
+                Value::Unsigned(number) => out.put_integer(number),
+                Value::Boolean(truth) => out.put(if truth { "true" } else { "false" }),
+                Value::Text(text) => put_text(out, Some(&text)),
+            }
+        })?;
+        if !slices.iter().all(|slice| slice.readings.all_good(slice.range.clone())) {
+            put_list(self.out, "quality", all(), |out, (readings, index)| {
+                put_text(out, Some(readings.quality(index).name()))
+            })?;
+        }
+        self.out.put("}");
+        Ok(())
+    }
+
+    fn buckets(&mut self, head: Head, starts: &[Nanos], columns: &[Column]) -> Result<()> {
+        self.open(head, starts.iter().copied())?;
+        for (name, column) in self.aggregates.iter().zip(columns) {
+            match column {
+                Column::Counts(counts) => {
+                    put_list(self.out, name, counts.iter(), |out, count| out.put_integer(*count))
+                }
+                Column::Numbers(numbers) => {
+                    put_list(self.out, name, numbers.iter(), |out, number| out.put_float(*number, "null"))
+                }
+                Column::Texts(texts) => {
+                    put_list(self.out, name, texts.iter(), |out, text| put_text(out, text.as_deref()))
+                }
+            }?;
+        }
+        self.out.put("}");
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.out.put("]}\n");
+        Ok(())
+    }
+}

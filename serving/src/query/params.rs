@@ -1,0 +1,245 @@
+//! The parameters of a request, and those of a series query checked into a [`Query`].
+
+use std::sync::LazyLock;
+
+use utoipa::IntoParams;
+use utoipa::openapi::path::ParameterIn;
+use weir_core::registry::Filter;
+use weir_core::suggest::remedy;
+use weir_core::time::{Every, Precision, Zone, parse_instant, parse_zone};
+use weir_core::unit::Unit;
+
+use super::aggregate::Aggregate;
+use super::fill::Fill;
+use crate::error::{Error, Result};
+
+/// The pairs of a query string.
+pub(crate) struct Params(Vec<(String, String)>);
+
+impl Params {
+    pub fn new(query: Option<&str>) -> Params {
+        Params(form_urlencoded::parse(query.unwrap_or("").as_bytes()).into_owned().collect())
+    }
+
+    /// Refuses a parameter that is not among `known`, where `tag.KEY` stands for any tag.
+    pub fn only(self, known: &[&str]) -> Result<Params> {
+        let is_known = |name: &str| {
+            known.contains(&name)
+                || (name.len() > 4 && name.starts_with("tag.") && known.contains(&"tag.KEY"))
+        };
+        match self.0.iter().find(|(name, _)| !is_known(name)) {
+            Some((name, _)) => Err(Error::Invalid(format!(
+                "unknown parameter {name:?}; {}",
+                remedy(name, known.iter().copied())
+            ))),
+            None => Ok(self),
+        }
+    }
+
+    pub fn all(&self, name: &str) -> Vec<String> {
+        self.0.iter().filter(|pair| pair.0 == name).map(|pair| pair.1.clone()).collect()
+    }
+
+    /// All the values of a parameter that is repeated or comma-separated.
+    fn list(&self, name: &str) -> Vec<String> {
+        let mut items: Vec<String> = Vec::new();
+        for item in self.all(name).iter().flat_map(|value| value.split(',')).map(str::trim) {
+            if !item.is_empty() && !items.iter().any(|seen| seen == item) {
+                items.push(item.to_owned());
+            }
+        }
+        items
+    }
+
+    /// A parameter that may be given once. An empty value is the same as none.
+    pub fn one<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+        let mut values = self.0.iter().filter(|pair| pair.0 == name && !pair.1.is_empty());
+        match (values.next(), values.next()) {
+            (value, None) => value
+                .map(|pair| parse(&pair.1))
+                .transpose()
+                .map_err(|fault| Error::Invalid(format!("{name}: {fault}"))),
+            _ => Err(Error::Invalid(format!("{name} is given twice; give it once"))),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<String>> {
+        self.one(name, |text| Ok(text.to_owned()))
+    }
+
+    pub fn number(&self, name: &str, range: std::ops::RangeInclusive<usize>) -> Result<Option<usize>> {
+        let wrong =
+            |text: &str| format!("{text:?} is not a whole number from {} to {}", range.start(), range.end());
+        self.one(name, |text| {
+            text.parse().ok().filter(|number| range.contains(number)).ok_or_else(|| wrong(text))
+        })
+    }
+
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let unknown = |text: &str| {
+            format!("{text:?} is not known; {}", remedy(text, choices.iter().map(|choice| choice.0)))
+        };
+        self.one(name, |text| {
+            choices.iter().find(|choice| choice.0 == text).map(|choice| choice.1).ok_or_else(|| unknown(text))
+        })
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        Ok(self
+            .choice(name, &[("true", true), ("1", true), ("false", false), ("0", false)])?
+            .unwrap_or(false))
+    }
+
+    pub fn filter(&self) -> Filter {
+        let mut filter = Filter { fields: self.all("field"), ..Filter::default() };
+        for (key, value) in
+            self.0.iter().filter_map(|(name, value)| Some((name.strip_prefix("tag.")?, value)))
+        {
+            filter.tags.entry(key.to_owned()).or_default().push(value.clone());
+        }
+        filter
+    }
+}
+
+/// These two describe the parameters to OpenAPI, and are the list that unknown ones are refused by.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "only the description is used")]
+pub(crate) struct SelectionParams {
+    /// Repeat for any-of. By default, every dataset.
+    dataset: Option<Vec<String>>,
+    /// Repeat for any-of. By default, every field.
+    field: Option<Vec<String>>,
+    /// Selects by the tag KEY. Repeat for any-of. An empty value selects series without the tag.
+    #[param(rename = "tag.KEY")]
+    tag: Option<Vec<String>>,
+    /// The unit to convert to.
+    unit: Option<String>,
+    /// `s`, `ms`, `us` or `ns` gives times as integers.
+    epoch: Option<String>,
+    /// `json` or `csv`.
+    format: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "only the description is used")]
+pub(crate) struct SeriesParams {
+    /// RFC 3339, a date in `tz`, or `now-6h`. By default, the first reading.
+    from: Option<String>,
+    /// The end, which is not included. By default, just after the last reading.
+    to: Option<String>,
+    /// The width of a bucket: `15m`, `1h`, `1d`, `1w`, `1mo`, `1y`.
+    every: Option<String>,
+    /// The zone of buckets and dates. By default the dataset's, or else UTC.
+    tz: Option<String>,
+    /// Comma-separated: count, sum, min, max, mean, stddev, first, last, or a percentile such as p95.
+    agg: Option<String>,
+    /// Comma-separated `tag.KEY`, or `all` for one group per field.
+    by: Option<String>,
+    /// `null`, `previous` or `linear`.
+    fill: Option<String>,
+    /// Thins raw readings for a chart, keeping each pixel's extremes.
+    max_points: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Format {
+    #[default]
+    Json,
+    Csv,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Query {
+    pub datasets: Vec<String>,
+    pub filter: Filter,
+    /// As they were written, since a date means another instant in each dataset's zone.
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub every: Option<Every>,
+    pub zone: Option<Zone>,
+    pub aggregates: Vec<(String, Aggregate)>,
+    /// The tags that groups keep. `None` leaves each series alone.
+    pub by: Option<Vec<String>>,
+    pub unit: Option<Unit>,
+    pub fill: Fill,
+    pub max_points: Option<usize>,
+    pub epoch: Option<Precision>,
+    pub format: Format,
+}
+
+fn names<P: IntoParams>() -> impl Iterator<Item = String> {
+    P::into_params(|| Some(ParameterIn::Query)).into_iter().map(|parameter| parameter.name)
+}
+
+impl Query {
+    pub fn series(params: Params) -> Result<Query> {
+        static KNOWN: LazyLock<Vec<String>> =
+            LazyLock::new(|| names::<SelectionParams>().chain(names::<SeriesParams>()).collect());
+        Query::parse(params, &KNOWN)
+    }
+
+    pub fn latest(params: Params) -> Result<Query> {
+        static KNOWN: LazyLock<Vec<String>> = LazyLock::new(|| names::<SelectionParams>().collect());
+        Query::parse(params, &KNOWN)
+    }
+
+    fn parse(params: Params, known: &[String]) -> Result<Query> {
+        let params = params.only(&known.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let instant =
+            |name| params.one(name, |text| parse_instant(text, Zone::UTC, 0).map(|_| text.to_owned()));
+        let aggregate =
+            |name: String| Aggregate::parse(&name).map(|aggregate| (name, aggregate)).map_err(Error::Invalid);
+        let query = Query {
+            datasets: params.all("dataset"),
+            filter: params.filter(),
+            from: instant("from")?,
+            to: instant("to")?,
+            every: params.one("every", Every::parse)?,
+            zone: params.one("tz", parse_zone)?,
+            aggregates: params.list("agg").into_iter().map(aggregate).collect::<Result<_>>()?,
+            by: groups(&params.list("by"))?,
+            unit: params.one("unit", Unit::parse)?,
+            fill: params
+                .choice(
+                    "fill",
+                    &[("null", Fill::Null), ("previous", Fill::Previous), ("linear", Fill::Linear)],
+                )?
+                .unwrap_or_default(),
+            max_points: params.number("max_points", 2..=10_000_000)?,
+            epoch: params.one("epoch", Precision::parse)?,
+            format: params
+                .choice("format", &[("json", Format::Json), ("csv", Format::Csv)])?
+                .unwrap_or_default(),
+        };
+        let for_buckets = [
+            ("every", query.every.is_some()),
+            ("by", query.by.is_some()),
+            ("fill", query.fill != Fill::Null),
+        ];
+        match for_buckets.iter().find(|(_, given)| *given) {
+            Some((name, _)) if query.aggregates.is_empty() => {
+                Err(Error::Invalid(format!("{name} needs an aggregate; add one, such as agg=mean")))
+            }
+            _ if query.max_points.is_some() && !query.aggregates.is_empty() => Err(Error::Invalid(
+                "max_points thins raw readings; leave out agg, or choose a wider every".to_owned(),
+            )),
+            _ => Ok(query),
+        }
+    }
+}
+
+fn groups(by: &[String]) -> Result<Option<Vec<String>>> {
+    let key = |item: &String| match item.strip_prefix("tag.") {
+        Some(key) if !key.is_empty() => Ok(key.to_owned()),
+        _ => Err(Error::Invalid(format!(
+            "by: {item:?} is not a grouping; write tag.{item}, or all on its own"
+        ))),
+    };
+    match by {
+        [] => Ok(None),
+        [only] if only == "all" => Ok(Some(Vec::new())),
+        _ => by.iter().map(key).collect::<Result<_>>().map(Some),
+    }
+}

@@ -1,0 +1,145 @@
+//! The hot index: the readings of unsealed epochs, in generations that roll.
+//!
+//! A generation is a run of epochs under one catalog version, with a shard for each worker. Workers
+//! may be ahead of the visible epoch, so a reader pins an epoch and sees nothing after it.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+use weir_catalog::Catalog;
+use weir_core::Epoch;
+use weir_core::format::reject::Reject;
+use weir_core::reading::{Reading, Readings};
+use weir_core::registry::Slot;
+use weir_core::rows::Rows;
+use weir_core::tables::Tables;
+use weir_core::time::Span;
+
+pub struct Generation {
+    pub first: Epoch,
+    /// Set when the generation freezes.
+    pub(crate) last: OnceLock<Epoch>,
+    pub catalog: Arc<Catalog>,
+    shards: Vec<RwLock<Tables>>,
+    rejects: RwLock<Vec<Reject>>,
+    bytes: AtomicUsize,
+    pub(crate) journal_bytes: AtomicU64,
+}
+
+impl Generation {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn readings(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.read().readings()).sum()
+    }
+
+    fn tick(&self, epoch: Epoch) -> u32 {
+        (epoch - self.first).min(u32::MAX.into()) as u32
+    }
+
+    fn shard(&self, slot: Slot) -> &RwLock<Tables> {
+        &self.shards[slot.table as usize % self.shards.len()]
+    }
+
+    pub(crate) fn append(&self, shard: usize, rows: &Rows, epoch: Epoch) {
+        let mut tables = self.shards[shard].write();
+        let before = tables.bytes();
+        tables.append(rows, self.tick(epoch));
+        self.bytes.fetch_add(tables.bytes() - before, Ordering::Relaxed);
+    }
+
+    pub(crate) fn keep_rejects(&self, rejects: Vec<Reject>) {
+        self.bytes.fetch_add(rejects.iter().map(Reject::heap_bytes).sum(), Ordering::Relaxed);
+        self.rejects.write().extend(rejects);
+    }
+
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        self.shards.iter().flat_map(|shard| shard.read().slots().collect::<Vec<_>>()).collect()
+    }
+
+    /// A series' settled readings inside `span`, as of `epoch`.
+    pub fn read(&self, slot: Slot, epoch: Epoch, span: Span) -> Readings {
+        let arrived = self.shard(slot).read().read(slot, self.tick(epoch), span);
+        arrived.settle()
+    }
+
+    pub fn latest(&self, slot: Slot, epoch: Epoch) -> Option<Reading> {
+        self.shard(slot).read().latest(slot, self.tick(epoch))
+    }
+
+    /// Shows `visit` the rejects up to `epoch`, oldest first.
+    pub fn with_rejects<T>(&self, epoch: Epoch, visit: impl FnOnce(&[Reject]) -> T) -> T {
+        let rejects = self.rejects.read();
+        visit(&rejects[..rejects.partition_point(|reject| reject.epoch <= epoch)])
+    }
+}
+
+/// The hot index as of one whole epoch.
+#[derive(Clone)]
+pub struct HotPin {
+    pub epoch: Epoch,
+    pub catalog: Arc<Catalog>,
+    /// Oldest first.
+    pub generations: Vec<Arc<Generation>>,
+}
+
+pub(crate) struct Hot(Mutex<HotPin>);
+
+impl Hot {
+    pub fn new(epoch: Epoch, catalog: Arc<Catalog>) -> Hot {
+        Hot(Mutex::new(HotPin { epoch, catalog, generations: Vec::new() }))
+    }
+
+    pub fn pin(&self) -> HotPin {
+        let mut pin = self.0.lock().clone();
+        pin.generations.retain(|generation| generation.first <= pin.epoch);
+        pin
+    }
+
+    pub fn open(&self, first: Epoch, catalog: Arc<Catalog>, shards: usize) -> Arc<Generation> {
+        let generation = Arc::new(Generation {
+            first,
+            last: OnceLock::new(),
+            catalog,
+            shards: (0..shards).map(|_| RwLock::default()).collect(),
+            rejects: RwLock::default(),
+            bytes: 0.into(),
+            journal_bytes: 0.into(),
+        });
+        self.0.lock().generations.push(generation.clone());
+        generation
+    }
+
+    /// The generation of an epoch that is on its way through the dataflow.
+    pub fn generation_of(&self, epoch: Epoch) -> Arc<Generation> {
+        let hot = self.0.lock();
+        hot.generations
+            .iter()
+            .rfind(|generation| generation.first <= epoch)
+            .expect("an unsealed epoch")
+            .clone()
+    }
+
+    pub fn publish(&self, epoch: Epoch, catalog: Option<Arc<Catalog>>) {
+        let mut hot = self.0.lock();
+        hot.epoch = epoch;
+        if let Some(catalog) = catalog {
+            hot.catalog = catalog;
+        }
+    }
+
+    /// Lets go of the oldest generation, once the deep store's view has it.
+    pub fn retire_oldest(&self) {
+        self.0.lock().generations.remove(0);
+    }
+
+    /// The bytes of unsealed epochs, in memory and in the journal.
+    pub fn usage(&self) -> (usize, u64) {
+        self.0.lock().generations.iter().fold((0, 0), |(memory, journal), generation| {
+            (memory + generation.bytes(), journal + generation.journal_bytes.load(Ordering::Relaxed))
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Makes librdkafka clients from a source's definition. Secrets are read here and go nowhere else.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
+use weir_catalog::{Kafka, Setting};
+
+/// Keeps librdkafka's own words for its last fault, which say more than its error codes.
+#[derive(Clone, Default)]
+pub(super) struct LastFault(pub Arc<Mutex<Option<String>>>);
+
+impl ClientContext for LastFault {
+    fn error(&self, _: KafkaError, reason: &str) {
+        // This one follows the real cause, and would hide it.
+        if !reason.contains("brokers are down") {
+            *self.0.lock() = Some(reason.to_owned());
+        }
+    }
+}
+
+impl ConsumerContext for LastFault {}
+
+pub(super) type Client = BaseConsumer<LastFault>;
+
+pub(super) fn check(kafka: &Kafka) -> Result<(), String> {
+    let mut config = ClientConfig::new();
+    for (name, setting) in &kafka.properties {
+        if let Setting::Plain(value) = setting {
+            config.set(name, value);
+        }
+    }
+    config.create_native_config().map(drop).map_err(|error| explain(error, kafka))
+}
+
+fn explain(error: KafkaError, kafka: &Kafka) -> String {
+    match error {
+        KafkaError::ClientConfig(_, _, name, _)
+            if matches!(kafka.properties.get(&name), Some(Setting::Secret { .. })) =>
+        {
+            format!("librdkafka does not take the secret given for {name}; check its name and value")
+        }
+        KafkaError::ClientConfig(_, fault, ..) => {
+            format!("{}; see librdkafka's list of properties", fault.trim_end_matches('\0'))
+        }
+        other => format!("{other}; mend kafka.properties"),
+    }
+}
+
+/// A client that reads records, or with no `source` one that only asks about the topic.
+pub(super) fn connect(kafka: &Kafka, source: Option<&str>) -> Result<Client, String> {
+    let mut config = ClientConfig::new();
+    config
+        .set("client.id", "weir")
+        .set("reconnect.backoff.max.ms", "2000")
+        .set("check.crcs", "true")
+        .set("fetch.wait.max.ms", "100")
+        .set("queued.max.messages.kbytes", "16384")
+        // The default leaves a full queue idle for a second, which cuts the rate of a backlog to a third.
+        .set("fetch.queue.backoff.ms", "10")
+        .set("group.id", format!("weir-{}", source.unwrap_or_default()));
+    for (name, setting) in &kafka.properties {
+        let unset = |env| format!("{env} is not set for the server; set it and start Weir again");
+        match setting {
+            Setting::Plain(value) => config.set(name, value),
+            Setting::Secret { env } => config.set(name, std::env::var(env).map_err(|_| unset(env))?),
+        };
+    }
+    config
+        .set("bootstrap.servers", &kafka.brokers)
+        .set("isolation.level", "read_committed")
+        .set("auto.offset.reset", "error")
+        .set("enable.auto.commit", "false");
+    if source.is_none() {
+        config.remove("group.id");
+    }
+    config.create_with_context(LastFault::default()).map_err(|error| explain(error, kafka))
+}

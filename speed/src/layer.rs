@@ -1,0 +1,206 @@
+//! The speed layer from outside: start it, write to it, change its catalog, pin it and stop it.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+use weir_catalog::{Catalog, Edit, Plan};
+use weir_core::Epoch;
+use weir_core::format::record::Input;
+use weir_store::journal::Journal;
+use weir_store::{Deep, Stop};
+
+use crate::dataflow::Workers;
+use crate::hot::Hot;
+use crate::kafka::{self, Feeds};
+use crate::sealer::{self, Seals};
+use crate::sequencer::{Command, Reply, Sequencer};
+use crate::shared::Shared;
+use crate::status::Tally;
+use crate::{HotPin, Options, Outcome, Permit, Result, SourceStatus, SpeedStatus, recovery, stopping};
+
+/// How long a requested seal may take, and the last one when stopping.
+const SEAL_PATIENCE: Duration = Duration::from_secs(300);
+const LAST_SEAL_PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Speed {
+    shared: Arc<Shared>,
+    feeds: Feeds,
+    /// Held from planning a catalog change until it is visible.
+    changing: Mutex<()>,
+    sequencer: Mutex<Option<JoinHandle<()>>>,
+    sealer: Mutex<Option<JoinHandle<()>>>,
+    stop: Stop,
+}
+
+impl Shared {
+    pub fn ask<T>(&self, command: impl FnOnce(Reply<T>) -> Command) -> oneshot::Receiver<Result<T>> {
+        let (reply, answer) = oneshot::channel();
+        self.commands.send(command(reply)).ok();
+        answer
+    }
+}
+
+impl Speed {
+    /// Returns once all that the journal holds is visible. `stop` is the deep store's own.
+    pub fn start(options: Options, deep: Arc<Deep>, journal: Arc<dyn Journal>, stop: Stop) -> Result<Speed> {
+        let last = recovery::adopt(&deep, &*journal)?;
+        let (view, (commands, received)) = (deep.view(), crossbeam_channel::unbounded());
+        let shared = Arc::new(Shared {
+            hot: Hot::new(
+                view.manifest.sealed,
+                Arc::new(recovery::sealed_catalog(&deep, options.max_json_depth)?),
+            ),
+            seals: Seals::new(view.manifest.sealed),
+            positions: Mutex::new(view.manifest.positions.clone()),
+            gate: Arc::default(),
+            samples: Mutex::default(),
+            tallies: Mutex::default(),
+            failure: watch::Sender::new(None),
+            options,
+            deep,
+            journal,
+            commands,
+        });
+        let (to_sealer, frozen) = crossbeam_channel::unbounded();
+        let mut sequencer = Sequencer::new(shared.clone(), Workers::start(&shared, to_sealer));
+        let sealer = shared.spawn("sealer", {
+            let (shared, stop) = (shared.clone(), stop.clone());
+            move || sealer::run(&shared, &frozen, &stop)
+        });
+        recovery::replay(&shared, &mut sequencer, last)
+            .inspect_err(|error| shared.fail(error.to_string()))?;
+        let sequencer = shared.spawn("sequencer", move || sequencer.run(&received));
+        let feeds = Feeds::new(shared.clone());
+        feeds.start_missing(&shared.hot.pin().catalog);
+        Ok(Speed {
+            shared,
+            feeds,
+            changing: Mutex::default(),
+            sequencer: Some(sequencer).into(),
+            sealer: Some(sealer).into(),
+            stop,
+        })
+    }
+
+    /// Room for a write of this size, or [`Error::Busy`](crate::Error::Busy) at once.
+    pub fn reserve(&self, bytes: usize) -> Result<Permit> {
+        self.shared.reserve(bytes)
+    }
+
+    /// Completes once the input is durable and visible. It is written even if this is dropped.
+    pub fn write(&self, input: Input, permit: Permit) -> impl Future<Output = Result<Outcome>> + use<> {
+        let answer = self.shared.ask(|reply| Command::Write(vec![input], permit, reply));
+        async move { answer.await.map_err(stopping)? }
+    }
+
+    pub fn pin(&self) -> HotPin {
+        self.shared.hot.pin()
+    }
+
+    /// The last input of a source since the start, if it was small.
+    pub fn sample(&self, source: &str) -> Option<Input> {
+        self.shared.samples.lock().get(source).cloned()
+    }
+
+    /// Refuses a catalog whose sources could never start.
+    pub fn check(&self, catalog: &Catalog) -> Result<()> {
+        kafka::check(catalog)
+    }
+
+    /// Carries out the plan that `plan` makes from the present version, as an epoch of its own.
+    /// Gives the edits, and the catalog before and after.
+    pub fn change_catalog(
+        &self,
+        plan: impl FnOnce(&Catalog) -> weir_catalog::Result<Plan>,
+    ) -> Result<(Vec<Edit>, [Arc<Catalog>; 2])> {
+        let _changing = self.changing.lock();
+        let before = self.pin().catalog;
+        let Plan { next, edits } = plan(&before)?;
+        let Some(next) = next.map(Arc::new) else { return Ok((edits, [before.clone(), before])) };
+        self.check(&next)?;
+        // Stopped first, so that nothing of a removed source comes after its removal.
+        self.feeds.stop_unless(|name, kafka| {
+            next.definitions.sources.get(name).is_some_and(|source| source.kafka.as_ref() == Some(kafka))
+        });
+        let outcome = self.shared.ask(|reply| Command::Catalog(next.clone(), reply)).blocking_recv();
+        self.feeds.start_missing(&self.pin().catalog);
+        outcome.map_err(stopping)?.map(|_| (edits, [before, next]))
+    }
+
+    /// Moves all that is hot into the deep store, and gives the last epoch sealed.
+    pub fn seal(&self) -> Result<Epoch> {
+        self.seal_within(SEAL_PATIENCE)
+    }
+
+    fn seal_within(&self, patience: Duration) -> Result<Epoch> {
+        let epoch = self.shared.ask(Command::Freeze).blocking_recv().map_err(stopping)??;
+        self.shared.seals.wait(epoch, patience)?;
+        Ok(epoch)
+    }
+
+    /// Lets a source that stopped at lost offsets go on after them, and says what was recorded.
+    pub fn skip_lost(&self, source: &str) -> Result<String> {
+        self.pin().catalog.source(source)?;
+        self.feeds.skip_lost(source)
+    }
+
+    /// Holds the reason once the process must stop.
+    pub fn failure(&self) -> watch::Receiver<Option<String>> {
+        self.shared.failure.subscribe()
+    }
+
+    pub fn status(&self) -> SpeedStatus {
+        let (shared, pin) = (&self.shared, self.pin());
+        let (seals, (hot_bytes, journal_bytes), now) =
+            (shared.seals.status(), shared.hot.usage(), shared.deep.clock().now());
+        let tally = |name: &str| shared.tallies.lock().get(name).unwrap_or(&Tally::default()).report(now);
+        let sources = pin.catalog.definitions.sources.iter().map(|(name, source)| {
+            let kafka::Progress { state, reason, lag } = self.feeds.progress(name);
+            SourceStatus {
+                name: name.clone(),
+                dataset: source.rules.dataset.clone(),
+                state,
+                reason,
+                lag,
+                ..tally(name)
+            }
+        });
+        SpeedStatus {
+            epoch: pin.epoch,
+            sealed_epoch: seals.through,
+            catalog_version: pin.catalog.version(),
+            workers: shared.options.workers,
+            hot_bytes,
+            hot_budget_bytes: shared.options.hot_bytes,
+            hot_readings: pin.generations.iter().map(|generation| generation.readings()).sum(),
+            hot_generations: pin.generations.len(),
+            journal_bytes,
+            seals: seals.done,
+            failed_seals: seals.failed,
+            seal_seconds: seals.seconds,
+            seal_error: seals.error.map(|error| error.to_string()),
+            writes: tally(""),
+            sources: sources.collect(),
+        }
+    }
+
+    /// Stops the sources, finishes what they sent, and seals. If the seal fails the journal still has it all.
+    pub fn stop(&self) -> Result<()> {
+        let _changing = self.changing.lock();
+        self.feeds.stop_unless(|_, _| false);
+        let sealed = self.seal_within(LAST_SEAL_PATIENCE);
+        self.shared.commands.send(Command::Stop).ok();
+        self.stop.request();
+        // After a failed seal the sealer may be inside a call to a store that does not answer.
+        for thread in [self.sequencer.lock().take(), self.sealer.lock().take().filter(|_| sealed.is_ok())]
+            .into_iter()
+            .flatten()
+        {
+            thread.join().ok();
+        }
+        sealed.map(drop)
+    }
+}

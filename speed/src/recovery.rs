@@ -1,0 +1,87 @@
+//! Start-up: checks that the journal continues the store, and replays what was not yet sealed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_catalog::{Catalog, Definitions};
+use weir_core::Epoch;
+use weir_core::format::record::{Body, Record};
+use weir_store::Deep;
+use weir_store::journal::Journal;
+use weir_store::manifest::Change;
+
+use crate::publish::Waiter;
+use crate::sequencer::Sequencer;
+use crate::shared::Shared;
+use crate::{Error, Result};
+
+/// Makes this journal the store's own, and gives the last epoch in either.
+pub(crate) fn adopt(deep: &Arc<Deep>, journal: &dyn Journal) -> Result<Epoch> {
+    let view = deep.view();
+    let (sealed, ours) = (view.manifest.sealed, view.manifest.journals.get(journal.id()).copied());
+    match journal.last().filter(|last| *last > ours.unwrap_or(0)) {
+        Some(last) if ours == Some(sealed) => return Ok(last),
+        // Replaying these would put them out of order, and dropping them would lose them.
+        Some(_) => {
+            let cause = if ours.is_none() {
+                "belong to another store"
+            } else {
+                "another Weir has since written past"
+            };
+            return Err(Error::Refused(format!(
+                "the journal in --data holds unsealed writes that {cause}; start with the --store they were made for, \
+                 or move the journal folder aside to go on without them"
+            )));
+        }
+        None => journal.release(Epoch::MAX)?,
+    }
+    if ours != Some(sealed) {
+        deep.commit(&[Change::Sealed { journal: journal.id().to_owned(), through: sealed }])?;
+    }
+    Ok(sealed)
+}
+
+pub(crate) fn sealed_catalog(deep: &Deep, max_json_depth: usize) -> Result<Catalog> {
+    Ok(match deep.view().manifest.catalogs.last_key_value() {
+        Some((version, (_, object))) => {
+            Catalog::from_stored(*version, deep.read_catalog(*object)?, max_json_depth)?
+        }
+        None => Catalog::new(0, Definitions::default(), max_json_depth)?,
+    })
+}
+
+/// Returns once every epoch up to `last` is visible. It goes through the gate, as new writes do.
+pub(crate) fn replay(shared: &Shared, sequencer: &mut Sequencer, last: Epoch) -> Result<()> {
+    let pause = || {
+        std::thread::sleep(Duration::from_millis(1));
+        shared.failure.borrow().clone().map_or(Ok(()), |failure| Err(Error::Refused(failure)))
+    };
+    for encoded in shared.journal.read(shared.hot.pin().epoch + 1..=last) {
+        let encoded = encoded?;
+        let record =
+            Record::decode(&encoded).map_err(|cause| weir_store::Error::format("the journal", cause))?;
+        let introduces = match &record.body {
+            Body::Inputs(_) => None,
+            Body::Catalog(json) => {
+                let json = serde_json::from_slice(json).expect("the journal's checksum held");
+                Some(Arc::new(Catalog::from_stored(record.catalog, json, shared.options.max_json_depth)?))
+            }
+        };
+        let permit = loop {
+            sequencer.freeze_if_full();
+            match shared.reserve(encoded.len()) {
+                Ok(permit) => break permit,
+                Err(_) => pause()?,
+            }
+        };
+        sequencer.advance(
+            &record,
+            introduces,
+            vec![Waiter { inputs: record.inputs().len(), permit: Some(permit), reply: None }],
+        );
+    }
+    while shared.hot.pin().epoch < last {
+        pause()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,256 @@
+//! Seals frozen generations, oldest first: segments, rejects, raw messages and source positions go
+//! into the deep store in one commit. Only then are the generation and its journal let go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use parking_lot::{Condvar, Mutex};
+use weir_core::Epoch;
+use weir_core::format::Magic;
+use weir_core::format::record::{Body, Positions, Record};
+use weir_core::format::reject::Reject;
+use weir_core::registry::Series;
+use weir_core::time::Span;
+use weir_store::logs::LogUpload;
+use weir_store::manifest::{Change, RawContents, Run, Swap};
+use weir_store::{Error, Result, SegmentUpload, Staged, Stop};
+
+use crate::Generation;
+use crate::shared::Shared;
+
+/// How often an idle writer looks whether another has taken over the store.
+const FENCE_CHECK: Duration = Duration::from_secs(1);
+/// A raw chunk ends once it has this many bytes of messages.
+const CHUNK_BYTES: usize = 256 << 20;
+
+pub(crate) struct Frozen {
+    pub generation: Arc<Generation>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SealStatus {
+    pub through: Epoch,
+    pub done: u64,
+    pub failed: u64,
+    pub seconds: f64,
+    /// Why the last attempt failed, if it did.
+    pub error: Option<Error>,
+}
+
+pub(crate) struct Seals(Mutex<SealStatus>, Condvar);
+
+impl Seals {
+    pub fn new(through: Epoch) -> Seals {
+        Seals(Mutex::new(SealStatus { through, ..SealStatus::default() }), Condvar::new())
+    }
+
+    pub fn status(&self) -> SealStatus {
+        self.0.lock().clone()
+    }
+
+    fn update(&self, change: impl FnOnce(&mut SealStatus)) {
+        change(&mut self.0.lock());
+        self.1.notify_all();
+    }
+
+    /// Waits until `epoch` is sealed, or an attempt fails.
+    pub fn wait(&self, epoch: Epoch, patience: Duration) -> Result<()> {
+        let mut status = self.0.lock();
+        let failed = status.failed;
+        self.1.wait_while_for(
+            &mut status,
+            |status| status.through < epoch && status.failed == failed,
+            patience,
+        );
+        let slow = || Error::Unavailable {
+            doing: "seal".to_owned(),
+            cause: format!("the store has not answered in {patience:?}"),
+        };
+        if status.through >= epoch { Ok(()) } else { Err(status.error.clone().unwrap_or_else(slow)) }
+    }
+}
+
+pub(crate) fn run(shared: &Shared, frozen: &Receiver<Frozen>, stop: &Stop) {
+    let outcome = loop {
+        let step = match frozen.recv_timeout(FENCE_CHECK) {
+            Ok(frozen) => seal_at_last(shared, &frozen, stop),
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => match shared.deep.check_writer() {
+                Err(Error::Unavailable { .. }) => Ok(()),
+                other => other,
+            },
+        };
+        if let Err(error) = step {
+            break error;
+        }
+    };
+    if outcome != Error::Stopping {
+        shared.fail(outcome.to_string());
+    }
+}
+
+fn seal_at_last(shared: &Shared, frozen: &Frozen, stop: &Stop) -> Result<()> {
+    let last = *frozen.generation.last.get().expect("the generation is frozen");
+    let mut wait = Duration::from_millis(50);
+    loop {
+        let began = Instant::now();
+        let Err(error) =
+            Seal { shared, generation: &frozen.generation, last, changes: Vec::new(), staged: Vec::new() }
+                .commit()
+        else {
+            shared.hot.retire_oldest();
+            if let Err(error) = shared.journal.release(last) {
+                tracing::warn!("{error}");
+            }
+            shared.seals.update(|status| {
+                *status = SealStatus {
+                    through: last,
+                    done: status.done + 1,
+                    seconds: status.seconds + began.elapsed().as_secs_f64(),
+                    error: None,
+                    ..*status
+                };
+            });
+            return Ok(());
+        };
+        shared
+            .seals
+            .update(|status| (status.failed, status.error) = (status.failed + 1, Some(error.clone())));
+        if !matches!(error, Error::Unavailable { .. }) {
+            return Err(error);
+        }
+        tracing::warn!("a seal failed and will be tried again: {error}");
+        if !stop.pause(wait) {
+            return Err(Error::Stopping);
+        }
+        wait = (wait * 2).min(Duration::from_secs(3));
+    }
+}
+
+struct Seal<'a> {
+    shared: &'a Shared,
+    generation: &'a Generation,
+    last: Epoch,
+    changes: Vec<Change>,
+    staged: Vec<Staged>,
+}
+
+impl Seal<'_> {
+    fn commit(mut self) -> Result<()> {
+        let mut contents = RawContents::default();
+        self.segments(&mut contents)?;
+        self.rejects(&mut contents)?;
+        self.journal(contents)?;
+        self.changes
+            .push(Change::Sealed { journal: self.shared.journal.id().to_owned(), through: self.last });
+        self.shared.deep.commit(&self.changes)
+    }
+
+    fn run<T>(&mut self, staged: Staged, about: T) -> Run<T> {
+        let run = Run { object: staged.object(), first: self.generation.first, last: self.last, about };
+        self.staged.push(staged);
+        run
+    }
+
+    fn segments(&mut self, contents: &mut RawContents) -> Result<()> {
+        let mut datasets: BTreeMap<Arc<str>, Vec<Series>> = BTreeMap::new();
+        for slots in self.generation.slots().chunks(4096) {
+            let registry = self.shared.deep.registry().read();
+            for (dataset, series) in slots.iter().map(|slot| registry.describe(*slot)) {
+                datasets.entry(dataset.clone()).or_default().push(series);
+            }
+        }
+        for (dataset, mut all) in datasets {
+            all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset)?;
+            for series in all {
+                let readings = self.generation.read(series.slot, self.last, Span::ALL);
+                let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);
+                upload.write(&series.key, unit, &readings, 0..readings.len())?;
+            }
+            let swap = Swap::adding(self.run(upload.finish()?.expect("a slot holds readings"), ()));
+            self.changes.push(Change::Segments { dataset: dataset.to_string(), swap });
+            contents.datasets.insert(dataset.to_string());
+        }
+        Ok(())
+    }
+
+    fn rejects(&mut self, contents: &mut RawContents) -> Result<()> {
+        self.generation.with_rejects(self.last, |rejects| {
+            let defined: BTreeSet<&str> = self.generation.catalog.datasets().collect();
+            let mut logs: BTreeMap<&str, Vec<&Reject>> = BTreeMap::new();
+            for reject in rejects {
+                // A stream of junk names endless datasets. Those that do not exist share one log.
+                let name = reject.dataset.as_str();
+                let exists = defined.contains(name) || self.shared.deep.registry().read().series_in(name) > 0;
+                logs.entry(if exists { name } else { "" }).or_default().push(reject);
+            }
+            for (dataset, rejects) in logs {
+                let mut upload = LogUpload::begin(&self.shared.deep, Magic::Rejects)?;
+                rejects.iter().try_for_each(|reject| upload.push(&reject.encode()))?;
+                let swap = Swap::adding(self.run(upload.finish()?, rejects.len() as u64));
+                self.changes.push(Change::Rejects { dataset: dataset.to_owned(), swap });
+                contents.datasets.insert(dataset.to_owned());
+            }
+            Ok(())
+        })
+    }
+
+    /// Copies the generation's epochs into raw chunks, and takes their positions and catalog.
+    fn journal(&mut self, mut contents: RawContents) -> Result<()> {
+        let deep = &self.shared.deep;
+        let mut positions: BTreeMap<String, Option<Positions>> = BTreeMap::new();
+        let mut chunk: Option<(LogUpload, Epoch, usize)> = None;
+        for encoded in self.shared.journal.read(self.generation.first..=self.last) {
+            let encoded = encoded?;
+            let record = Record::decode(&encoded).map_err(|cause| Error::format("the journal", cause))?;
+            for input in record.inputs() {
+                contents.sources.insert(input.source.to_string());
+                if !input.positions.is_empty() {
+                    positions
+                        .entry(input.source.to_string())
+                        .or_default()
+                        .get_or_insert_default()
+                        .extend(input.positions.clone());
+                }
+            }
+            if let Body::Catalog(json) = &record.body {
+                let json: serde_json::Value =
+                    serde_json::from_slice(json).expect("the journal's checksum held");
+                let removed = self
+                    .generation
+                    .catalog
+                    .definitions
+                    .sources
+                    .keys()
+                    .filter(|name| json["sources"].get(name).is_none());
+                positions.extend(removed.map(|name| (name.clone(), None)));
+                let staged = deep.put_catalog(&json)?;
+                self.changes.push(Change::Catalog {
+                    version: record.catalog,
+                    epoch: record.epoch,
+                    object: staged.object(),
+                });
+                self.staged.push(staged);
+            }
+            if record.inputs().iter().any(|input| !input.messages.is_empty() || !input.notice.is_empty()) {
+                let (upload, _, bytes) = match &mut chunk {
+                    Some(chunk) => chunk,
+                    none => none.insert((LogUpload::begin(deep, Magic::Raw)?, record.epoch, 0)),
+                };
+                upload.push(&encoded)?;
+                *bytes += encoded.len();
+            }
+            if let Some((upload, first, _)) =
+                chunk.take_if(|(_, _, bytes)| *bytes >= CHUNK_BYTES || record.epoch == self.last)
+            {
+                let run = Run { first, last: record.epoch, ..self.run(upload.finish()?, contents.clone()) };
+                self.changes.push(Change::Raw(Swap::adding(run)));
+            }
+        }
+        self.changes.extend(positions.into_iter().map(|(source, moved)| Change::Positions { source, moved }));
+        Ok(())
+    }
+}
