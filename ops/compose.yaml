@@ -25,6 +25,8 @@ services:
       scylla:
         condition: service_healthy
     restart: unless-stopped
+    # Weir finishes its requests and seals before it exits.
+    stop_grace_period: 30s
 
   kafka:
     image: apache/kafka:4.4.0

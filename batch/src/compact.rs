@@ -92,10 +92,8 @@ impl Compaction<'_> {
     fn raw(&mut self) -> Result<bool> {
         let pin = self.deep.pin(DAY);
         let Some(runs) = self.due(&pin.manifest.raw, RAW_BYTES) else { return Ok(false) };
-        let contents = RawContents {
-            sources: runs.iter().flat_map(|run| run.about.sources.clone()).collect(),
-            datasets: runs.iter().flat_map(|run| run.about.datasets.clone()).collect(),
-        };
+        let mut contents = RawContents::default();
+        runs.iter().for_each(|run| contents.absorb(&run.about));
         self.commit(runs, Some(self.join(Magic::Raw, runs)?), contents, Change::Raw)
     }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_core::pipeline::{Mapping, Rulebook};
 use weir_core::suggest::remedy;
 use weir_core::tags::check_name;
 use weir_core::time::Zone;
+use weir_core::unit::conversion;
 
 use crate::{Dataset, DefinitionKind, Definitions, Error, Result, Source};
 
@@ -16,6 +17,16 @@ use crate::{Dataset, DefinitionKind, Definitions, Error, Result, Source};
 pub struct Catalog {
     pub definitions: Definitions,
     pub rules: Rulebook,
+    first_units: Units,
+}
+
+/// By dataset and field.
+type Units = BTreeMap<String, BTreeMap<String, String>>;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<D> {
+    definitions: D,
+    first_units: Units,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -42,7 +53,21 @@ pub struct Plan {
 }
 
 impl Catalog {
-    pub fn new(version: u64, definitions: Definitions, max_json_depth: usize) -> Result<Catalog> {
+    /// Version 0.
+    pub fn empty(max_json_depth: usize) -> Catalog {
+        Catalog {
+            definitions: Definitions::default(),
+            rules: Rulebook { max_json_depth, ..Rulebook::default() },
+            first_units: Units::new(),
+        }
+    }
+
+    fn new(
+        version: u64,
+        definitions: Definitions,
+        earlier_units: &Units,
+        max_json_depth: usize,
+    ) -> Result<Catalog> {
         let mut rules = Rulebook { version, max_json_depth, ..Rulebook::default() };
         for (name, dataset) in &definitions.datasets {
             check_name("dataset", name).map_err(Error::Invalid)?;
@@ -50,17 +75,49 @@ impl Catalog {
                 dataset.targets().map_err(|fault| Error::Invalid(format!("datasets.{name}.{fault}")))?;
             rules.targets.insert(name.clone(), targets.into_iter().collect());
         }
-        for (name, source) in &definitions.sources {
+        let first_unit = |dataset: &str, field: &str| earlier_units.get(dataset)?.get(field).cloned();
+        // A source that gives a field the unit it began with goes first, so that adding another changes nothing.
+        let mut sources: Vec<_> = definitions.sources.iter().collect();
+        sources.sort_by_key(|(_, Source { rules, .. })| {
+            let dataset = rules.dataset.as_deref().unwrap_or("");
+            !rules
+                .fields
+                .iter()
+                .any(|(field, rule)| rule.unit.is_some() && rule.unit == first_unit(dataset, field))
+        });
+        for (name, source) in sources {
             check_name("source", name).map_err(Error::Invalid)?;
             add_source(&mut rules, name, source)
                 .map_err(|fault| Error::Invalid(format!("sources.{name}.{fault}")))?;
         }
-        Ok(Catalog { definitions, rules })
+        let mut first_units = Units::new();
+        for (dataset, fields) in &rules.targets {
+            for (field, unit) in
+                fields.iter().filter_map(|(field, target)| Some((field, target.unit.as_ref()?)))
+            {
+                let first = first_unit(dataset, field).filter(|first| conversion(first, unit.name()).is_ok());
+                first_units
+                    .entry(dataset.clone())
+                    .or_default()
+                    .insert(field.clone(), first.unwrap_or_else(|| unit.name().to_owned()));
+            }
+        }
+        Ok(Catalog { definitions, rules, first_units })
     }
 
-    /// Reads a version that was stored as the JSON of its definitions.
+    pub fn to_stored(&self) -> serde_json::Value {
+        serde_json::json!(Stored { definitions: &self.definitions, first_units: self.first_units.clone() })
+    }
+
     pub fn from_stored(version: u64, json: serde_json::Value, max_json_depth: usize) -> Result<Catalog> {
-        Catalog::new(version, Definitions::from_json(json)?, max_json_depth)
+        let unknown = |fault| Error::Invalid(format!("catalog version {version} cannot be read: {fault}"));
+        let Stored { definitions, first_units } = serde_json::from_value(json).map_err(unknown)?;
+        Catalog::new(version, Definitions::from_json(definitions)?, &first_units, max_json_depth)
+    }
+
+    /// The unit that a field was first given, which readings from before then are taken to be in.
+    pub fn first_unit(&self, dataset: &str, field: &str) -> Option<&str> {
+        self.first_units.get(dataset)?.get(field).map(String::as_str)
     }
 
     pub fn version(&self) -> u64 {
@@ -128,7 +185,7 @@ impl Catalog {
 
     fn plan(&self, next: Definitions, edits: Vec<Edit>) -> Result<Plan> {
         let next = (next != self.definitions)
-            .then(|| Catalog::new(self.version() + 1, next, self.rules.max_json_depth));
+            .then(|| Catalog::new(self.version() + 1, next, &self.first_units, self.rules.max_json_depth));
         Ok(Plan { next: next.transpose()?, edits })
     }
 

@@ -94,7 +94,7 @@ impl Dataset {
         self.timezone.as_deref().map(parse_zone).transpose().map_err(|fault| format!("timezone: {fault}"))?;
         match &self.embargo_until {
             Some(until) => {
-                drop(parse_instant(until, Zone::UTC, 0).map_err(|fault| format!("embargo_until: {fault}"))?)
+                _ = parse_instant(until, Zone::UTC, 0).map_err(|fault| format!("embargo_until: {fault}"))?
             }
             None if self.visibility == Some(Visibility::Embargoed) => {
                 return Err("visibility: an embargo needs an end; add embargo_until".to_owned());

@@ -56,9 +56,13 @@ fn open_store(settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
 
 fn start(settings: &Settings) -> anyhow::Result<Engine> {
     let journal = FileJournal::open(&settings.data.join("journal"), &format!("{:032x}", fastrand::u128(..)))?;
-    let stop = Stop::default();
+    let (store, stop) = (open_store(settings)?, Stop::default());
+    // Looked at before the claim too, so that a start that will be refused fences nobody.
+    if let Ok(manifest) = weir_store::peek_manifest(&*store) {
+        weir_speed::unsealed(&manifest, &journal)?;
+    }
     let deep = Deep::open(DeepOptions {
-        store: open_store(settings)?,
+        store,
         clock: Arc::new(SystemClock),
         seed: fastrand::u64(..),
         cache_bytes: settings.cache_memory as u64,

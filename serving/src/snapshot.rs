@@ -116,12 +116,14 @@ impl Snapshot {
         catalogs.find_map(|catalog| catalog.rules.unit(dataset, field)).or_else(stored)
     }
 
-    /// Readings that were stored without a unit are taken to be in the field's.
+    /// Readings that were stored without a unit are taken to be in the first that the field was given.
     fn conversion(&self, wanted: Wanted, stored: Option<&str>) -> Result<Option<Conversion>> {
         let Wanted { dataset, series: Series { key, .. }, unit: Some(unit) } = wanted else {
             return Ok(None);
         };
-        let Some(stored) = stored.or_else(|| self.unit(dataset, &key.field)).filter(|_| !key.text) else {
+        let first =
+            || self.hot.catalog.first_unit(dataset, &key.field).or_else(|| self.unit(dataset, &key.field));
+        let Some(stored) = stored.or_else(first).filter(|_| !key.text) else {
             return Ok(None);
         };
         conversion(stored, unit).map_err(|fault| {

@@ -113,7 +113,7 @@ fn run(worker: &mut Worker, shared: &Arc<Shared>, dispatches: &Receiver<Dispatch
                 worker.step();
             }
             (Err(TryRecvError::Disconnected), Some(_)) => input = None,
-            _ => drop(worker.step_or_park(Some(Duration::from_secs(1)))),
+            _ => _ = worker.step_or_park(Some(Duration::from_secs(1))),
         }
         publisher.borrow_mut().publish(|epoch| !probe.less_equal(&epoch));
     }

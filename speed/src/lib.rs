@@ -26,6 +26,7 @@ use weir_core::registry::SeriesLimit;
 pub use gate::Permit;
 pub use hot::{Generation, HotPin};
 pub use layer::Speed;
+pub use recovery::unsealed;
 pub use status::{SourceState, SourceStatus, SpeedStatus};
 
 #[derive(Clone, Debug)]

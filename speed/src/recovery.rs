@@ -3,42 +3,45 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_catalog::{Catalog, Definitions};
+use weir_catalog::Catalog;
 use weir_core::Epoch;
 use weir_core::format::record::{Body, Record};
 use weir_store::Deep;
 use weir_store::journal::Journal;
-use weir_store::manifest::Change;
+use weir_store::manifest::{Change, Manifest};
 
 use crate::publish::Waiter;
 use crate::sequencer::Sequencer;
 use crate::shared::Shared;
 use crate::{Error, Result};
 
+/// The journal's last epoch if it has any that the store lacks. Fails if those do not follow on from the store.
+pub fn unsealed(manifest: &Manifest, journal: &dyn Journal) -> Result<Option<Epoch>> {
+    let ours = manifest.journals.get(journal.id()).copied();
+    let last = journal.last().filter(|last| *last > ours.unwrap_or(0));
+    // Replaying them would put them out of order, and dropping them would lose them.
+    if last.is_some() && ours != Some(manifest.sealed) {
+        let cause =
+            if ours.is_none() { "belong to another store" } else { "another Weir has since written past" };
+        return Err(Error::Refused(format!(
+            "the journal in --data holds unsealed writes that {cause}; start with the --store they were made for, \
+             or move the journal folder aside to go on without them"
+        )));
+    }
+    Ok(last)
+}
+
 /// Makes this journal the store's own, and gives the last epoch in either.
 pub(crate) fn adopt(deep: &Arc<Deep>, journal: &dyn Journal) -> Result<Epoch> {
-    let view = deep.view();
-    let (sealed, ours) = (view.manifest.sealed, view.manifest.journals.get(journal.id()).copied());
-    match journal.last().filter(|last| *last > ours.unwrap_or(0)) {
-        Some(last) if ours == Some(sealed) => return Ok(last),
-        // Replaying these would put them out of order, and dropping them would lose them.
-        Some(_) => {
-            let cause = if ours.is_none() {
-                "belong to another store"
-            } else {
-                "another Weir has since written past"
-            };
-            return Err(Error::Refused(format!(
-                "the journal in --data holds unsealed writes that {cause}; start with the --store they were made for, \
-                 or move the journal folder aside to go on without them"
-            )));
-        }
-        None => journal.release(Epoch::MAX)?,
+    let manifest = &deep.view().manifest;
+    if let Some(last) = unsealed(manifest, journal)? {
+        return Ok(last);
     }
-    if ours != Some(sealed) {
-        deep.commit(&[Change::Sealed { journal: journal.id().to_owned(), through: sealed }])?;
+    journal.release(Epoch::MAX)?;
+    if manifest.journals.get(journal.id()) != Some(&manifest.sealed) {
+        deep.commit(&[Change::Sealed { journal: journal.id().to_owned(), through: manifest.sealed }])?;
     }
-    Ok(sealed)
+    Ok(manifest.sealed)
 }
 
 pub(crate) fn sealed_catalog(deep: &Deep, max_json_depth: usize) -> Result<Catalog> {
@@ -46,7 +49,7 @@ pub(crate) fn sealed_catalog(deep: &Deep, max_json_depth: usize) -> Result<Catal
         Some((version, (_, object))) => {
             Catalog::from_stored(*version, deep.read_catalog(*object)?, max_json_depth)?
         }
-        None => Catalog::new(0, Definitions::default(), max_json_depth)?,
+        None => Catalog::empty(max_json_depth),
     })
 }
 

@@ -140,9 +140,19 @@ struct Seal<'a> {
 impl Seal<'_> {
     fn commit(mut self) -> Result<()> {
         let mut contents = RawContents::default();
-        self.segments(&mut contents)?;
-        self.rejects(&mut contents)?;
-        self.journal(contents)?;
+        let mut raw = Seal { changes: Vec::new(), staged: Vec::new(), ..self };
+        // Compressing the messages takes about as long as encoding the readings, and needs nothing from it.
+        std::thread::scope(|scope| {
+            let archiving = scope.spawn(|| raw.journal());
+            let encoded = self.segments(&mut contents).and_then(|()| self.rejects(&mut contents));
+            archiving.join().expect("archiving does not panic").and(encoded)
+        })?;
+        for change in &mut raw.changes {
+            if let Change::Raw(swap) = change {
+                swap.add.iter_mut().for_each(|chunk| chunk.about.absorb(&contents));
+            }
+        }
+        self.changes.append(&mut raw.changes);
         self.changes
             .push(Change::Sealed { journal: self.shared.journal.id().to_owned(), through: self.last });
         self.shared.deep.commit(&self.changes)
@@ -168,6 +178,7 @@ impl Seal<'_> {
             for series in all {
                 let readings = self.generation.read(series.slot, self.last, Span::ALL);
                 let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);
+                contents.newest = contents.newest.max(readings.times()[readings.len() - 1]);
                 upload.write(&series.key, unit, &readings, 0..readings.len())?;
             }
             let swap = Swap::adding(self.run(upload.finish()?.expect("a slot holds readings"), ()));
@@ -199,13 +210,14 @@ impl Seal<'_> {
     }
 
     /// Copies the generation's epochs into raw chunks, and takes their positions and catalog.
-    fn journal(&mut self, mut contents: RawContents) -> Result<()> {
-        let deep = &self.shared.deep;
+    fn journal(&mut self) -> Result<()> {
+        let (deep, mut contents) = (&self.shared.deep, RawContents::default());
         let mut positions: BTreeMap<String, Option<Positions>> = BTreeMap::new();
         let mut chunk: Option<(LogUpload, Epoch, usize)> = None;
         for encoded in self.shared.journal.read(self.generation.first..=self.last) {
             let encoded = encoded?;
             let record = Record::decode(&encoded).map_err(|cause| Error::format("the journal", cause))?;
+            contents.newest = contents.newest.max(record.arrival);
             for input in record.inputs() {
                 contents.sources.insert(input.source.to_string());
                 if !input.positions.is_empty() {
@@ -225,7 +237,7 @@ impl Seal<'_> {
                     .definitions
                     .sources
                     .keys()
-                    .filter(|name| json["sources"].get(name).is_none());
+                    .filter(|name| json["definitions"]["sources"].get(name).is_none());
                 positions.extend(removed.map(|name| (name.clone(), None)));
                 let staged = deep.put_catalog(&json)?;
                 self.changes.push(Change::Catalog {

@@ -59,7 +59,7 @@ impl Sequencer {
             match held.take().map_or_else(|| commands.recv_timeout(TICK), Ok) {
                 Ok(first @ Command::Write(..)) => held = self.write_group(first, commands),
                 Ok(Command::Catalog(catalog, reply)) => {
-                    let json = serde_json::to_vec(&catalog.definitions).expect("definitions have text keys");
+                    let json = catalog.to_stored().to_string();
                     self.sequence(
                         Body::Catalog(json.into()),
                         Some(catalog),

@@ -278,11 +278,24 @@ impl Readings {
         }
         let mut order: Vec<(Nanos, u32)> = self.times.iter().copied().zip(0..).collect();
         order.sort_by_key(|(time, _)| *time);
-        let mut settled = Readings::default();
-        for same_instant in order.chunk_by(|a, b| a.0 == b.0) {
-            settled.push_from(&self, same_instant[same_instant.len() - 1].1 as usize);
+        order.dedup_by(|later, earlier| {
+            let same = later.0 == earlier.0;
+            if same {
+                *earlier = *later;
+            }
+            same
+        });
+        let indexes = || order.iter().map(|(_, index)| *index as usize);
+        Readings {
+            times: order.iter().map(|(time, _)| *time).collect(),
+            bits: indexes().map(|index| self.bits[index]).collect(),
+            marks: indexes().map(|index| self.marks[index]).collect(),
+            durations: indexes()
+                .take_while(|_| !self.durations.is_empty())
+                .map(|index| self.duration(index))
+                .collect(),
+            texts: self.texts,
         }
-        settled
     }
 
     /// A copy in another unit. Numbers become floats, and text stays as it is.

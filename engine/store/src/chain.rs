@@ -62,6 +62,27 @@ pub(crate) fn read_document<T: serde::de::DeserializeOwned>(
     magic.decode_document(&bytes).map_err(|cause| Error::format(object.id, cause))
 }
 
+fn load(store: &dyn Store, root: Option<Object>, links: &mut Vec<ObjectId>) -> Result<Manifest> {
+    let (mut next, mut deltas, mut manifest) = (root, Vec::new(), Manifest::default());
+    while let Some(object) = next.take() {
+        links.push(object.id);
+        match read_document::<Link<Manifest, Vec<Change>>>(store, Magic::Manifest, object)? {
+            Link::Checkpoint(checkpoint) => manifest = checkpoint,
+            Link::Delta { parent, changes } => {
+                deltas.push(changes);
+                next = parent;
+            }
+        }
+    }
+    deltas.iter().rev().flatten().try_for_each(|change| manifest.apply(change))?;
+    Ok(manifest)
+}
+
+/// Reads the manifest without becoming the writer. It can fail if a live writer collects a link meanwhile.
+pub fn peek_manifest(store: &dyn Store) -> Result<Manifest> {
+    load(store, read_head(store)?.and_then(|head| head.root), &mut Vec::new())
+}
+
 /// Fails if `writer` has been replaced.
 pub(crate) fn check_writer(store: &dyn Store, writer: u64) -> Result<()> {
     match read_head(store)?.ok_or_else(|| Error::missing("the store's head"))?.writer {
@@ -94,24 +115,8 @@ impl Chain {
                 outcome => break outcome?,
             }
         }
-        let manifest = chain.load()?;
+        let manifest = load(&*chain.store, chain.head.root, &mut chain.links)?;
         Ok((chain, manifest))
-    }
-
-    fn load(&mut self) -> Result<Manifest> {
-        let (mut next, mut deltas, mut manifest) = (self.head.root, Vec::new(), Manifest::default());
-        while let Some(object) = next.take() {
-            self.links.push(object.id);
-            match read_document::<Link<Manifest, Vec<Change>>>(&*self.store, Magic::Manifest, object)? {
-                Link::Checkpoint(checkpoint) => manifest = checkpoint,
-                Link::Delta { parent, changes } => {
-                    deltas.push(changes);
-                    next = parent;
-                }
-            }
-        }
-        deltas.iter().rev().flatten().try_for_each(|change| manifest.apply(change))?;
-        Ok(manifest)
     }
 
     pub fn writer(&self) -> u64 {

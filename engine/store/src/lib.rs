@@ -15,6 +15,7 @@ pub mod store;
 mod upload;
 mod view;
 
+pub use chain::peek_manifest;
 pub use clock::{Clock, Stop, SystemClock};
 pub use deep::{Deep, DeepOptions, Pin};
 pub use error::{Error, Result};

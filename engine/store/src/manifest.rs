@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use weir_core::Epoch;
 use weir_core::format::record::Positions;
+use weir_core::time::Nanos;
 
 use crate::{Error, Result};
 
@@ -49,6 +50,16 @@ pub struct Run<T = ()> {
 pub struct RawContents {
     pub sources: BTreeSet<String>,
     pub datasets: BTreeSet<String>,
+    /// No message arrived later, and none gave a later reading.
+    pub newest: Nanos,
+}
+
+impl RawContents {
+    pub fn absorb(&mut self, other: &RawContents) {
+        self.sources.extend(other.sources.iter().cloned());
+        self.datasets.extend(other.datasets.iter().cloned());
+        self.newest = self.newest.max(other.newest);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -144,7 +155,7 @@ impl Manifest {
                 self.journals.insert(journal.clone(), *through);
             }
             Change::Catalog { version, epoch, object } => {
-                drop(self.catalogs.insert(*version, (*epoch, *object)))
+                _ = self.catalogs.insert(*version, (*epoch, *object))
             }
             Change::Positions { source, moved: None } => drop(self.positions.remove(source)),
             Change::Positions { source, moved: Some(moved) } => {

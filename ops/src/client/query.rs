@@ -53,7 +53,7 @@ pub struct Query {
     #[arg(long)]
     format: Option<String>,
     /// Only the newest reading of each series
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "fill", "max_points"])]
     latest: bool,
 }
 

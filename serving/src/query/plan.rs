@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use weir_core::registry::Series;
+use weir_core::suggest::remedy;
 use weir_core::tags::Tags;
 use weir_core::time::{Buckets, Nanos, Span, parse_instant, rfc3339};
 use weir_core::unit::Unit;
@@ -36,6 +37,15 @@ impl Plan {
         } else {
             query.datasets.iter().cloned().collect()
         };
+        let registry = snapshot.engine.deep.registry().read();
+        let tags = || names.iter().flat_map(|name| registry.tag_keys(name));
+        // Grouping by a misspelt tag would pool everything into one plausible figure.
+        if let Some(key) =
+            query.by.iter().flatten().find(|key| tags().next().is_some() && tags().all(|tag| tag != *key))
+        {
+            return Err(Error::Invalid(format!("by: no series has a tag {key:?}; {}", remedy(key, tags()))));
+        }
+        drop(registry);
         names.into_iter().map(|dataset| Plan::new(snapshot, query, dataset)).collect()
     }
 

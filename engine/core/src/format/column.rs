@@ -25,11 +25,14 @@ const MARKS: u8 = 2;
 const DURATIONS: u8 = 3;
 const TEXTS: u8 = 4;
 
+/// On blocks this short, higher levels spend much longer on bins for a size that hardly changes.
+const LEVEL: usize = 6;
+
 const POWERS: [f64; 10] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 
 fn put_pco<T: Number>(out: &mut Vec<u8>, numbers: &[T]) {
     out.extend(
-        standalone::simple_compress(numbers, &ChunkConfig::default())
+        standalone::simple_compress(numbers, &ChunkConfig::default().with_compression_level(LEVEL))
             .expect("the default settings are valid"),
     );
 }

@@ -1,0 +1,108 @@
+//! Runs the pipeline as a test wants it: rules as JSON in, lines of text out.
+
+use std::sync::Arc;
+
+use weir_core::format::record::{Input, Message};
+use weir_core::pipeline::{Mapping, Piece, Rulebook, Scratch};
+use weir_core::reading::Quality;
+use weir_core::registry::SeriesLimit;
+use weir_core::time::{Nanos, SECOND, rfc3339};
+
+/// 2026-12-01T00:00:00Z.
+pub const ARRIVAL: Nanos = 1_796_083_200 * SECOND;
+
+pub fn rulebook(rules: serde_json::Value) -> Rulebook {
+    let mapping = Mapping::compile(&serde_json::from_value(rules).unwrap()).unwrap();
+    Rulebook {
+        max_json_depth: 64,
+        sources: [("s".to_owned(), Arc::new(mapping))].into_iter().collect(),
+        ..Rulebook::default()
+    }
+}
+
+pub fn run(rules: &Rulebook, input: &Input) -> Scratch {
+    let mut scratch = Scratch::new(SeriesLimit::NONE);
+    Piece::split(input, ARRIVAL, rules).iter().for_each(|piece| scratch.take(rules, piece));
+    scratch
+}
+
+pub fn post(source: &str, payload: &str) -> Input {
+    Input::of(source, &Message { payload: payload.as_bytes(), ..Message::default() })
+}
+
+pub fn readings(scratch: &Scratch) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (dataset, key, readings) in scratch.series() {
+        for reading in readings.iter() {
+            let quality = if reading.quality == Quality::Good {
+                String::new()
+            } else {
+                format!(" {}", reading.quality.name())
+            };
+            lines.push(format!(
+                "{dataset}.{}{} {} {:?}{quality}",
+                key.field,
+                key.tags,
+                rfc3339(reading.time),
+                reading.value
+            ));
+        }
+    }
+    lines
+}
+
+pub fn rejected_lines(scratch: &Scratch) -> Vec<u64> {
+    scratch.rejects.iter().map(|reject| reject.line).collect()
+}
+
+#[test]
+fn past_the_series_limit_new_series_are_rejected_and_the_others_flow() {
+    let mut scratch = Scratch::new(SeriesLimit { series: 2, ..SeriesLimit::NONE });
+    scratch.take(
+        &Rulebook::default(),
+        &Piece::whole(&post("", "m,d=a x=1,y=1,z=1 1\nm,d=b x=1 1\nm,d=a y=2 2"), ARRIVAL),
+    );
+    assert_eq!(
+        (scratch.counts.accepted, scratch.counts.rejected, rejected_lines(&scratch)),
+        (3, 2, vec![1, 2])
+    );
+    assert!(scratch.rejects[0].reason.contains("--max-series"));
+}
+
+#[test]
+fn a_flood_of_bad_lines_is_counted_whole_and_listed_in_part() {
+    let scratch = run(&Rulebook::default(), &post("", &"junk\n".repeat(5000)));
+    assert_eq!((scratch.counts.rejected_messages, scratch.rejects.len()), (5000, 1001));
+    assert!(scratch.rejects[1000].reason.starts_with("4000 more"));
+}
+
+#[test]
+fn damaged_input_never_panics_and_never_spoils_the_next_line() {
+    let json = rulebook(
+        serde_json::json!({ "dataset": "d", "time": { "from": "t", "format": "epoch_s" }, "each": "a" }),
+    );
+    let cases = [
+        ("", r#"m\ x,a=b\,c f=1.5,g=-2i,s="é\"x",t=true 1700000000"#, "last f=1 1"),
+        ("s", r#"{"t":1.5,"a":[{"x":[1,{"y":"é"}]}]}"#, r#"{"t":0,"last":1}"#),
+    ];
+    let mut random = fastrand::Rng::with_seed(3);
+    for (source, sample, last) in cases.into_iter().cycle().take(20_000) {
+        let mut bytes = sample.as_bytes().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let (at, byte) =
+                (random.usize(..bytes.len()), *random.choice(b" ,=\\\"\n\r{}[]:-e.9\0\xff").unwrap());
+            match random.u8(..3) {
+                0 => bytes[at] = byte,
+                1 => bytes.insert(at, byte),
+                _ => bytes.truncate(at + 1),
+            }
+        }
+        bytes.extend(format!("\n{last}").bytes());
+        let scratch = run(&json, &Input::of(source, &Message { payload: &bytes, ..Message::default() }));
+        assert!(
+            readings(&scratch).iter().any(|line| line.contains("last")),
+            "{:?}",
+            String::from_utf8_lossy(&bytes)
+        );
+    }
+}

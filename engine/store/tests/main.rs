@@ -1,0 +1,5 @@
+//! The journal, both stores, and the commit protocol under faults.
+
+mod conformance;
+mod journal;
+mod protocol;

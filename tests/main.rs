@@ -1,0 +1,13 @@
+//! End-to-end tests. Each drives the real binary, and real servers where it needs any.
+
+mod api;
+mod cassandra;
+mod commands;
+mod crashes;
+mod documentation;
+mod guarantees;
+mod kafka;
+mod lifecycle;
+mod queries;
+mod real_data;
+mod support;
