@@ -39,6 +39,8 @@ pub(crate) struct Compaction<'a> {
     pub deep: &'a Arc<Deep>,
     pub effort: Effort,
     pub stop: &'a Stop,
+    /// The dataset that a job is working on.
+    pub spared: Option<String>,
     pub done: Compacted,
 }
 
@@ -46,7 +48,9 @@ impl Compaction<'_> {
     /// Merges until nothing is due. A list that cannot be merged does not hold up the others.
     pub fn run(&mut self) -> Result<()> {
         let mut outcome = self.repeat(Self::raw);
-        for dataset in self.deep.view().manifest.datasets.keys() {
+        let spared = self.spared.clone();
+        for dataset in self.deep.view().manifest.datasets.keys().filter(|name| spared.as_ref() != Some(name))
+        {
             let segments = self.repeat(|this| this.segments(dataset));
             outcome = outcome.and(segments).and(self.repeat(|this| this.rejects(dataset)));
         }

@@ -1,18 +1,22 @@
-//! The batch layer from outside, and the thread that compacts and collects garbage by itself.
+//! The batch layer from outside, and the thread that compacts, expires and collects by itself.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use weir_store::{Deep, Error, Result, Stop};
+use weir_store::{Deep, Stop};
 
 use crate::compact::{Compacted, Compaction};
+use crate::queue::Queue;
 use crate::tiers::Effort;
+use crate::{Error, Live, Options, Request, Result, delete};
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(30);
+/// How often retention is looked at when nothing has been sealed.
+const RETENTION_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct BatchStatus {
@@ -23,60 +27,96 @@ pub struct BatchStatus {
 }
 
 pub struct Batch {
-    deep: Arc<Deep>,
-    stop: Stop,
-    /// Two compactions at once would only make each other stale.
-    compacting: Mutex<()>,
+    pub(crate) deep: Arc<Deep>,
+    pub(crate) live: Box<dyn Live>,
+    pub options: Options,
+    pub(crate) stop: Stop,
+    pub(crate) queue: Queue,
+    /// Held while compacting. It names the dataset that a job is working on, which compaction spares.
+    spared: Mutex<Option<String>>,
     status: Mutex<BatchStatus>,
-    upkeep: Mutex<Option<JoinHandle<()>>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Batch {
-    pub fn start(deep: Arc<Deep>) -> Arc<Batch> {
+    pub fn start(deep: Arc<Deep>, live: impl Live + 'static, options: Options) -> Result<Arc<Batch>> {
+        if options.scratch.exists() {
+            std::fs::remove_dir_all(&options.scratch)?;
+        }
+        std::fs::create_dir_all(&options.scratch)?;
+        let (spared, status, threads) = Default::default();
         let batch = Arc::new(Batch {
             deep,
+            live: Box::new(live),
+            options,
             stop: Stop::default(),
-            compacting: Mutex::default(),
-            status: Mutex::default(),
-            upkeep: Mutex::default(),
+            queue: Queue::default(),
+            spared,
+            status,
+            threads,
         });
-        let thread = std::thread::Builder::new().name("upkeep".to_owned()).spawn({
-            let batch = batch.clone();
-            move || batch.keep_up()
-        });
-        *batch.upkeep.lock() = Some(thread.expect("a thread can start"));
-        batch
+        for (name, work) in [("upkeep", Batch::keep_up as fn(&Batch)), ("jobs", Batch::run_jobs)] {
+            let own = batch.clone();
+            batch
+                .threads
+                .lock()
+                .push(std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&own))?);
+        }
+        Ok(batch)
     }
 
     fn keep_up(&self) {
-        let (mut wait, mut seen) = (UPKEEP_EVERY, 0);
+        let (mut wait, mut seen, mut expired) = (UPKEEP_EVERY, None, (0, Instant::now()));
         while self.stop.pause(wait) {
-            let version = self.deep.view().version;
+            let view = self.deep.view();
+            let now = Some((view.version, self.is_idle()));
+            if (expired.0 != view.manifest.sealed || expired.1.elapsed() > RETENTION_EVERY) && self.is_idle()
+            {
+                expired = (view.manifest.sealed, Instant::now());
+                delete::overdue(self, Effort::Tiered)
+                    .into_iter()
+                    .for_each(|dataset| drop(self.submit(Request::Retention { dataset })));
+            }
             let outcome =
-                if version == seen { self.collect() } else { self.compact_with(Effort::Tiered).map(drop) };
-            let error = outcome.err().filter(|error| *error != Error::Stopping);
-            (wait, seen) = if error.is_some() { (AFTER_FAILURE, 0) } else { (UPKEEP_EVERY, version) };
+                if now == seen { self.collect() } else { self.compact_with(Effort::Tiered).map(|_| ()) };
+            let error = outcome.err().filter(|error| *error != weir_store::Error::Stopping);
+            (wait, seen) = if error.is_some() { (AFTER_FAILURE, None) } else { (UPKEEP_EVERY, now) };
             self.status.lock().upkeep_error = error
                 .inspect(|error| tracing::warn!("upkeep failed: {error}"))
                 .map(|error| error.to_string());
         }
     }
 
-    /// Merges all that can be merged, and deletes what that leaves behind.
+    /// Applies retention, merges all that can be merged, and deletes what that leaves behind.
     pub fn compact(&self) -> Result<Compacted> {
-        self.compact_with(Effort::Full)
+        for dataset in delete::overdue(self, Effort::Full) {
+            let job =
+                self.job(self.submit(Request::Retention { dataset })?.id, Duration::from_secs(24 * 3600))?;
+            job.error.map_or(Ok(()), |error| Err(Error::Refused(error)))?;
+        }
+        Ok(self.compact_with(Effort::Full)?)
     }
 
-    fn compact_with(&self, effort: Effort) -> Result<Compacted> {
-        let _compacting = self.compacting.lock();
-        let mut compaction =
-            Compaction { deep: &self.deep, effort, stop: &self.stop, done: Compacted::default() };
+    fn compact_with(&self, effort: Effort) -> weir_store::Result<Compacted> {
+        let spared = self.spared.lock();
+        let mut compaction = Compaction {
+            deep: &self.deep,
+            effort,
+            stop: &self.stop,
+            spared: spared.clone(),
+            done: Compacted::default(),
+        };
         let outcome = compaction.run();
         self.status.lock().compacted.add(compaction.done);
         outcome.and(self.collect()).map(|()| compaction.done)
     }
 
-    fn collect(&self) -> Result<()> {
+    /// Returns once no compaction that might touch the dataset is under way.
+    pub(crate) fn spare(&self, dataset: Option<&str>) {
+        *self.spared.lock() = dataset.map(str::to_owned);
+    }
+
+    fn collect(&self) -> weir_store::Result<()> {
         let collected = self.deep.collect_garbage()?;
         self.status.lock().collected_objects += collected as u64;
         Ok(())
@@ -86,18 +126,19 @@ impl Batch {
         self.status.lock().clone()
     }
 
-    /// False if the upkeep thread has died.
+    /// False if one of its threads has died.
     pub fn is_alive(&self) -> bool {
-        self.upkeep.lock().as_ref().is_none_or(|thread| !thread.is_finished())
+        self.threads.lock().iter().all(|thread| !thread.is_finished())
     }
 
     /// Abandons work that is under way. Its uploads become garbage.
     pub fn request_stop(&self) {
         self.stop.request();
+        self.wake_waiters();
     }
 
     pub fn join(&self) {
-        let thread = self.upkeep.lock().take();
-        thread.map(JoinHandle::join);
+        let threads = std::mem::take(&mut *self.threads.lock());
+        threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }

@@ -1,9 +1,74 @@
-//! The batch layer: work on what the deep store holds, beside ingest and never in its way.
+//! The batch layer: work on history, beside ingest and never in its way.
+//!
+//! Compaction runs by itself. Imports, rebuilds and deletes are jobs, which run one at a time and end
+//! in one commit, so that a crash or a query meets all of a job or none of it.
 
+mod archive;
 mod compact;
+mod dataflow;
+mod delete;
+mod difference;
+mod import;
+mod job;
 mod layer;
 mod merge;
+mod queue;
+mod rebuild;
+mod repair;
 mod tiers;
+mod trace;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use weir_catalog::{Catalog, Definitions};
 
 pub use compact::Compacted;
+pub use import::{Choices, Upload};
+pub use job::{Job, JobState, Request};
 pub use layer::{Batch, BatchStatus};
+pub use trace::{Traced, Wanted};
+
+/// What batch work needs of the speed layer, which it does not know by name.
+pub trait Live: Send + Sync {
+    fn catalog(&self) -> Arc<Catalog>;
+    fn apply(&self, definitions: Definitions) -> Result<Arc<Catalog>>;
+    /// Returns once all that has been acknowledged is in the deep store.
+    fn seal(&self) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub workers: usize,
+    /// A folder for uploads and previews. It is emptied at start-up.
+    pub scratch: PathBuf,
+    /// The most that one import may unpack to.
+    pub import_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The request cannot be carried out as it stands.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("the job was cancelled, and nothing of it was stored")]
+    Cancelled,
+    #[error(transparent)]
+    Store(#[from] weir_store::Error),
+    #[error(transparent)]
+    Catalog(#[from] weir_catalog::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Error {
+        weir_store::Error::Unavailable {
+            doing: "use the scratch folder in --data".to_owned(),
+            cause: cause.to_string(),
+        }
+        .into()
+    }
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weir_core::tags::SeriesKey;
 use weir_core::time::Span;
+use weir_core::unit::Conversion;
 use weir_store::scan::Scan;
 use weir_store::{Cursor, Result, Segment};
 
@@ -19,6 +20,14 @@ impl Merge {
 
     /// The next series in order of keys, and its readings.
     pub fn next_series(&mut self) -> Result<Option<(SeriesKey, Scan)>> {
+        self.next_converted(|_, _| None)
+    }
+
+    /// The same, with each segment's readings converted as `conversion` says of their field and unit.
+    pub fn next_converted(
+        &mut self,
+        conversion: impl Fn(&str, Option<&str>) -> Option<Conversion>,
+    ) -> Result<Option<(SeriesKey, Scan)>> {
         let Some(first) = self
             .cursors
             .iter()
@@ -30,7 +39,7 @@ impl Merge {
         let (key, position) = (first.key()?, first.position().map(<[u8]>::to_vec));
         let mut layers = Vec::new();
         for cursor in self.cursors.iter_mut().filter(|cursor| cursor.position() == position.as_deref()) {
-            layers.push(cursor.layer()?);
+            layers.push(cursor.layer(conversion(&key.field, cursor.segment().unit(&key.field)))?);
             cursor.advance()?;
         }
         Ok(Some((key, Scan::new(layers, Span::ALL))))

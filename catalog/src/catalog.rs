@@ -74,6 +74,11 @@ impl Catalog {
             let targets =
                 dataset.targets().map_err(|fault| Error::Invalid(format!("datasets.{name}.{fault}")))?;
             rules.targets.insert(name.clone(), targets.into_iter().collect());
+            let listed = dataset
+                .tag_values
+                .iter()
+                .map(|(tag, values)| (tag.clone(), values.iter().cloned().collect()));
+            rules.tag_values.insert(name.clone(), listed.collect());
         }
         let first_unit = |dataset: &str, field: &str| earlier_units.get(dataset)?.get(field).cloned();
         // A source that gives a field the unit it began with goes first, so that adding another changes nothing.

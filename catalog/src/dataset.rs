@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use weir_core::pipeline::Target;
 use weir_core::reading::ValueType;
 use weir_core::tags::check_name;
-use weir_core::time::{Zone, parse_duration, parse_instant, parse_zone};
+use weir_core::time::{Nanos, Zone, parse_duration, parse_instant, parse_zone};
 use weir_core::unit::Unit;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -32,6 +32,12 @@ pub struct Dataset {
     pub contacts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// How long readings are kept, such as `5y`. By default, for ever.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention: Option<String>,
+    /// By tag, the values that a `known` cleaning rule accepts.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tag_values: BTreeMap<String, Vec<String>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, Field>,
 }
@@ -60,6 +66,9 @@ pub enum Kind {
 pub struct Field {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// Other names that exports give it, for the suggestions of an import.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<Kind>,
     /// The unit that readings are stored and shown in.
@@ -89,9 +98,26 @@ impl Dataset {
         parse_zone(self.timezone.as_ref()?).ok()
     }
 
+    pub fn retention(&self) -> Option<Nanos> {
+        parse_duration(self.retention.as_ref()?).ok()
+    }
+
     /// Checks the definition, and gives what each field asks of the pipeline.
     pub(crate) fn targets(&self) -> Result<Vec<(String, Target)>, String> {
         self.timezone.as_deref().map(parse_zone).transpose().map_err(|fault| format!("timezone: {fault}"))?;
+        if self
+            .retention
+            .as_deref()
+            .map(parse_duration)
+            .transpose()
+            .map_err(|fault| format!("retention: {fault}"))?
+            == Some(0)
+        {
+            return Err(
+                "retention: it would keep nothing; give a duration, or leave it out to keep everything"
+                    .to_owned(),
+            );
+        }
         match &self.embargo_until {
             Some(until) => {
                 _ = parse_instant(until, Zone::UTC, 0).map_err(|fault| format!("embargo_until: {fault}"))?
@@ -131,6 +157,6 @@ impl Field {
         }
         let unit =
             self.unit.as_deref().map(Unit::parse).transpose().map_err(|fault| format!("unit: {fault}"))?;
-        Ok(Target { unit, value_type: self.value_type })
+        Ok(Target { unit, value_type: self.value_type, defined: true })
     }
 }

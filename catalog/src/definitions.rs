@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use weir_core::suggest::remedy;
+use weir_core::suggest::explain;
 
 use crate::{Dataset, Error, Result, Source};
 
@@ -59,7 +59,26 @@ impl Definitions {
 
     /// A file that [`Definitions::from_toml`] reads back as the same.
     pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("definitions are checked before they are kept")
+        let text = toml::to_string(self).expect("definitions are checked before they are kept");
+        let mut document: toml_edit::DocumentMut = text.parse().expect("it has just been written");
+        // A table for each definition and for its fields. What is smaller goes on one line, as people write it.
+        for (_, section) in document.iter_mut() {
+            for (_, definition) in section.as_table_mut().into_iter().flat_map(|section| section.iter_mut()) {
+                let Some(definition) = definition.as_table_mut() else { continue };
+                for (key, item) in definition.iter_mut() {
+                    match item.as_table_mut() {
+                        Some(fields) if key.get() == "fields" => {
+                            fields.iter_mut().for_each(|(_, field)| field.make_value());
+                            fields.fmt();
+                        }
+                        Some(_) => item.make_value(),
+                        None => {}
+                    }
+                }
+                definition.fmt();
+            }
+        }
+        document.to_string()
     }
 }
 
@@ -87,18 +106,8 @@ fn plain(value: toml::Value, key: &str) -> Result<Value> {
 /// Reads `json`, which stands at `place` in the file beside the keys `siblings`.
 fn typed<T: DeserializeOwned>(json: Value, place: &str, siblings: &[&str]) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| {
-        let (path, mut fault) = (error.path().to_string(), error.inner().to_string());
-        // Serde writes "unknown field `a`, expected one of `b`, `c`", and the same for a variant.
-        if let Some((what, _)) = fault.strip_prefix("unknown ").and_then(|rest| rest.split_once(' ')) {
-            let mut names = fault.split('`').skip(1).step_by(2);
-            let unknown = names.next().unwrap_or_default();
-            let known = names.chain(siblings.iter().copied().filter(|_| path == unknown));
-            fault = format!(
-                "unknown {} {unknown:?}; {}",
-                if what == "field" { "key" } else { "value" },
-                remedy(unknown, known)
-            );
-        }
+        let path = error.path().to_string();
+        let fault = explain(&error.inner().to_string(), if path.contains('.') { &[] } else { siblings });
         let place = format!("{place}.{path}");
         Error::Invalid(format!(
             "{}: {fault}",

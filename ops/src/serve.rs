@@ -12,6 +12,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use weir_batch::Batch;
+use weir_catalog::{Catalog, Definitions};
 use weir_core::registry::SeriesLimit;
 use weir_serving::{Engine, Limits};
 use weir_speed::Speed;
@@ -82,8 +83,42 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
         query_time: settings.query_timeout,
         query_bytes: settings.query_memory,
     };
-    let speed = Speed::start(options, deep.clone(), Arc::new(journal), stop)?;
-    Ok(Engine { speed, batch: Batch::start(deep.clone()), deep, limits, admin_token: admin_token() })
+    let batch = weir_batch::Options {
+        workers: options.workers,
+        scratch: settings.data.join("scratch"),
+        import_bytes: settings.max_import as u64,
+    };
+    let speed = Arc::new(Speed::start(options, deep.clone(), Arc::new(journal), stop)?);
+    let batch = Batch::start(deep.clone(), Live(speed.clone()), batch)?;
+    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token() })
+}
+
+/// The speed layer as the batch layer sees it.
+struct Live(Arc<Speed>);
+
+fn for_batch(error: weir_speed::Error) -> weir_batch::Error {
+    match error {
+        weir_speed::Error::Store(error) => error.into(),
+        weir_speed::Error::Catalog(error) => error.into(),
+        other => weir_batch::Error::Refused(other.to_string()),
+    }
+}
+
+impl weir_batch::Live for Live {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.0.pin().catalog
+    }
+
+    fn apply(&self, definitions: Definitions) -> weir_batch::Result<Arc<Catalog>> {
+        self.0
+            .change_catalog(|catalog| catalog.apply(definitions))
+            .map(|(_, [_, after])| after)
+            .map_err(for_batch)
+    }
+
+    fn seal(&self) -> weir_batch::Result<()> {
+        self.0.seal().map(|_| ()).map_err(for_batch)
+    }
 }
 
 /// Calls `on_ready` once requests will be answered.

@@ -41,6 +41,9 @@ pub struct Settings {
     /// The size of one write, after decompression
     #[arg(long, env = "WEIR_MAX_WRITE", value_name = "SIZE", default_value = "64MiB", value_parser = write_size, help_heading = "Limits")]
     pub max_write: usize,
+    /// The size of one import, once unpacked
+    #[arg(long, env = "WEIR_MAX_IMPORT", value_name = "SIZE", default_value = "16GiB", value_parser = size, help_heading = "Limits")]
+    pub max_import: usize,
     /// How deeply a JSON message may nest
     #[arg(long, env = "WEIR_MAX_JSON_DEPTH", value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u8).range(1..=120), help_heading = "Limits")]
     pub max_json_depth: u8,

@@ -56,3 +56,16 @@ impl From<weir_speed::Error> for Error {
         }
     }
 }
+
+impl From<weir_batch::Error> for Error {
+    fn from(error: weir_batch::Error) -> Error {
+        match error {
+            weir_batch::Error::Refused(_) | weir_batch::Error::Cancelled => {
+                Error::Conflict(error.to_string())
+            }
+            weir_batch::Error::NotFound(text) => Error::NotFound(text),
+            weir_batch::Error::Store(error) => error.into(),
+            weir_batch::Error::Catalog(error) => error.into(),
+        }
+    }
+}

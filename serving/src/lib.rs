@@ -19,7 +19,7 @@ pub use http::router;
 /// The layers, as one running Weir.
 pub struct Engine {
     pub deep: Arc<Deep>,
-    pub speed: Speed,
+    pub speed: Arc<Speed>,
     pub batch: Arc<Batch>,
     pub limits: Limits,
     /// Without one, whoever reaches the loopback listener is trusted.

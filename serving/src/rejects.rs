@@ -20,6 +20,7 @@ pub(crate) struct Rejected {
     dataset: Option<String>,
     partition: Option<i32>,
     offset: Option<i64>,
+    file: Option<String>,
     line: Option<u64>,
     reason: String,
     /// The start of the message or line. The raw archive has all of it.
@@ -35,6 +36,7 @@ impl From<Reject> for Rejected {
             dataset: Some(reject.dataset).filter(|dataset| !dataset.is_empty()),
             partition: reject.place.map(|place| place.0),
             offset: reject.place.map(|place| place.1),
+            file: reject.file,
             line: Some(reject.line).filter(|line| *line > 0),
             reason: reject.reason,
             message: reject.message,
@@ -79,9 +81,10 @@ pub(crate) fn newest(
         .datasets
         .iter()
         .filter(|(name, _)| name.is_empty() || dataset.is_none_or(|wanted| wanted == *name));
-    let mut logs: Vec<_> = datasets.flat_map(|(_, state)| &state.rejects).collect();
-    logs.sort_by_key(|log| Reverse(log.last));
-    for log in logs {
+    let mut logs: Vec<_> =
+        datasets.flat_map(|(name, state)| state.rejects.iter().map(|log| (name.is_empty(), log))).collect();
+    logs.sort_by_key(|(_, log)| Reverse(log.last));
+    for (shared, log) in logs {
         keep_newest(&mut found);
         if found.len() == count && found.last().is_none_or(|oldest| oldest.epoch > log.last) {
             break;
@@ -90,7 +93,14 @@ pub(crate) fn newest(
         for item in LogReader::new(&snapshot.engine.deep, Magic::Rejects, log.object) {
             let reject =
                 Reject::decode(&item?).map_err(|cause| weir_store::Error::format(log.object.id, cause))?;
-            if wanted(&reject) {
+            // A rebuild has listed afresh those of its dataset that are in the shared log.
+            let rebuilt = snapshot
+                .deep
+                .manifest
+                .datasets
+                .get(&reject.dataset)
+                .is_some_and(|own| reject.epoch <= own.history.rebuilt_through);
+            if wanted(&reject) && !(shared && rebuilt) {
                 offer(&mut found, reject);
             }
         }

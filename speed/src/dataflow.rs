@@ -8,39 +8,25 @@
 //! exchange delivers never shows. Only the sequencer moves the frontier: no idle source can hold it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
-use serde::{Deserialize, Serialize};
 use timely::communication::WorkerGuards;
-use timely::dataflow::channels::pact::{Exchange, Pipeline};
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Probe;
 use timely::dataflow::operators::generic::Operator;
-use timely::dataflow::operators::{Capability, Probe};
-use timely::dataflow::{InputHandle, ProbeHandle, Stream};
+use timely::dataflow::{InputHandle, ProbeHandle};
 use timely::worker::Worker;
 use weir_core::Epoch;
+use weir_core::order::{Flow, Ranked, in_order};
 use weir_core::pipeline::{Admission, Batch, Decoder, Piece};
 use weir_core::rows::Rows;
 
 use crate::publish::{Publisher, Ticket};
 use crate::sealer::Frozen;
 use crate::shared::Shared;
-
-/// A load with its place in its epoch.
-#[derive(Clone, Serialize, Deserialize)]
-struct Ranked<T> {
-    rank: usize,
-    /// Which of the epoch's inputs it came from.
-    input: usize,
-    /// The worker that decodes it, and after admission the one that appends it.
-    worker: usize,
-    load: T,
-}
-
-type Flow<'scope, T> = Stream<'scope, Epoch, Vec<Ranked<T>>>;
 
 struct Dispatch {
     epoch: Epoch,
@@ -153,15 +139,15 @@ fn admit<'scope>(
         batches,
         "admit",
         |_| 0,
-        move |epoch, Ranked { rank, input, worker, mut load }| {
-            let dealt = admission.admit(worker, &mut load, workers, || shared.deep.registry().write());
-            load.rejects.iter_mut().for_each(|reject| reject.epoch = epoch);
-            publisher.borrow_mut().note(epoch, input, &load);
-            if !load.rejects.is_empty() {
-                shared.hot.generation_of(epoch).keep_rejects(load.rejects);
+        move |epoch, mut batch| {
+            let dealt =
+                admission.admit(batch.worker, &mut batch.load, workers, || shared.deep.registry().write());
+            batch.load.rejects.iter_mut().for_each(|reject| reject.epoch = epoch);
+            publisher.borrow_mut().note(epoch, batch.input, &batch.load);
+            if !batch.load.rejects.is_empty() {
+                shared.hot.generation_of(epoch).keep_rejects(std::mem::take(&mut batch.load.rejects));
             }
-            let filled = dealt.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
-            filled.map(|(worker, load)| Ranked { rank, input, worker, load }).collect()
+            batch.deal(dealt)
         },
     )
 }
@@ -176,33 +162,4 @@ fn append<'scope>(rows: Flow<'scope, Rows>, shared: Arc<Shared>) -> Flow<'scope,
             Vec::new()
         },
     )
-}
-
-/// Sends each load to the worker that `route` names, where `step` takes them in order of arrival.
-fn in_order<'scope, T, U>(
-    loads: Flow<'scope, T>,
-    name: &str,
-    route: fn(&Ranked<T>) -> u64,
-    mut step: impl FnMut(Epoch, Ranked<T>) -> Vec<Ranked<U>> + 'static,
-) -> Flow<'scope, U>
-where
-    T: Clone + Send + 'static + Serialize + serde::de::DeserializeOwned,
-    U: Clone + 'static,
-{
-    loads.unary_frontier(Exchange::new(route), name, |_, _| {
-        let mut waiting: BTreeMap<Epoch, (Capability<Epoch>, Vec<Ranked<T>>)> = BTreeMap::new();
-        move |(input, frontier), output| {
-            input.for_each(|capability, loads| {
-                let capability = capability.retain_least(output.output_index()).expect("loads have an epoch");
-                waiting.entry(*capability.time()).or_insert((capability, Vec::new())).1.append(loads);
-            });
-            while let Some(whole) = waiting.first_entry().filter(|first| !frontier.less_equal(first.key())) {
-                let (epoch, (capability, mut loads)) = whole.remove_entry();
-                loads.sort_unstable_by_key(|load| load.rank);
-                output
-                    .session(&capability)
-                    .give_iterator(loads.into_iter().flat_map(|load| step(epoch, load)));
-            }
-        }
-    })
 }

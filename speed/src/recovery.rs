@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use weir_catalog::Catalog;
 use weir_core::Epoch;
+use weir_core::format::Magic;
 use weir_core::format::record::{Body, Record};
 use weir_store::Deep;
 use weir_store::journal::Journal;
@@ -47,7 +48,7 @@ pub(crate) fn adopt(deep: &Arc<Deep>, journal: &dyn Journal) -> Result<Epoch> {
 pub(crate) fn sealed_catalog(deep: &Deep, max_json_depth: usize) -> Result<Catalog> {
     Ok(match deep.view().manifest.catalogs.last_key_value() {
         Some((version, (_, object))) => {
-            Catalog::from_stored(*version, deep.read_catalog(*object)?, max_json_depth)?
+            Catalog::from_stored(*version, deep.read_document(Magic::Catalog, *object)?, max_json_depth)?
         }
         None => Catalog::empty(max_json_depth),
     })

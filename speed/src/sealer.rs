@@ -239,7 +239,7 @@ impl Seal<'_> {
                     .keys()
                     .filter(|name| json["definitions"]["sources"].get(name).is_none());
                 positions.extend(removed.map(|name| (name.clone(), None)));
-                let staged = deep.put_catalog(&json)?;
+                let staged = deep.put_document(Magic::Catalog, &json)?;
                 self.changes.push(Change::Catalog {
                     version: record.catalog,
                     epoch: record.epoch,

@@ -3,6 +3,7 @@
 //! Nothing here reads a clock, a file or a socket.
 
 pub mod format;
+pub mod order;
 pub mod pipeline;
 pub mod reading;
 pub mod registry;

@@ -58,6 +58,16 @@ impl Value {
         }
     }
 
+    pub fn to_json(&self) -> serde_json::Value {
+        match *self {
+            Value::Float(number) => number.into(),
+            Value::Integer(number) => number.into(),
+            Value::Unsigned(number) => number.into(),
+            Value::Boolean(truth) => truth.into(),
+            Value::Text(ref text) => (**text).into(),
+        }
+    }
+
     /// The value as a column holds it. Text goes into `texts`, and the bits are its index there.
     #[inline]
     pub(crate) fn pack(self, texts: &mut Vec<Arc<str>>) -> (ValueType, u64) {

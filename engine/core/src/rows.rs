@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::reading::{Mark, Quality, Value};
-use crate::time::Nanos;
+use crate::reading::{Mark, Quality, Reading, Value};
+use crate::registry::Slot;
+use crate::time::{Nanos, Span};
 
 /// Rows in order of arrival. A row is the readings that share a dataset, tags and an instant.
 ///
@@ -50,6 +51,23 @@ impl Rows {
 
     pub fn readings(&self) -> usize {
         self.columns.len()
+    }
+
+    /// The readings of admitted rows whose time is in `span`, each with its row and its series.
+    pub fn within(&self, span: Span) -> impl Iterator<Item = (usize, Slot, Reading)> + '_ {
+        (0..self.len()).filter(move |row| span.contains(self.times[*row])).flat_map(move |row| {
+            self.cells(row).map(move |cell| {
+                let (value, quality) = (
+                    Value::unpack(self.marks[cell], self.bits[cell], &self.texts),
+                    self.marks[cell].quality(),
+                );
+                (
+                    row,
+                    Slot { table: self.keys[row], column: self.columns[cell] },
+                    Reading { time: self.times[row], value, quality, duration: self.duration(cell) },
+                )
+            })
+        })
     }
 
     #[inline]

@@ -31,3 +31,18 @@ pub fn excerpt(bytes: &[u8], limit: usize) -> String {
     }
     text
 }
+
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" so that it names the nearest.
+/// `also` are further keys that belong there.
+pub fn explain(fault: &str, also: &[&str]) -> String {
+    let Some((what, _)) = fault.strip_prefix("unknown ").and_then(|rest| rest.split_once(' ')) else {
+        return fault.to_owned();
+    };
+    let mut names = fault.split('`').skip(1).step_by(2);
+    let unknown = names.next().unwrap_or_default();
+    format!(
+        "unknown {} {unknown:?}; {}",
+        if what == "field" { "key" } else { "value" },
+        remedy(unknown, names.chain(also.iter().copied()))
+    )
+}

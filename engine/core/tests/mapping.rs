@@ -20,7 +20,7 @@ fn paths_filters_quality_and_units_make_readings() {
         "w".to_owned(),
         targets
             .into_iter()
-            .map(|(name, unit, value_type)| (name.to_owned(), Target { unit, value_type }))
+            .map(|(name, unit, value_type)| (name.to_owned(), Target { unit, value_type, defined: true }))
             .collect(),
     );
     let scratch = run(&rules, &post("s", r#"

@@ -16,7 +16,7 @@ use crate::manifest::{Change, Object, ObjectId};
 use crate::segment::Shelf;
 use crate::store::Store;
 use crate::upload::Upload;
-use crate::{Clock, Result, Staged, Stop, View};
+use crate::{Clock, Result, Segment, Staged, Stop, View};
 
 pub struct DeepOptions {
     pub store: Arc<dyn Store>,
@@ -143,12 +143,17 @@ impl Deep {
         upload.finish()
     }
 
-    pub fn put_catalog(self: &Arc<Self>, catalog: &impl serde::Serialize) -> Result<Staged> {
-        self.put(&Magic::Catalog.encode_document(catalog))
+    pub fn put_document(self: &Arc<Self>, magic: Magic, document: &impl serde::Serialize) -> Result<Staged> {
+        self.put(&magic.encode_document(document))
     }
 
-    pub fn read_catalog(&self, object: Object) -> Result<serde_json::Value> {
-        chain::read_document(&*self.store, Magic::Catalog, object)
+    pub fn read_document<T: serde::de::DeserializeOwned>(&self, magic: Magic, object: Object) -> Result<T> {
+        chain::read_document(&*self.store, magic, object)
+    }
+
+    /// Opens a segment that has been uploaded and not yet committed.
+    pub fn open_segment(&self, staged: &Staged) -> Result<Arc<Segment>> {
+        Segment::open(&self.shelf, staged.object()).map(Arc::new)
     }
 
     /// Applies all of the changes or none. Keep their [`Staged`] objects until this returns.

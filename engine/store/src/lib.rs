@@ -6,6 +6,7 @@ mod chain;
 mod clock;
 mod deep;
 mod error;
+pub mod history;
 pub mod journal;
 pub mod logs;
 pub mod manifest;

@@ -8,7 +8,10 @@ use weir_core::Epoch;
 use weir_core::format::record::Positions;
 use weir_core::time::Nanos;
 
+use crate::history::{History, JobId};
 use crate::{Error, Result};
+
+const KEPT_REPORTS: usize = 200;
 
 /// Unique for ever, since each writer has an epoch of its own and counts what it uploads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,6 +70,9 @@ pub struct DatasetState {
     pub segments: Vec<Run>,
     /// Logs of rejects, each with how many it holds.
     pub rejects: Vec<Run<u64>>,
+    pub history: History,
+    /// Counts the jobs that have changed its readings.
+    pub revision: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,6 +87,8 @@ pub struct Manifest {
     pub raw: Vec<Run<RawContents>>,
     /// The name is empty for rejects that belong to no dataset.
     pub datasets: BTreeMap<String, DatasetState>,
+    /// The reports of the latest jobs.
+    pub reports: BTreeMap<JobId, Object>,
 }
 
 /// Puts `add` in place of `remove`, which must all be live.
@@ -135,6 +143,8 @@ pub enum Change {
         moved: Option<Positions>,
     },
     Raw(Swap<RawContents>),
+    /// Drops those of these raw chunks that have not been merged meanwhile.
+    RawExpired(Vec<ObjectId>),
     Segments {
         dataset: String,
         swap: Swap<()>,
@@ -142,6 +152,14 @@ pub enum Change {
     Rejects {
         dataset: String,
         swap: Swap<u64>,
+    },
+    History {
+        dataset: String,
+        history: History,
+    },
+    Report {
+        job: JobId,
+        object: Object,
     },
 }
 
@@ -162,8 +180,19 @@ impl Manifest {
                 self.positions.entry(source.clone()).or_default().extend(moved.clone())
             }
             Change::Raw(swap) => swap.apply(&mut self.raw)?,
+            Change::RawExpired(chunks) => self.raw.retain(|chunk| !chunks.contains(&chunk.object.id)),
             Change::Segments { dataset, swap } => swap.apply(&mut self.dataset(dataset).segments)?,
             Change::Rejects { dataset, swap } => swap.apply(&mut self.dataset(dataset).rejects)?,
+            Change::History { dataset, history } => {
+                let dataset = self.dataset(dataset);
+                (dataset.history, dataset.revision) = (history.clone(), dataset.revision + 1);
+            }
+            Change::Report { job, object } => {
+                self.reports.insert(*job, *object);
+                if self.reports.len() > KEPT_REPORTS {
+                    self.reports.pop_first();
+                }
+            }
         }
         Ok(())
     }
@@ -174,12 +203,20 @@ impl Manifest {
 
     pub fn objects(&self) -> impl Iterator<Item = Object> + '_ {
         let of_datasets = self.datasets.values().flat_map(|dataset| {
-            dataset.segments.iter().map(|run| run.object).chain(dataset.rejects.iter().map(|run| run.object))
+            let files =
+                dataset.history.imports.iter().flat_map(|import| &import.files).map(|file| file.object);
+            dataset
+                .segments
+                .iter()
+                .map(|run| run.object)
+                .chain(dataset.rejects.iter().map(|run| run.object))
+                .chain(files)
         });
         self.catalogs
             .values()
             .map(|(_, object)| *object)
             .chain(self.raw.iter().map(|run| run.object))
             .chain(of_datasets)
+            .chain(self.reports.values().copied())
     }
 }

@@ -114,6 +114,12 @@ impl Scan {
         Scan { layers, span }
     }
 
+    /// Narrows a scan that has not begun.
+    pub fn within(mut self, span: Span) -> Scan {
+        self.layers.iter_mut().for_each(|layer| layer.retain(|part| part.span().meets(span)));
+        Scan { span, ..self }
+    }
+
     /// Every part of every layer, before any merging.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         self.layers.iter().flatten()

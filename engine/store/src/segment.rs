@@ -169,7 +169,11 @@ impl Cursor {
         self.segment.sound(self.present().1.last())
     }
 
-    pub fn layer(&self) -> Result<Layer> {
-        self.segment.parts(self.present().1, Span::ALL, None, false)
+    pub fn segment(&self) -> &Segment {
+        &self.segment
+    }
+
+    pub fn layer(&self, conversion: Option<Conversion>) -> Result<Layer> {
+        self.segment.parts(self.present().1, Span::ALL, conversion, false)
     }
 }

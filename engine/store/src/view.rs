@@ -85,9 +85,10 @@ impl DatasetView {
             segments.push(open.map_or_else(|| Segment::open(shelf, run.object).map(Arc::new), Ok)?);
         }
         // Compaction changes no reading, so only segments of later epochs are news.
-        let known = was.segments.last().map_or(0, |run| run.last);
-        let mut last = self.last.clone();
-        for (_, segment) in state.segments.iter().zip(&segments).filter(|(run, _)| run.last > known) {
+        // A job can change any, and then all are read again.
+        let known = was.segments.last().map(|run| run.last).filter(|_| was.revision == state.revision);
+        let mut last = if known.is_some() { self.last.clone() } else { Arc::default() };
+        for (_, segment) in state.segments.iter().zip(&segments).filter(|(run, _)| Some(run.last) > known) {
             Arc::make_mut(&mut last).absorb(segment, registry)?;
         }
         Ok(DatasetView { segments, last })

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod http;
+mod import;
+mod jobs;
 mod operate;
 mod query;
 mod table;
@@ -33,6 +35,22 @@ pub enum Command {
         /// By default standard input, or else the source's latest messages
         file: Option<PathBuf>,
     },
+    /// Import files, working out their mapping or using a source's
+    Import(Box<import::Import>),
+    /// Rebuild a dataset from its raw archive under today's rules
+    Reprocess(jobs::Reprocess),
+    /// Go back to the rules and results from before the last reprocess
+    Rollback { dataset: String },
+    /// Recompute from the raw archive, and compare with what is served
+    Verify { dataset: Option<String> },
+    /// Show the raw message and the rules behind a value
+    Trace(jobs::Trace),
+    /// Delete the readings of a range that have arrived so far
+    Delete(jobs::Delete),
+    /// List the latest jobs, or show one with its report
+    Jobs { id: Option<u64> },
+    /// Stop a job. Nothing of it is stored
+    Cancel { id: u64 },
     /// Read readings or buckets
     Query(Box<query::Query>),
     /// Show the layers and the sources
@@ -54,6 +72,14 @@ impl Command {
             Command::Export => catalog::export(client),
             Command::Remove { kind, name } => catalog::remove(client, kind, &name),
             Command::Preview { source, file } => catalog::preview(client, &source, file.as_deref()),
+            Command::Import(import) => import.run(client),
+            Command::Reprocess(reprocess) => reprocess.run(client),
+            Command::Rollback { dataset } => jobs::rollback(client, &dataset),
+            Command::Verify { dataset } => jobs::verify(client, dataset),
+            Command::Trace(trace) => trace.run(client),
+            Command::Delete(delete) => delete.run(client),
+            Command::Jobs { id } => jobs::list(client, id),
+            Command::Cancel { id } => jobs::cancel(client, id),
             Command::Query(query) => query.run(client),
             Command::Status => operate::status(client),
             Command::Seal => operate::seal(client),

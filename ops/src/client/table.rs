@@ -47,6 +47,9 @@ pub fn size(bytes: &Value) -> String {
 pub fn table(names: &[&str], rows: &[Vec<Value>]) -> String {
     let filled: Vec<usize> =
         (0..names.len()).filter(|column| rows.iter().any(|row| !text(&row[*column]).is_empty())).collect();
+    if filled.is_empty() {
+        return String::new();
+    }
     let mut table = Table::new();
     table
         .load_preset(presets::NOTHING)
@@ -108,6 +111,6 @@ pub fn of_rejects(rejects: &Value) -> String {
     }
     of_objects(
         &rejects,
-        &["arrival", "source", "dataset", "partition", "offset", "line", "reason", "message"],
+        &["arrival", "source", "dataset", "partition", "offset", "file", "line", "reason", "message"],
     )
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
+use axum::body::{Body, BodyDataStream, Bytes};
 use axum::http::{HeaderMap, header};
 use futures::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -79,6 +79,22 @@ impl Received {
     }
 }
 
+pub(super) async fn next_frame(frames: &mut BodyDataStream) -> Result<Option<Bytes>> {
+    let silent = |_| Error::Unavailable(format!("the body stopped arriving for {SILENCE:?}; send it again"));
+    let frame = tokio::time::timeout(SILENCE, frames.next()).await.map_err(silent)?;
+    frame
+        .transpose()
+        .map_err(|fault| Error::Invalid(format!("the body was cut short ({fault}); send it again")))
+}
+
+/// Reads on for a while, since closing on a client that is still sending would hide the reply from it.
+pub(super) fn drain(frames: BodyDataStream) {
+    tokio::spawn(tokio::time::timeout(
+        SILENCE,
+        frames.take_while(|frame| std::future::ready(frame.is_ok())).count(),
+    ));
+}
+
 pub(super) async fn read(app: &App, headers: &HeaderMap, body: Body) -> Result<Received> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_ascii_lowercase);
     let gzip = match text(header::CONTENT_ENCODING).as_deref() {
@@ -96,22 +112,14 @@ pub(super) async fn read(app: &App, headers: &HeaderMap, body: Body) -> Result<R
     if outcome.is_ok() {
         received.bytes.reserve(announced.min(4 * STEP_BYTES));
     }
-    let silent = |_| Error::Unavailable(format!("the body stopped arriving for {SILENCE:?}; send it again"));
     while outcome.is_ok()
-        && let Some(frame) = tokio::time::timeout(SILENCE, frames.next()).await.map_err(silent)?
+        && let Some(frame) = next_frame(&mut frames).await?
     {
-        outcome =
-            received.push(&frame.map_err(|fault| {
-                Error::Invalid(format!("the body was cut short ({fault}); send it again"))
-            })?);
+        outcome = received.push(&frame);
     }
     if let Err(error) = outcome {
-        // Closing on a client that is still sending would hide the reply from it.
         if !headers.contains_key(header::EXPECT) || !received.bytes.is_empty() {
-            tokio::spawn(tokio::time::timeout(
-                PATIENCE,
-                frames.take_while(|frame| std::future::ready(frame.is_ok())).count(),
-            ));
+            drain(frames);
         }
         return Err(error);
     }

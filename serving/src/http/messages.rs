@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 use weir_core::format::Magic;
 use weir_core::format::record::{Input, Message, Record};
 use weir_core::pipeline::{Counts, Piece, Scratch};
-use weir_core::reading::Value;
 use weir_core::registry::SeriesLimit;
 use weir_core::time::{Precision, rfc3339};
 use weir_store::logs::LogReader;
@@ -104,16 +103,6 @@ struct PreviewSeries {
     quality: Vec<&'static str>,
 }
 
-pub(super) fn json_value(value: Value) -> serde_json::Value {
-    match value {
-        Value::Float(number) => number.into(),
-        Value::Integer(number) => number.into(),
-        Value::Unsigned(number) => number.into(),
-        Value::Boolean(truth) => truth.into(),
-        Value::Text(text) => (*text).into(),
-    }
-}
-
 /// Decodes and maps messages without storing them. With no body, it takes the source's latest.
 #[utoipa::path(post, path = "/api/v1/sources/{name}/preview", request_body(content = String, content_type = "*/*"),
     params(("name" = String, Path), ("key" = Option<String>, Query), ("topic" = Option<String>, Query), ("precision" = Option<String>, Query)),
@@ -148,7 +137,7 @@ pub(super) async fn preview(
                 field: key.field.to_string(),
                 tags: key.tags.iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
                 time: shown().map(|reading| rfc3339(reading.time)).collect(),
-                value: shown().map(|reading| json_value(reading.value)).collect(),
+                value: shown().map(|reading| reading.value.to_json()).collect(),
                 quality: shown().filter(|_| !all_good).map(|reading| reading.quality.name()).collect(),
             }
         });

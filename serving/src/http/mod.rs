@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod catalog;
 mod influx;
+mod jobs;
 mod messages;
 mod metrics;
 mod operate;
@@ -58,6 +59,10 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .routes(routes!(catalog::dataset, catalog::put_dataset, catalog::remove_dataset))
         .routes(routes!(catalog::sources))
         .routes(routes!(catalog::source, catalog::put_source, catalog::remove_source))
+        .routes(routes!(jobs::import))
+        .routes(routes!(jobs::list, jobs::submit))
+        .routes(routes!(jobs::get, jobs::cancel))
+        .routes(routes!(jobs::trace))
         .routes(routes!(operate::skip))
         .routes(routes!(operate::status))
         .routes(routes!(operate::seal))
@@ -105,7 +110,7 @@ impl<S: Sync> FromRequestParts<S> for Params {
     }
 }
 
-/// The `{name}` of a route.
+/// The `{name}` or `{id}` of a route.
 struct Name(String);
 
 impl<S: Send + Sync> FromRequestParts<S> for Name {

@@ -32,6 +32,7 @@ pub(super) struct DeepStatus {
     /// A reading that a later segment replaces counts until the two are compacted.
     pub readings: u64,
     pub raw_chunks: usize,
+    /// With the imported files.
     pub raw_bytes: u64,
     pub rejects: u64,
 }
@@ -46,12 +47,24 @@ impl Status {
                 .filter_map(|name| view.dataset(name))
                 .flat_map(|dataset| &dataset.segments)
         };
+        let files = view
+            .manifest
+            .datasets
+            .values()
+            .flat_map(|dataset| &dataset.history.imports)
+            .flat_map(|import| &import.files);
         let deep = DeepStatus {
             segments: segments().count(),
             segment_bytes: segments().map(|segment| segment.object.bytes).sum(),
             readings: segments().map(|segment| segment.footer.readings).sum(),
             raw_chunks: view.manifest.raw.len(),
-            raw_bytes: view.manifest.raw.iter().map(|chunk| chunk.object.bytes).sum(),
+            raw_bytes: view
+                .manifest
+                .raw
+                .iter()
+                .map(|chunk| chunk.object.bytes)
+                .chain(files.map(|file| file.object.bytes))
+                .sum(),
             rejects: view
                 .manifest
                 .datasets
@@ -121,7 +134,7 @@ pub(super) async fn ready(State(app): Shared) -> Result<Json<Said>> {
     match app.engine.speed.failure().borrow().clone() {
         Some(failure) => Err(Error::Unavailable(failure)),
         None if !app.engine.batch.is_alive() => {
-            Err(Error::Unavailable("the upkeep thread has died; start Weir again".to_owned()))
+            Err(Error::Unavailable("a thread of the batch layer has died; start Weir again".to_owned()))
         }
         None => Ok(Json(Said { status: "ready".to_owned() })),
     }

@@ -15,7 +15,7 @@ use crate::output::{Output, Shape};
 use crate::snapshot::Snapshot;
 
 pub(crate) use aggregate::Column;
-pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams};
+pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
 
 /// Writes the answer of `/series`.

@@ -169,7 +169,7 @@ pub(crate) struct Query {
     pub format: Format,
 }
 
-fn names<P: IntoParams>() -> impl Iterator<Item = String> {
+pub(crate) fn names<P: IntoParams>() -> impl Iterator<Item = String> {
     P::into_params(|| Some(ParameterIn::Query)).into_iter().map(|parameter| parameter.name)
 }
 

@@ -28,6 +28,9 @@ pub enum Magic {
     Manifest,
     Catalog,
     Head,
+    /// The bytes of an imported file.
+    File,
+    Report,
 }
 
 pub const HEADER_BYTES: usize = 12;
@@ -35,7 +38,8 @@ const VERSION: u16 = 1;
 
 impl Magic {
     fn bytes(self) -> &'static [u8; 6] {
-        [b"WEIRjn", b"WEIRrw", b"WEIRrj", b"WEIRsg", b"WEIRmf", b"WEIRct", b"WEIRhd"][self as usize]
+        [b"WEIRjn", b"WEIRrw", b"WEIRrj", b"WEIRsg", b"WEIRmf", b"WEIRct", b"WEIRhd", b"WEIRfl", b"WEIRjb"]
+            [self as usize]
     }
 
     /// The magic number, the format version and their checksum.

@@ -15,6 +15,8 @@ pub struct Reject {
     pub dataset: String,
     /// The Kafka partition and offset.
     pub place: Option<(i32, i64)>,
+    /// The name of the imported file, if it is from one.
+    pub file: Option<String>,
     /// The line of the message, from 1; or 0 for a reject that is about no line.
     pub line: u64,
     pub reason: String,

@@ -1,11 +1,14 @@
 //! What a decoder gives for one piece of input, and the bookkeeping of filling it.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::dictionary::{Additions, Dictionary};
-use super::{Piece, Rulebook, convert};
+use super::memory::Memory;
+use super::{Decoder, Piece, Rulebook, convert};
 use crate::format::reject::Reject;
 use crate::reading::{Quality, Value};
 use crate::rows::Rows;
@@ -51,29 +54,49 @@ pub struct Origin {
 pub struct Batch {
     pub(super) additions: Additions,
     pub(super) rows: Rows,
-    pub(super) origins: Vec<Origin>,
+    /// One for each row.
+    pub origins: Vec<Origin>,
     /// What every reject of this batch has in common.
     pub(super) blank: Reject,
     pub rejects: Vec<Reject>,
     pub counts: Counts,
+    pub items: Items,
+    /// How often each cleaning rule was broken.
+    pub by_rule: BTreeMap<Arc<str>, u64>,
+}
+
+/// What became of each row, line or message. The three add up to how many were read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Items {
+    /// It gave at least one reading.
+    pub stored: u64,
+    pub empty: u64,
+    pub rejected: u64,
+}
+
+impl AddAssign for Items {
+    fn add_assign(&mut self, other: Items) {
+        self.stored += other.stored;
+        self.empty += other.empty;
+        self.rejected += other.rejected;
+    }
 }
 
 pub(super) struct Output<'a> {
     pub rules: &'a Rulebook,
     pub dictionary: &'a mut Dictionary,
+    pub memory: &'a mut Memory,
     pub batch: Batch,
     pub origin: Origin,
     place: Option<(i32, i64)>,
     rejects_in_message: u64,
+    /// The readings stored and rejected before the present item.
+    before_item: (usize, u64),
 }
 
 impl<'a> Output<'a> {
-    pub fn new(
-        rules: &'a Rulebook,
-        dictionary: &'a mut Dictionary,
-        piece: &Piece,
-        bytes: usize,
-    ) -> Output<'a> {
+    pub fn new(rules: &'a Rulebook, decoder: &'a mut Decoder, piece: &Piece, bytes: usize) -> Output<'a> {
+        let Decoder { dictionary, memory } = decoder;
         dictionary.begin(rules.version);
         let batch = Batch {
             rows: Rows::with_capacity(bytes / 96, bytes / 20),
@@ -85,7 +108,16 @@ impl<'a> Output<'a> {
             },
             ..Batch::default()
         };
-        Output { rules, dictionary, batch, origin: Origin::default(), place: None, rejects_in_message: 0 }
+        Output {
+            rules,
+            dictionary,
+            memory,
+            batch,
+            before_item: (0, 0),
+            origin: Origin::default(),
+            place: None,
+            rejects_in_message: 0,
+        }
     }
 
     pub fn begin_message(&mut self, message: u32, place: Option<(i32, i64)>, line: u32) {
@@ -121,7 +153,27 @@ impl<'a> Output<'a> {
     pub fn reject_message(&mut self, dataset: &str, reason: String, text: &[u8]) {
         self.batch.rows.abandon_row();
         self.batch.counts.rejected_messages += 1;
+        self.batch.items.rejected += 1;
+        self.before_item.1 = self.batch.counts.rejected;
         self.keep_reject(dataset, reason, text);
+    }
+
+    pub fn skip_message(&mut self) {
+        self.batch.counts.skipped_messages += 1;
+        self.batch.items.empty += 1;
+    }
+
+    #[inline]
+    pub fn end_item(&mut self) {
+        let now = (self.batch.rows.readings(), self.batch.counts.rejected);
+        let (before, items) = (std::mem::replace(&mut self.before_item, now), &mut self.batch.items);
+        *(if now.0 > before.0 {
+            &mut items.stored
+        } else if now.1 > before.1 {
+            &mut items.rejected
+        } else {
+            &mut items.empty
+        }) += 1;
     }
 
     pub fn reject_reading(&mut self, dataset: &str, field: &str, reason: String, text: &[u8]) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::table::Layout;
 use crate::reading::Value;
 use crate::time::Nanos;
 
@@ -27,6 +28,10 @@ impl Node<'_> {
         }
     }
 
+    pub fn is_blank(&self) -> bool {
+        matches!(self, Node::Null) || matches!(self, Node::Text(text) if text.is_empty())
+    }
+
     pub fn is_container(&self) -> bool {
         matches!(self, Node::Object | Node::Array)
     }
@@ -50,6 +55,10 @@ pub(super) struct Document<'a> {
     pub measurement: Cow<'a, str>,
     pub time: Option<Nanos>,
     pub tags: usize,
+    /// For a table's row, how to read its cells, which are the root's members.
+    pub layout: Option<&'a Layout>,
+    /// Whether text that spells a number is one, as in XML.
+    pub untyped: bool,
 }
 
 impl<'a> Document<'a> {
@@ -76,6 +85,10 @@ impl<'a> Document<'a> {
     pub fn push_member(&mut self, key: Cow<'a, str>, node: Node<'a>) {
         self.push(key, node);
         self.close(0);
+    }
+
+    pub fn column(&self, column: usize) -> Option<usize> {
+        Some(column + 1).filter(|token| *token < self.tokens[0].end as usize)
     }
 
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {

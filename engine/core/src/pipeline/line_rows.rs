@@ -80,11 +80,15 @@ impl Lines<'_> {
             }
         }
         let time = self.take_time(rest)?;
+        if time.is_none() && out.memory.in_file {
+            return Err("the line has no time; end it with one".to_owned());
+        }
         out.batch.counts.untimed_messages += u64::from(time.is_none());
         out.close_row(
             key,
             stamp::plausible(time.unwrap_or(self.envelope.arrival()), self.envelope.received)?,
         );
+        out.end_item();
         Ok(())
     }
 

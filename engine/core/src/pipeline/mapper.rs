@@ -1,36 +1,45 @@
-//! Applies a mapping to a document: filter, time, tags, then each field with its quality and unit.
+//! Applies a mapping to a document: filter, tags, time, fields, computed fields, and then cleaning.
 //!
 //! A fault in the time or the tags rejects the message. A fault in a value rejects that reading.
 
 use std::borrow::Cow;
 
 use super::batch::Output;
-use super::dictionary::{Dictionary, NO_SERIES};
+use super::cells::Row;
+use super::dictionary::Dictionary;
 use super::document::{Document, Node};
-use super::mapping::{Field, Status, Tag};
+use super::intervals::{Length, place_day};
+use super::mapping::{Field, Tag};
 use super::path::Cursor;
-use super::{Envelope, Mapping, convert, stamp};
-use crate::reading::{Quality, Value};
+use super::stamp::{self, TimeFormat};
+use super::{Envelope, Mapping, presets};
+use crate::reading::Quality;
 use crate::tags::{MAX_KEY_BYTES, Tags};
-use crate::time::Nanos;
+use crate::time::{HOUR, Local, Nanos};
 
-/// The row that one item of a message is becoming.
-struct Row<'r> {
-    dataset: &'r str,
-    key: u32,
-    last_series: u32,
-    text: &'r [u8],
-    /// Whether the item had any of the source's fields, even a null one.
-    found: bool,
+/// Parts the names and values of a raw key. No UTF-8 text holds this byte.
+const BETWEEN: u8 = 0xff;
+
+fn add_tag(raw: &mut Vec<u8>, name: &str, value: &str) {
+    for part in [name, value] {
+        raw.push(BETWEEN);
+        raw.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn tags_of(raw: &[u8]) -> Vec<(String, String)> {
+    let mut parts =
+        raw.split(|byte| *byte == BETWEEN).skip(1).map(|part| String::from_utf8_lossy(part).into_owned());
+    std::iter::from_fn(|| parts.next().zip(parts.next())).collect()
 }
 
 impl Mapping {
     pub(super) fn map(&self, document: &mut Document, envelope: &Envelope, text: &[u8], out: &mut Output) {
-        let dataset: Cow<str> =
-            self.dataset.as_deref().map_or_else(|| document.measurement.to_string().into(), Cow::Borrowed);
         let mut cursor =
             Cursor { document, envelope, max_depth: out.rules.max_json_depth, item: 0, index: 0 };
         let mut map_item = |cursor: &mut Cursor| {
+            let dataset =
+                self.dataset.as_deref().map_or_else(|| self.named_dataset(cursor).into(), Cow::Borrowed);
             if let Err(reason) = self.map_item(cursor, &dataset, text, out) {
                 out.reject_message(&dataset, reason, text);
             }
@@ -48,10 +57,14 @@ impl Mapping {
         }
     }
 
-    fn map_item(
-        &self,
+    fn named_dataset(&self, cursor: &mut Cursor) -> String {
+        self.dataset_from.node(cursor).and_then(Node::text).unwrap_or_default().into_owned()
+    }
+
+    fn map_item<'r>(
+        &'r self,
         cursor: &mut Cursor,
-        dataset: &str,
+        dataset: &'r str,
         text: &[u8],
         out: &mut Output,
     ) -> Result<(), String> {
@@ -61,113 +74,200 @@ impl Mapping {
                 .is_some_and(|found| any.iter().any(|wanted| *wanted == found))
         });
         if !wanted {
-            out.batch.counts.skipped_messages += 1;
+            out.skip_message();
             return Ok(());
         }
-        let own_time = self.time(cursor)?;
+        let mut key = self.raw_key(cursor, dataset)?;
+        let flagged = self.clean_tags(dataset, &mut key, out)?;
+        let own_time = self.time(cursor)?.map(|local| self.pick_time(local, &key, cursor, out));
         let time = stamp::plausible(own_time.unwrap_or(cursor.envelope.arrival()), cursor.envelope.received)?;
-        let mut row =
-            Row { dataset, key: self.key(cursor, dataset, out)?, last_series: NO_SERIES, text, found: false };
-        if let Some(rule) = &self.others {
-            for (name, token) in self.other_values(rule, cursor) {
-                row.add(rule, &name, token, cursor, out);
+        let mut row = Row {
+            dataset,
+            key,
+            time,
+            cells: Vec::with_capacity(self.fields.len()),
+            keeps_raw: !self.clean.is_empty(),
+        };
+        if !self.gather(&mut row, cursor, out)? {
+            if !cursor.document.tokens[0].node.is_container() {
+                return Err(
+                    "the message is a bare value; send an object, or map a field from \"$value\"".to_owned()
+                );
+            }
+            if !self.clean.iter().any(|clean| clean.rule.required) {
+                out.skip_message();
+                return Ok(());
             }
         }
+        // The time of an import says nothing about when its readings were taken.
+        if own_time.is_none() && out.memory.in_file {
+            return Err("it has no time; add one, or name the right one with --time".to_owned());
+        }
+        for clean in self.clean.iter().filter(|clean| clean.rule.tag.is_none()) {
+            if let Some(name) = clean
+                .rule
+                .field
+                .as_deref()
+                .filter(|name| clean.rule.required && row.cells.iter().all(|cell| cell.name != *name))
+            {
+                row.cells.push(row.cell(&Field::plain(name), name.into(), None, cursor, out));
+            }
+            clean.apply(&mut row, cursor, out)?;
+        }
+        row.cells.iter_mut().filter(|_| flagged).for_each(|cell| cell.quality = Quality::Bad);
+        let key = match out.dictionary.find_key(Dictionary::MAPPED, &row.key) {
+            Some(key) => key,
+            None => out.dictionary.add_key(
+                Dictionary::MAPPED,
+                &row.key,
+                dataset,
+                Tags::new(&mut tags_of(&row.key))?,
+            )?,
+        };
+        out.batch.counts.untimed_messages += u64::from(own_time.is_none());
+        row.finish(key, self.looks_back(), cursor.envelope.received, text, out);
+        Ok(())
+    }
+
+    /// Fills the row's cells. Says whether the item had any of the source's fields, even an empty one.
+    fn gather<'r>(&'r self, row: &mut Row<'r>, cursor: &mut Cursor, out: &Output) -> Result<bool, String> {
+        let mut found = false;
+        let add = |row: &mut Row<'r>, rule: &Field, mut cell, cursor: &mut Cursor| {
+            rule.interval.iter().for_each(|interval| interval.place(&mut cell, cursor));
+            row.cells.push(cell);
+        };
+        for (name, token) in
+            self.others.as_ref().map(|rule| self.other_values(rule, cursor)).unwrap_or_default()
+        {
+            // A rule with no path of its own says more about a value that `*` found.
+            let rule = self
+                .fields
+                .iter()
+                .find(|rule| rule.name == name && rule.from.text == name && rule.expression.is_none())
+                .or(self.others.as_ref());
+            let rule = rule.expect("there is a rule for the others");
+            add(row, rule, row.cell(rule, name.into(), Some(token), cursor, out), cursor);
+            found = true;
+        }
         for rule in &self.fields {
-            let Some(token) = rule.from.find(cursor) else { continue };
-            let name = match &rule.name_from {
-                None => Cow::Borrowed(rule.name.as_str()),
-                Some(path) => match path.node(cursor).and_then(Node::text) {
-                    Some(name) => name.into_owned().into(),
-                    None => {
+            let token = rule.from.find(cursor).filter(|_| rule.expression.is_none());
+            let name =
+                match rule.name_from.as_ref().map(|path| (path, path.node(cursor).and_then(Node::text))) {
+                    None => Cow::Borrowed(rule.name.as_str()),
+                    Some((_, Some(name))) => name.into_owned().into(),
+                    Some(_) if token.is_none() => continue,
+                    Some((path, None)) => {
                         return Err(format!(
                             "there is no field name at {:?}; check the source's paths",
                             path.text
                         ));
                     }
-                },
-            };
-            row.add(rule, &name, token, cursor, out);
-        }
-        if row.found {
-            out.batch.counts.untimed_messages += u64::from(own_time.is_none());
-            out.close_row(row.key, time);
-        } else if cursor.document.tokens[0].node.is_container() {
-            out.batch.counts.skipped_messages += 1;
-        } else {
-            return Err(
-                "the message is a bare value; send an object, or map a field from \"$value\"".to_owned()
-            );
-        }
-        Ok(())
-    }
-
-    fn time(&self, cursor: &mut Cursor) -> Result<Option<Nanos>, String> {
-        let (rule, arrival) = (&self.time, cursor.envelope.arrival());
-        if let [path] = &rule.from[..] {
-            return path.node(cursor).map(|node| rule.format.read(node, rule.zone, arrival)).transpose();
-        }
-        let parts: Vec<String> =
-            rule.from.iter().filter_map(|path| Some(path.node(cursor)?.text()?.trim().to_owned())).collect();
-        let read = |text: &str| rule.format.read_text(text, rule.zone, arrival);
-        match &parts[..] {
-            [] => Ok(cursor.document.time),
-            [only] => read(only).map(Some),
-            // Alternatives are each a whole time. Anything else is the parts of one.
-            [first, second, ..] => {
-                read(second).and_then(|_| read(first)).or_else(|_| read(&parts.join(" "))).map(Some)
+                };
+            if let Some(expression) = &rule.expression {
+                let value = row.evaluate(expression, cursor).map(|value| value.map(|value| (value, None)));
+                found |= value != Ok(None);
+                add(row, rule, row.computed(rule, name, value, cursor, out), cursor);
+            } else if let (Some((columns, offset)), Some(Length::Fixed(length))) =
+                (&rule.slots, rule.interval.as_ref().map(|interval| &interval.length))
+            {
+                let slot = |column| row.cell(rule, name.clone(), cursor.document.column(column), cursor, out);
+                let slots = columns.clone().map(slot).collect();
+                row.cells.extend(place_day(slots, row.time, *offset, *length, self.time.locale.zone));
+                found = true;
+            } else if token.is_some() || (row.keeps_raw && row.cells.iter().all(|cell| cell.name != name)) {
+                add(row, rule, row.cell(rule, name, token, cursor, out), cursor);
+                found |= token.is_some();
             }
         }
+        Ok(found)
     }
 
-    fn key(&self, cursor: &mut Cursor, dataset: &str, out: &mut Output) -> Result<u32, String> {
-        /// No UTF-8 text holds this byte.
-        const BETWEEN: u8 = 0xff;
+    fn time(&self, cursor: &mut Cursor) -> Result<Option<Local>, String> {
+        let rule = &self.time;
+        if let ([path], TimeFormat::Count(unit)) = (&rule.from[..], &rule.format)
+            && let Some(Node::Whole(count)) = path.node(cursor)
+        {
+            return Ok(Some(Local::Once(stamp::clamp(count * i128::from(unit.nanos())))));
+        }
+        let part = |node: &Node| {
+            node.text()
+                .map(Cow::into_owned)
+                .ok_or("the time is an object or a list; point time.from at one value")
+        };
+        let parts: Vec<String> =
+            rule.from.iter().filter_map(|path| path.node(cursor).map(part)).collect::<Result<_, _>>()?;
+        if parts.is_empty() { Ok(cursor.document.time.map(Local::Once)) } else { rule.read(&parts).map(Some) }
+    }
+
+    fn pick_time(&self, local: Local, key: &[u8], cursor: &mut Cursor, out: &mut Output) -> Nanos {
+        match local {
+            _ if out.memory.in_file && self.reads_local_times() => {
+                let name = self
+                    .fields
+                    .iter()
+                    .find_map(|rule| rule.name_from.as_ref())
+                    .and_then(|path| path.node(cursor)?.text());
+                out.memory.of(key, &name.unwrap_or_default()).fold.pick(local, true)
+            }
+            // A message that arrives about the second showing of a repeated time is from that one.
+            Local::Twice(_, second)
+                if (second - HOUR / 4..second + HOUR).contains(&cursor.envelope.arrival()) =>
+            {
+                second
+            }
+            _ => local.earliest(),
+        }
+    }
+
+    fn raw_key(&self, cursor: &mut Cursor, dataset: &str) -> Result<Vec<u8>, String> {
         let mut raw = Vec::with_capacity(128);
         raw.extend_from_slice(dataset.as_bytes());
-        let mut add = |name: &str, value: &str| {
-            for part in [name, value] {
-                raw.push(BETWEEN);
-                raw.extend_from_slice(part.as_bytes());
-            }
-        };
-        for own in &cursor.document.tokens[1..=cursor.document.tags] {
-            let replaced =
-                |tag: &Tag| tag.name == own.key || tag.from.as_ref().is_some_and(|from| from.text == own.key);
+        let all =
+            self.tags.iter().find(|tag| tag.name == "*").and_then(|tag| tag.from.as_ref()?.find(cursor));
+        let document = &*cursor.document;
+        for own in (1..=document.tags)
+            .chain(all.into_iter().flat_map(|all| document.children(all)))
+            .map(|token| &document.tokens[token])
+        {
+            let replaced = |tag: &Tag| {
+                tag.name == own.key
+                    || tag.from.as_ref().is_some_and(|from| from.text == own.key && tag.name != "*")
+            };
             if !self.tags.iter().any(replaced) {
-                add(&own.key, &own.node.text().unwrap_or_default());
+                add_tag(&mut raw, &own.key, &own.node.text().unwrap_or_default());
             }
         }
-        for tag in &self.tags {
+        for tag in self.tags.iter().filter(|tag| tag.name != "*") {
             match tag.from.as_ref().and_then(|path| path.node(cursor)).map(Node::text) {
                 Some(None) => {
                     return Err(format!("tag {:?} is an object or a list; point it at one value", tag.name));
                 }
-                Some(Some(value)) if !value.is_empty() => add(&tag.name, &value),
-                _ => add(&tag.name, &tag.value),
+                Some(Some(value)) if tag.is_eui => add_tag(&mut raw, &tag.name, &presets::eui(&value)),
+                Some(Some(value)) if !value.is_empty() => add_tag(&mut raw, &tag.name, &value),
+                _ => add_tag(&mut raw, &tag.name, &tag.value),
             }
         }
-        if let Some(key) = out.dictionary.find_key(Dictionary::MAPPED, &raw) {
-            return Ok(key);
+        Ok(raw)
+    }
+
+    /// Says whether a rule flagged the row.
+    fn clean_tags(&self, dataset: &str, raw: &mut Vec<u8>, out: &mut Output) -> Result<bool, String> {
+        let mut flagged = false;
+        for (clean, name) in self.clean.iter().filter_map(|clean| Some((clean, clean.rule.tag.as_ref()?))) {
+            let mut tags = tags_of(raw);
+            let mut value = tags.extract_if(.., |tag| tag.0 == *name).last().unwrap_or_default().1;
+            flagged |= clean.apply_to_tag(dataset, name, &mut value, out)?;
+            raw.truncate(dataset.len());
+            tags.iter().chain([&(name.clone(), value)]).for_each(|(name, value)| add_tag(raw, name, value));
         }
-        let parts: Vec<_> = raw.split(|byte| *byte == BETWEEN).skip(1).map(String::from_utf8_lossy).collect();
-        let mut pairs: Vec<_> = parts.chunks(2).map(|pair| (&pair[0], &pair[1])).collect();
-        out.dictionary.add_key(Dictionary::MAPPED, &raw, dataset, Tags::new(&mut pairs)?)
+        Ok(flagged)
     }
 
     /// The values under the rule's path that no other rule uses. Nested names are joined by `_`.
     fn other_values(&self, rule: &Field, cursor: &mut Cursor) -> Vec<(String, usize)> {
         let Some(root) = rule.from.find(cursor) else { return Vec::new() };
         let root = cursor.document.open(root, cursor.max_depth);
-        let fields = self.fields.iter().chain([rule]);
-        let paths = (self.time.from.iter().chain(&self.each))
-            .chain(self.filter.iter().map(|(path, _)| path))
-            .chain(self.tags.iter().filter_map(|tag| tag.from.as_ref()))
-            .chain(self.fields.iter().map(|field| &field.from))
-            .chain(fields.flat_map(|field| {
-                field.name_from.iter().chain(field.status.as_ref().map(|status| &status.from))
-            }));
-        let used: Vec<usize> = paths.filter_map(|path| path.find(cursor)).collect();
+        let used: Vec<usize> = self.paths().chain(&self.each).filter_map(|path| path.find(cursor)).collect();
         let document = &*cursor.document;
         let (mut values, mut pending) = (Vec::new(), vec![(String::new(), root)]);
         while let Some((prefix, parent)) = pending.pop() {
@@ -188,78 +288,5 @@ impl Mapping {
             }
         }
         values
-    }
-}
-
-impl Row<'_> {
-    fn add(&mut self, rule: &Field, name: &str, token: usize, cursor: &mut Cursor, out: &mut Output) {
-        self.found = true;
-        if let Err(reason) = self.try_add(rule, name, token, cursor, out) {
-            out.reject_reading(self.dataset, name, reason, self.text);
-        }
-    }
-
-    fn try_add(
-        &mut self,
-        rule: &Field,
-        name: &str,
-        token: usize,
-        cursor: &mut Cursor,
-        out: &mut Output,
-    ) -> Result<(), String> {
-        let series = out.dictionary.series(self.key, self.last_series, name, out.rules)?;
-        self.last_series = series;
-        let declared = out.dictionary.field_of(series).declared.is_some();
-        let mut value = match &cursor.document.tokens[token].node {
-            Node::Null => return Ok(()),
-            Node::Whole(number) if declared => {
-                i64::try_from(*number).map_or(Value::Unsigned(*number as u64), Value::Integer)
-            }
-            Node::Whole(number) => Value::Float(*number as f64),
-            Node::Typed(value) => value.clone(),
-            Node::Text(text) => Value::Text((**text).into()),
-            Node::Object | Node::Array => {
-                return Err("it is an object or a list; point the field at one value".to_owned());
-            }
-        };
-        let target = rule.unit.as_ref().and_then(|_| out.rules.target(self.dataset, name)?.unit.as_ref());
-        let conversion =
-            rule.unit.as_ref().zip(target).map_or(Ok(None), |(from, to)| from.conversion_to(to))?;
-        let changes = rule.scale.is_some() || rule.offset.is_some() || conversion.is_some();
-        if changes || (rule.unit.is_some() && matches!(value, Value::Text(_))) {
-            let number = scaled(convert::to_number(&value)?, rule.scale) + rule.offset.unwrap_or(-0.0);
-            value = Value::Float(conversion.map_or(number, |conversion| conversion.apply(number)));
-        }
-        let quality = rule.status.as_ref().map_or(Quality::Good, |status| status.quality(cursor));
-        out.push(series, value, quality, 0)
-    }
-}
-
-/// Divides where the scale is one over a whole number, so that 3 times 0.1 is 0.3.
-fn scaled(number: f64, scale: Option<f64>) -> f64 {
-    match scale {
-        Some(scale) if scale.abs() < 1.0 && 1.0 / (1.0 / scale).round() == scale => {
-            number / (1.0 / scale).round()
-        }
-        scale => number * scale.unwrap_or(1.0),
-    }
-}
-
-impl Status {
-    fn quality(&self, cursor: &mut Cursor) -> Quality {
-        let Some(status) = self.from.node(cursor).and_then(Node::text) else { return Quality::Good };
-        // A status such as `{alarm, fault}` holds several words.
-        let words = || std::iter::once(status.trim()).chain(status.split(['{', '}', ',']).map(str::trim));
-        let listed =
-            |list: &[String]| list.iter().any(|entry| words().any(|word| word.eq_ignore_ascii_case(entry)));
-        if listed(&self.bad) {
-            Quality::Bad
-        } else if listed(&self.estimated) {
-            Quality::Estimated
-        } else if self.good.is_empty() || listed(&self.good) {
-            Quality::Good
-        } else {
-            Quality::Bad
-        }
     }
 }

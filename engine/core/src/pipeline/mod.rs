@@ -6,23 +6,35 @@
 
 mod admission;
 mod batch;
+mod cells;
+mod clean;
 mod convert;
+mod decoder;
 mod dictionary;
 mod document;
+mod expression;
+pub mod file;
+pub mod infer;
+mod intervals;
 mod json;
 mod line;
 mod line_rows;
 mod mapper;
 mod mapping;
+mod memory;
 mod path;
+mod presets;
 pub mod rules;
 mod scratch;
+mod senml;
+mod shorthand;
 mod stamp;
+pub mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::format::record::{Input, Message};
@@ -31,11 +43,9 @@ use crate::time::Nanos;
 use crate::unit::Unit;
 
 pub use admission::Admission;
-use batch::Output;
-pub use batch::{Batch, Counts, Origin};
-use dictionary::Dictionary;
+pub use batch::{Batch, Counts, Items, Origin};
+pub use decoder::Decoder;
 pub use mapping::Mapping;
-use rules::Format;
 pub use scratch::Scratch;
 
 /// What the readings of a field are turned into as they arrive.
@@ -43,6 +53,8 @@ pub use scratch::Scratch;
 pub struct Target {
     pub unit: Option<Unit>,
     pub value_type: Option<ValueType>,
+    /// Whether the dataset itself defines the field.
+    pub defined: bool,
 }
 
 /// One catalog version, as the pipeline uses it.
@@ -53,11 +65,20 @@ pub struct Rulebook {
     pub sources: HashMap<String, Arc<Mapping>>,
     /// By dataset and field.
     pub targets: HashMap<String, HashMap<String, Target>>,
+    /// The values that a dataset lists for its tags, by dataset and tag.
+    pub tag_values: HashMap<String, HashMap<String, HashSet<String>>>,
 }
 
 impl Rulebook {
     pub fn target(&self, dataset: &str, field: &str) -> Option<&Target> {
         self.targets.get(dataset)?.get(field)
+    }
+
+    fn lists_tag_value(&self, dataset: &str, tag: &str, value: &str) -> bool {
+        self.tag_values
+            .get(dataset)
+            .and_then(|tags| tags.get(tag))
+            .is_some_and(|values| values.contains(value))
     }
 
     /// The unit that a field's readings are stored in under this version.
@@ -83,7 +104,7 @@ impl Piece {
     /// Cuts an input up so that several workers can decode it. The cuts depend on the input alone.
     pub fn split(input: &Input, arrival: Nanos, rules: &Rulebook) -> Vec<Piece> {
         const PIECE_BYTES: usize = 256 << 10;
-        let is_line = rules.sources.get(&*input.source).is_none_or(|mapping| mapping.format == Format::Line);
+        let is_line = rules.sources.get(&*input.source).is_none_or(|mapping| mapping.is_plain_lines());
         let mut messages = input.iter();
         let payload = match (messages.next(), messages.next()) {
             (Some(only), None) if is_line && only.payload.len() > PIECE_BYTES => only.payload,
@@ -118,40 +139,15 @@ impl Envelope<'_> {
     }
 }
 
-#[derive(Default)]
-pub struct Decoder {
-    dictionary: Dictionary,
-}
-
-impl Decoder {
-    /// The batches of one decoder must reach [`Admission`] in the order they were made.
-    pub fn decode(&mut self, rules: &Rulebook, piece: &Piece) -> Batch {
-        let input = &piece.input;
-        let mapping = rules.sources.get(&*input.source);
-        let bytes = piece.lines.as_ref().map_or(input.messages.len(), |(range, _)| range.len());
-        let mut out = Output::new(rules, &mut self.dictionary, piece, bytes);
-        let dataset = mapping.and_then(|mapping| mapping.dataset.as_deref()).unwrap_or("");
-        if !input.notice.is_empty() {
-            out.keep_reject(dataset, input.notice.clone(), &[]);
-        }
-        for (index, message) in input.iter().enumerate() {
-            let envelope = Envelope { input, message: &message, received: piece.arrival };
-            let (range, lines_before) = piece.lines.clone().unwrap_or((0..message.payload.len(), 0));
-            let payload = &message.payload[range];
-            let payload =
-                payload.strip_prefix("\u{feff}".as_bytes()).filter(|_| lines_before == 0).unwrap_or(payload);
-            out.begin_message(index as u32, message.place, lines_before + 1);
-            match mapping {
-                _ if payload.is_empty() => out.batch.counts.skipped_messages += 1,
-                Some(mapping) => mapping.decode(payload, &envelope, &mut out),
-                None if input.source.is_empty() => line_rows::decode(payload, None, &envelope, &mut out),
-                None => {
-                    let reason = format!("source {:?} is not defined; apply it and reprocess", input.source);
-                    out.reject_message("", reason, payload);
-                }
-            }
-            out.end_message();
-        }
-        out.finish()
-    }
+/// The message that begins on a line of a payload, from 1: that line, with the indented ones after it.
+pub fn quote(payload: &[u8], line: u32) -> String {
+    const MOST_BYTES: usize = 16 << 10;
+    let mut lines = payload.split_inclusive(|byte| *byte == b'\n').skip(line.saturating_sub(1) as usize);
+    let first = lines.next().unwrap_or_default();
+    let indent = |line: &[u8]| line.len() - line.trim_ascii_start().len();
+    let inside = lines.take_while(|next| {
+        !next.trim_ascii().is_empty() && (indent(next) > indent(first) || next.trim_ascii().starts_with(b"}"))
+    });
+    let text: Vec<u8> = [first].into_iter().chain(inside).flatten().copied().take(MOST_BYTES + 1).collect();
+    crate::suggest::excerpt(text.trim_ascii(), MOST_BYTES)
 }

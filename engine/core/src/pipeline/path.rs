@@ -1,7 +1,8 @@
 //! Paths: where in a message, or around it, a rule finds its value.
 //!
 //! `device.id`, `readings[0].value` and `object["a.b"]` lead into the body, and on into JSON that is
-//! held in a string. `$key`, `$header.NAME`, `$topic` and `$topic.N` read the envelope.
+//! held in a string. `$key`, `$header.NAME`, `$topic` and `$topic.N` read the envelope, and
+//! `$topic.WORD` the part after that word. `a | b` is the first of them that the message has.
 
 use std::borrow::Cow;
 
@@ -19,8 +20,12 @@ enum Start {
     Name,
     Key,
     Header(String),
-    Topic(Option<usize>),
+    Topic(Option<String>),
     Measurement,
+    /// A column of a table, once the file's header has been read.
+    Column(usize),
+    /// The first of several paths that leads to something.
+    Any(Vec<Path>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +62,10 @@ fn steps(text: &str) -> Option<Vec<String>> {
 
 impl Path {
     pub fn parse(text: &str) -> Result<Path, String> {
+        if text.contains(" | ") {
+            let any = text.split(" | ").map(|one| Path::parse(one.trim())).collect::<Result<_, _>>()?;
+            return Ok(Path { text: text.to_owned(), start: Start::Any(any), steps: Vec::new() });
+        }
         let (head, tail) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
         let tail = tail.strip_prefix('.').unwrap_or(tail);
         let (start, rest) = match head {
@@ -70,9 +79,7 @@ impl Path {
             "$name" if tail.is_empty() => (Start::Name, ""),
             "$measurement" if tail.is_empty() => (Start::Measurement, ""),
             "$header" if !tail.is_empty() => (Start::Header(tail.to_owned()), ""),
-            "$topic" if tail.is_empty() || tail.parse::<usize>().is_ok() => {
-                (Start::Topic(tail.parse().ok()), "")
-            }
+            "$topic" => (Start::Topic(Some(tail.to_owned()).filter(|part| !part.is_empty())), ""),
             _ => {
                 let known = ["$key", "$header.NAME", "$topic.N", "$name", "$value", "$measurement"];
                 return Err(format!("{text:?} is not a path; {}", remedy(text, known)));
@@ -85,6 +92,27 @@ impl Path {
     /// The key spelled exactly so, whatever it holds.
     pub fn literal(name: &str) -> Path {
         Path { text: name.to_owned(), start: Start::Body, steps: vec![name.to_owned()] }
+    }
+
+    /// Points a path into the body at the column that `find` gives for it. Says whether it found one.
+    pub fn bind(&mut self, find: &impl Fn(&str) -> Option<usize>) -> bool {
+        match (find(&self.text), &mut self.start) {
+            (Some(column), Start::Body | Start::Any(_)) => self.start = Start::Column(column),
+            (None, Start::Any(any)) => {
+                return any.iter_mut().filter_map(|path| path.bind(find).then_some(())).count() > 0;
+            }
+            (None, Start::Body) => return false,
+            _ => {}
+        }
+        true
+    }
+
+    pub fn column(&self) -> Option<usize> {
+        match &self.start {
+            Start::Column(column) => Some(*column),
+            Start::Any(any) => any.iter().find_map(Path::column),
+            _ => None,
+        }
     }
 
     /// The token that the path leads to. What comes from the envelope is added to the document.
@@ -108,8 +136,16 @@ impl Path {
                 bytes_as_text(message.headers.iter().rfind(|header| header.0.eq_ignore_ascii_case(name))?.1)
             }
             Start::Topic(None) => (**topic).into(),
-            Start::Topic(Some(index)) => {
-                topic.split(if topic.contains('/') { '/' } else { '.' }).nth(*index)?.into()
+            Start::Topic(Some(part)) => {
+                let mut parts = topic.split(if topic.contains('/') { '/' } else { '.' });
+                let index = part.parse().ok().or_else(|| parts.position(|found| found == part).map(|_| 0))?;
+                parts.nth(index)?.into()
+            }
+            Start::Column(column) => return cursor.document.column(*column),
+            Start::Any(any) => {
+                return any.iter().find_map(|path| {
+                    path.find(cursor).filter(|token| !cursor.document.tokens[*token].node.is_blank())
+                });
             }
         };
         let node = Node::Text(Some(outside).filter(|text| !text.is_empty())?.into_owned().into());

@@ -1,12 +1,12 @@
 //! A source's rules as users write them. [`Mapping`](super::Mapping) is what they compile to.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::shorthand::{one_or_many, short_map, short_option};
+use crate::reading::ValueType;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -14,6 +14,31 @@ pub enum Format {
     Line,
     #[default]
     Json,
+    #[serde(alias = "tsv")]
+    Csv,
+    Xlsx,
+    Parquet,
+    Xml,
+    Senml,
+    #[serde(alias = "telegraf_json")]
+    Telegraf,
+    /// Either version.
+    Chirpstack,
+    #[serde(rename = "chirpstack_v3", alias = "chirpstack3")]
+    ChirpstackV3,
+    #[serde(rename = "chirpstack_v4", alias = "chirpstack4")]
+    ChirpstackV4,
+    /// The Things Stack.
+    #[serde(alias = "ttn", alias = "things_stack")]
+    Tts,
+    Udmi,
+}
+
+impl Format {
+    /// Whether it is rows and columns. A source for one such format reads the others too.
+    pub fn is_table(self) -> bool {
+        matches!(self, Format::Csv | Format::Xlsx | Format::Parquet)
+    }
 }
 
 /// How a source's messages become readings.
@@ -28,7 +53,15 @@ pub struct Rules {
     /// The unit of line protocol's timestamps: s, ms, us or ns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub precision: Option<String>,
-    /// The path of an array or object, each of whose items is mapped as a message.
+    /// The character set of text that is neither UTF-8 nor marked, such as `windows-1252`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub csv: Option<CsvRule>,
+    /// The name of a workbook's sheet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The path of an array or object, each of whose items is mapped as a message. In XML, an element's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub each: Option<String>,
     /// By path, the value or values that a message must have. Other messages are skipped.
@@ -44,6 +77,25 @@ pub struct Rules {
     pub fields: BTreeMap<String, FieldRule>,
     #[serde(default, deserialize_with = "short_option", skip_serializing_if = "Option::is_none")]
     pub quality: Option<QualityRule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clean: Vec<CleanRule>,
+    /// Each has `arrived_from`, `arrived_to` or both, and the keys that it overrides in that time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub periods: Vec<serde_json::Map<String, serde_json::Value>>,
+}
+
+/// What is worked out from each file unless it is given here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CsvRule {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<char>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<char>,
+    /// The line of the header, from 1; or 0 for a file without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header_row: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -52,7 +104,8 @@ pub struct TimeRule {
     /// One path, or several: the parts of a time, or alternatives.
     #[serde(default, with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub from: Vec<String>,
-    /// `rfc3339` (the default), `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns` or a strftime pattern.
+    /// `rfc3339` (the default), `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns`, `dmy`, `mdy`, `ymd`,
+    /// `excel` or a strftime pattern.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
     /// The zone of times that name no offset.
@@ -79,6 +132,23 @@ pub struct FieldRule {
     /// The path of the field's name, for messages that carry it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Computes the value from other fields and paths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expr: Option<String>,
+    /// The first and last of a day's columns, in a table with a day per row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub across: Vec<String>,
+    /// For an amount, the length of its interval: `30m`, or the path of a number of seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<String>,
+    /// Which instant of the interval the time names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub value_type: Option<ValueType>,
+    /// The path of the unit, for messages that carry it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit_from: Option<String>,
     /// The unit of `value * scale + offset`, which is converted to the dataset's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
@@ -108,66 +178,74 @@ pub struct QualityRule {
     pub good: Vec<serde_json::Value>,
 }
 
-/// A rule that may be written as just its path: `"ts"` for `{ from = "ts" }`.
-struct Short<T>(T);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Short<T> {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = T;
-
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("a path, or a table such as { from = \"path\" }")
-            }
-
-            fn visit_str<E: de::Error>(self, path: &str) -> Result<T, E> {
-                T::deserialize(serde_json::json!({ "from": path })).map_err(E::custom)
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
-                T::deserialize(de::value::MapAccessDeserializer::new(table))
-            }
-        }
-        reader.deserialize_any(Either(PhantomData)).map(Short)
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stamp {
+    Start,
+    Middle,
+    End,
 }
 
-fn short_option<'de, D: Deserializer<'de>, T: Deserialize<'de>>(reader: D) -> Result<Option<T>, D::Error> {
-    Ok(Option::<Short<T>>::deserialize(reader)?.map(|short| short.0))
+/// Tests on one field, one tag, or with neither on every field; and what to do with a value that fails.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CleanRule {
+    /// What reports call it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    /// Values that stand for no reading, as the message spells them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub missing: Vec<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub required: bool,
+    /// A regular expression that the whole value must match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    /// An expression that must hold, such as `supply >= ret`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// The field must be defined in the dataset, or the tag's value be among its `tag_values`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub known: bool,
+    /// Within a file, the value must not come again. With no field or tag, the time must not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unique: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub value: Option<serde_json::Value>,
+    /// Replaces from the same series in the same file. With no test, it fills empty values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fill: Option<Fill>,
 }
 
-fn short_map<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    reader: D,
-) -> Result<BTreeMap<String, T>, D::Error> {
-    Ok(BTreeMap::<String, Short<T>>::deserialize(reader)?
-        .into_iter()
-        .map(|(name, short)| (name, short.0))
-        .collect())
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = CleanAction)]
+pub enum Action {
+    Reject,
+    Flag,
+    Clamp,
+    Replace,
 }
 
-/// A list of texts, of which a single one may be written bare.
-pub mod one_or_many {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a text, or a list of texts")]
-    enum Either {
-        One(String),
-        Many(Vec<String>),
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<String>, D::Error> {
-        Ok(match Either::deserialize(reader)? {
-            Either::One(one) => vec![one],
-            Either::Many(many) => many,
-        })
-    }
-
-    pub fn serialize<S: Serializer>(texts: &[String], writer: S) -> Result<S::Ok, S::Error> {
-        match texts {
-            [one] => one.serialize(writer),
-            many => many.serialize(writer),
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Fill {
+    Previous,
+    #[serde(alias = "minimum")]
+    Min,
+    #[serde(alias = "maximum")]
+    Max,
+    Mean,
 }

@@ -62,6 +62,8 @@ enum Scale {
 }
 
 impl Precision {
+    pub const SECONDS: Precision = Precision(Scale::Second);
+
     /// Takes the names of InfluxDB 1 and 2.
     pub fn parse(name: &str) -> Result<Precision, String> {
         Ok(Precision(match name {

@@ -1,0 +1,324 @@
+//! The import job: unpack, work out the rules, build segments, archive the files, and commit it all.
+
+mod choices;
+mod parquet;
+mod spool;
+mod suggest;
+mod unpack;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde::Serialize;
+use serde_json::json;
+use weir_catalog::{Catalog, Definitions, Field};
+use weir_core::format::Magic;
+use weir_core::pipeline::file::FileMessage;
+use weir_core::pipeline::infer::Findings;
+use weir_core::pipeline::rules::Rules;
+use weir_core::pipeline::{Counts, Items};
+use weir_core::time::{Nanos, rfc3339};
+use weir_store::history::{Import, ImportedFile};
+use weir_store::logs::LogUpload;
+use weir_store::{Segment, Staged};
+
+use crate::dataflow::{self, Built, Stage};
+use crate::job::{Context, Outcome};
+use crate::merge::Merge;
+use crate::{Error, Result};
+pub use choices::Choices;
+use choices::Planner;
+pub(crate) use spool::Spooled;
+use unpack::Unpacked;
+
+/// One file or archive, in the scratch folder.
+pub struct Upload {
+    /// Empty for an archive that only carries several files, whose names then stand alone.
+    pub name: String,
+    pub file: std::fs::File,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    dataset: String,
+    /// The rules that were used, as a definitions file.
+    mapping: String,
+    /// Rows, lines or messages: `read` is `stored`, `empty` and `rejected` together.
+    rows: Rows,
+    #[serde(flatten)]
+    counts: Counts,
+    /// Readings that a later one in this import replaced.
+    replaced: u64,
+    by_rule: BTreeMap<Arc<str>, u64>,
+    fields: BTreeMap<Arc<str>, FieldReport>,
+    files: Vec<FileReport>,
+    /// The first few, with their files and lines.
+    rejects: Vec<serde_json::Value>,
+    suggestions: Vec<suggest::Suggestion>,
+}
+
+#[derive(Default, Serialize)]
+struct Rows {
+    read: u64,
+    #[serde(flatten)]
+    items: Items,
+}
+
+#[derive(Default, Serialize)]
+struct FieldReport {
+    series: u64,
+    readings: u64,
+    unit: Option<String>,
+    #[serde(serialize_with = "as_time")]
+    first: Option<Nanos>,
+    #[serde(serialize_with = "as_time")]
+    last: Option<Nanos>,
+}
+
+fn as_time<S: serde::Serializer>(time: &Option<Nanos>, writer: S) -> Result<S::Ok, S::Error> {
+    time.map(rfc3339).serialize(writer)
+}
+
+#[derive(Serialize)]
+struct FileReport {
+    name: String,
+    source: String,
+    #[serde(flatten)]
+    findings: Findings,
+    /// The import that has this file already, so that nothing is done with it now.
+    already_in: Option<u64>,
+    rows: Rows,
+    remarks: Vec<String>,
+}
+
+impl Rows {
+    fn add(&mut self, items: Items) {
+        self.items += items;
+        self.read += items.stored + items.empty + items.rejected;
+    }
+}
+
+/// The import that has a file's content under the same rules. Under other rules it is an error.
+fn earlier_import(
+    context: &Context,
+    dataset: &str,
+    file: &Unpacked,
+    rules: &Rules,
+) -> Result<Option<(u64, String)>> {
+    let pin = context.batch.deep.pin(Nanos::MAX);
+    let Some(history) = pin.manifest.datasets.get(dataset).map(|state| &state.history) else {
+        return Ok(None);
+    };
+    let mut all =
+        history.imports.iter().flat_map(|import| import.files.iter().map(move |earlier| (import, earlier)));
+    let Some((import, earlier)) = all.find(|(_, earlier)| earlier.sha256 == file.sha256) else {
+        return Ok(None);
+    };
+    for version in [import.catalog, history.catalog_for(import.place, import.catalog)] {
+        if context.catalog(&pin, version)?.source(&earlier.source).is_ok_and(|source| source.rules == *rules)
+        {
+            return Ok(Some((import.place.job, earlier.source.clone())));
+        }
+    }
+    Err(Error::Refused(format!(
+        "{} is in {dataset:?} already, from import {id} under other rules; change source {:?} and run `weir reprocess {dataset}`, or first `weir import --undo {id}`",
+        file.name,
+        earlier.source,
+        id = import.place.job
+    )))
+}
+
+pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Result<Outcome> {
+    let (batch, catalog) = (context.batch, context.batch.live.catalog());
+    let mut planner =
+        Planner::new(choices, &catalog, |dataset| batch.deep.registry().read().series_in(dataset) > 0)?;
+    catalog.apply(planner.definitions.clone())?;
+    let (dataset, arrival) = (planner.dataset.clone(), batch.deep.clock().now());
+    let (mut report, mut files, mut used) =
+        (Report { dataset: dataset.clone(), ..Report::default() }, Vec::new(), Definitions::default());
+    for file in unpack::unpack(context, &upload.name, upload.file)? {
+        context.go_on()?;
+        let (rules, findings) = file
+            .spooled
+            .with_content(|content| planner.rules(content, arrival))?
+            .map_err(|fault| Error::Refused(format!("{}: {fault}", file.name)))?;
+        let earlier = earlier_import(context, &dataset, &file, &rules)?;
+        let (already_in, source) =
+            earlier.map_or_else(|| (None, planner.source_for(&rules)), |(job, source)| (Some(job), source));
+        if used
+            .sources
+            .insert(source.clone(), weir_catalog::Source { rules: rules.clone(), kafka: None })
+            .is_none()
+        {
+            report.suggestions.extend(suggest::suggest(&rules, &own_fields(context, &catalog, &dataset)));
+        }
+        report.files.push(FileReport {
+            name: file.name.clone(),
+            source,
+            findings,
+            already_in,
+            rows: Rows::default(),
+            remarks: Vec::new(),
+        });
+        files.extend(already_in.is_none().then_some((report.files.len() - 1, file)));
+    }
+    report.mapping = used.to_toml();
+    let planned = catalog.apply(planner.definitions.clone())?.next.map_or(catalog.clone(), Arc::new);
+    if files.is_empty() {
+        return Ok(Outcome {
+            definitions: if choices.dry_run { Definitions::default() } else { planner.definitions },
+            ..Outcome::reporting(report)
+        });
+    }
+    let scratch = choices.dry_run.then(|| context.scratch_store()).transpose()?;
+    let deep = scratch.as_ref().map_or(&batch.deep, |(deep, _)| deep);
+    context.progress.total.store(files.iter().map(|(_, file)| file.bytes).sum(), Ordering::Relaxed);
+    let built = dataflow::build(context, deep, &dataset, |feed| {
+        for (index, file) in &mut files {
+            let about = &mut report.files[*index];
+            file.spooled.position = Some(context.progress.done.clone());
+            feed.begin(Stage {
+                catalog: planned.clone(),
+                deletes: Vec::new(),
+                file: Some(file.name.clone()),
+            });
+            let read = file.spooled.with_content(|content| {
+                feed.file(
+                    batch.deep.view().manifest.sealed,
+                    &FileMessage::new(&about.source, &file.name, arrival),
+                    content,
+                )
+            });
+            about.remarks = read??.map_err(|fault| Error::Refused(format!("{}: {fault}", file.name)))?;
+        }
+        Ok(())
+    })?;
+    report.add(&built, files.iter().map(|(index, _)| *index), &built.open(deep)?, context)?;
+    if choices.dry_run {
+        return Ok(Outcome::reporting(report));
+    }
+    let archived = files.iter().map(|(_, file)| archive(context, file)).collect::<Result<Vec<_>>>()?;
+    let imported = files.iter().zip(&archived).map(|((index, file), staged)| ImportedFile {
+        name: file.name.clone(),
+        source: report.files[*index].source.clone(),
+        sha256: file.sha256.clone(),
+        object: staged.object(),
+    });
+    let imported = imported.collect();
+    let version = save(context, &catalog, &planned, planner.definitions, &used, &dataset)?;
+    let settled = context.settle(&dataset)?;
+    let mut history = settled.state.history.clone();
+    history.imports.push(Import { place: settled.place, catalog: version, arrival, files: imported });
+    let mut outcome = Outcome { staged: archived, ..Outcome::reporting(report) };
+    built.install(&dataset, settled.place, None, history, &mut outcome);
+    Ok(outcome)
+}
+
+/// Applies the import's definitions, and gives the version. That must read the files as they have just been read.
+fn save(
+    context: &Context,
+    before: &Catalog,
+    planned: &Catalog,
+    definitions: Definitions,
+    used: &Definitions,
+    dataset: &str,
+) -> Result<u64> {
+    context.go_on()?;
+    let bearing = |catalog: &Catalog| {
+        let sources: Vec<_> = used
+            .sources
+            .keys()
+            .map(|name| catalog.source(name).ok().map(|source| source.rules.clone()))
+            .collect();
+        (
+            sources,
+            catalog.definitions.datasets.get(dataset).cloned(),
+            catalog.rules.targets.get(dataset).cloned(),
+        )
+    };
+    if bearing(&context.batch.live.catalog()) == bearing(before) {
+        let saved = context.batch.live.apply(definitions)?;
+        if bearing(&saved) == bearing(planned) {
+            return Ok(saved.version());
+        }
+    }
+    Err(Error::Refused(format!(
+        "the definitions of {dataset:?} were changed while it was being imported; run the import again"
+    )))
+}
+
+fn own_fields(context: &Context, catalog: &Catalog, dataset: &str) -> BTreeMap<String, Field> {
+    let mut fields =
+        catalog.definitions.datasets.get(dataset).map(|dataset| dataset.fields.clone()).unwrap_or_default();
+    for field in context.batch.deep.registry().read().fields(dataset) {
+        fields.entry(field.to_owned()).or_default().unit =
+            catalog.rules.unit(dataset, field).map(str::to_owned);
+    }
+    fields
+}
+
+fn archive(context: &Context, file: &Unpacked) -> Result<Staged> {
+    let (mut upload, mut reader, mut buffer) =
+        (LogUpload::begin(&context.batch.deep, Magic::File)?, file.spooled.file()?, vec![0; 1 << 20]);
+    while let length @ 1.. = reader.read(&mut buffer)? {
+        context.go_on()?;
+        upload.push(&buffer[..length])?;
+    }
+    Ok(upload.finish()?)
+}
+
+impl Report {
+    /// Adds what came of the files with these indexes. Fails if they gave no reading at all.
+    fn add(
+        &mut self,
+        built: &Built,
+        indexes: impl Iterator<Item = usize>,
+        segments: &[Arc<Segment>],
+        context: &Context,
+    ) -> Result<()> {
+        const QUOTED: usize = 100;
+        for (index, tally) in indexes.zip(&built.tallies) {
+            self.counts += tally.counts;
+            self.rows.add(tally.items);
+            self.files[index].rows.add(tally.items);
+            tally
+                .by_rule
+                .iter()
+                .for_each(|(rule, count)| *self.by_rule.entry(rule.clone()).or_default() += count);
+            let quoted = tally.rejects.iter().take(QUOTED - self.rejects.len());
+            self.rejects.extend(quoted.map(|reject| json!({ "file": reject.file, "line": reject.line, "reason": reject.reason, "message": reject.message })));
+        }
+        if self.counts.accepted == 0 {
+            let first = built.tallies.iter().flat_map(|tally| &tally.rejects).next();
+            let cause = first.map(|reject| {
+                format!("{} line {}: {}", reject.file.as_deref().unwrap_or(""), reject.line, reject.reason)
+            });
+            let none = || {
+                format!(
+                    "none of its {} rows or messages holds a value; check --field, or the source's paths",
+                    self.rows.read
+                )
+            };
+            return Err(Error::Refused(format!(
+                "the import would store no readings: {}",
+                cause.unwrap_or_else(none)
+            )));
+        }
+        let mut merge = Merge::new(segments)?;
+        while let Some((key, mut scan)) = merge.next_series()? {
+            context.go_on()?;
+            let field = self.fields.entry(key.field.clone()).or_default();
+            field.series += 1;
+            field.unit = segments.iter().find_map(|segment| segment.unit(&key.field)).map(str::to_owned);
+            while let Some(part) = scan.next_part()? {
+                field.readings += part.readings() as u64;
+                field.first = Some(field.first.unwrap_or(Nanos::MAX).min(part.span().start));
+                field.last = field.last.max(Some(part.span().end - 1));
+            }
+        }
+        self.replaced = self.counts.accepted - self.fields.values().map(|field| field.readings).sum::<u64>();
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Makes a dataset again from its raw archive, as some history says it should be.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use weir_catalog::Catalog;
+use weir_core::pipeline::Piece;
+use weir_store::history::{History, Place};
+use weir_store::manifest::{Change, Object, Run, Swap};
+use weir_store::{Deep, Segment};
+
+use crate::archive::{Archive, What};
+use crate::dataflow::{self, Built, Stage};
+use crate::job::{Context, Outcome, Settled};
+use crate::{Error, Result};
+
+/// Also gives [`Archive::replaced`].
+pub(crate) fn rebuild(
+    context: &Context,
+    settled: &Settled,
+    deep: &Arc<Deep>,
+    dataset: &str,
+    history: &History,
+    planned: &Arc<Catalog>,
+) -> Result<(Built, BTreeMap<String, u64>)> {
+    let mut archive = Archive::new(context, settled, dataset, history, planned);
+    let built = dataflow::build(context, deep, dataset, |feed| {
+        let mut open = None;
+        archive.walk(&mut |arrival| {
+            let deletes = history.deletes_after(arrival.place);
+            let stage = |file: Option<&str>| Stage {
+                catalog: arrival.catalog.clone(),
+                deletes: deletes.to_vec(),
+                file: file.map(str::to_owned),
+            };
+            match &arrival.what {
+                What::Input(input) => {
+                    let wanted = Some((arrival.catalog.version(), deletes.len()));
+                    if std::mem::replace(&mut open, wanted) != wanted {
+                        feed.begin(stage(None));
+                    }
+                    Piece::split(input, arrival.time, &arrival.catalog.rules)
+                        .into_iter()
+                        .try_for_each(|piece| feed.piece(arrival.place.epoch, piece))
+                }
+                What::File { name, message, content } => {
+                    open = None;
+                    feed.begin(stage(Some(name)));
+                    // Dropping the file would take all of its readings away without a word.
+                    let unread = |fault| {
+                        Error::Refused(format!(
+                            "{name} cannot be read under the rules of source {:?}: {fault}",
+                            arrival.source
+                        ))
+                    };
+                    feed.file(arrival.place.epoch, message, *content)?.map(|_| ()).map_err(unread)
+                }
+            }
+        })
+    })?;
+    Ok((built, archive.replaced))
+}
+
+impl Built {
+    pub fn open(&self, deep: &Deep) -> Result<Vec<Arc<Segment>>> {
+        Ok(self.segments.iter().map(|staged| deep.open_segment(staged)).collect::<weir_store::Result<_>>()?)
+    }
+
+    /// Adds the changes that put what was built at `place`: after all that is there, or in place of `old`.
+    pub fn install(
+        self,
+        dataset: &str,
+        place: Place,
+        old: Option<&Settled>,
+        history: History,
+        outcome: &mut Outcome,
+    ) {
+        fn swap<T>(old: &[Run<T>], first: u64, last: u64, new: impl Iterator<Item = (Object, T)>) -> Swap<T> {
+            Swap {
+                remove: old.iter().map(|run| run.object.id).collect(),
+                add: new.map(|(object, about)| Run { object, first, last, about }).collect(),
+            }
+        }
+        let (first, state, dataset) = (
+            if old.is_some() { 0 } else { place.epoch },
+            old.map(|old| old.state.clone()).unwrap_or_default(),
+            dataset.to_owned(),
+        );
+        let segments = swap(
+            &state.segments,
+            first,
+            place.epoch,
+            self.segments.iter().map(|staged| (staged.object(), ())),
+        );
+        let rejects = swap(
+            &state.rejects,
+            first,
+            place.epoch,
+            self.rejects.iter().map(|(staged, count)| (staged.object(), *count)),
+        );
+        outcome.changes.extend([
+            Change::Segments { dataset: dataset.clone(), swap: segments },
+            Change::Rejects { dataset: dataset.clone(), swap: rejects },
+            Change::History { dataset, history },
+        ]);
+        outcome.staged.extend(self.segments.into_iter().chain(self.rejects.map(|(staged, _)| staged)));
+    }
+}

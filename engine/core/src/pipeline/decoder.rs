@@ -1,0 +1,102 @@
+//! The decoder: takes each message to the reader of its source's format.
+
+use super::batch::Output;
+use super::dictionary::Dictionary;
+use super::file::{self, Chunk, Content};
+use super::memory::Memory;
+use super::rules::Format;
+use super::{Batch, Envelope, Mapping, Piece, Rulebook, json, line_rows, senml};
+
+/// The batches of one decoder must reach [`Admission`](super::Admission) in the order they were made.
+#[derive(Default)]
+pub struct Decoder {
+    pub(super) dictionary: Dictionary,
+    pub(super) memory: Memory,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, rules: &Rulebook, piece: &Piece) -> Batch {
+        let input = &piece.input;
+        let mapping = rules.sources.get(&*input.source);
+        let bytes = piece.lines.as_ref().map_or(input.messages.len(), |(range, _)| range.len());
+        self.memory = Memory::default();
+        let mut out = Output::new(rules, self, piece, bytes);
+        if !input.notice.is_empty() {
+            out.keep_reject(
+                mapping.and_then(|mapping| mapping.dataset.as_deref()).unwrap_or(""),
+                input.notice.clone(),
+                &[],
+            );
+        }
+        for (index, message) in input.iter().enumerate() {
+            let envelope = Envelope { input, message: &message, received: piece.arrival };
+            let (range, lines_before) = piece.lines.clone().unwrap_or((0..message.payload.len(), 0));
+            let payload = &message.payload[range];
+            let payload =
+                payload.strip_prefix("\u{feff}".as_bytes()).filter(|_| lines_before == 0).unwrap_or(payload);
+            out.begin_message(index as u32, message.place, lines_before + 1);
+            match mapping.map(|mapping| mapping.at(envelope.arrival())) {
+                _ if payload.is_empty() => out.skip_message(),
+                Some(mapping) => {
+                    if mapping.looks_back() {
+                        *out.memory = Decoder::memory_for(mapping, false, |first| {
+                            mapping.decode(payload, &envelope, &mut Output::new(rules, first, piece, 0))
+                        });
+                    }
+                    mapping.decode(payload, &envelope, &mut out);
+                }
+                None if input.source.is_empty() => line_rows::decode(payload, None, &envelope, &mut out),
+                None => {
+                    let reason = format!("source {:?} is not defined; apply it and reprocess", input.source);
+                    out.reject_message("", reason, payload);
+                }
+            }
+            out.end_message();
+        }
+        out.finish()
+    }
+
+    /// The memory that a file begins with. If the rules need its statistics, `read` reads it once for them.
+    pub(super) fn memory_for(mapping: &Mapping, in_file: bool, read: impl FnOnce(&mut Decoder)) -> Memory {
+        let mut first = Decoder::default();
+        (first.memory.in_file, first.memory.gathering) = (in_file, true);
+        if mapping.looks_ahead() {
+            read(&mut first);
+        }
+        first.memory.rewind()
+    }
+}
+
+impl Mapping {
+    fn decode(&self, payload: &[u8], envelope: &Envelope, out: &mut Output) {
+        if !self.format.is_table() && self.format != Format::Xml && self.encoding.is_none() {
+            return self.decode_text(payload, envelope, out);
+        }
+        let read = file::chunks(Content::Bytes(&payload), self, envelope.received, &mut |chunk: Chunk| {
+            chunk.decode(self, envelope, out);
+            true
+        });
+        if let Err(reason) = read {
+            out.reject_message(self.dataset.as_deref().unwrap_or(""), reason, payload);
+        }
+    }
+
+    /// Decodes UTF-8 text that begins on the output's present line. XML has been turned into JSON.
+    pub(super) fn decode_text(&self, payload: &[u8], envelope: &Envelope, out: &mut Output) {
+        let first_line = out.origin.line;
+        match self.format {
+            Format::Line => line_rows::decode(payload, Some(self), envelope, out),
+            Format::Senml => senml::decode(payload, self, envelope, out),
+            _ => json::messages(payload, out.rules.max_json_depth, |lines, text, parsed| {
+                out.origin.line = first_line + lines;
+                match parsed {
+                    Ok(document) => {
+                        document.untyped = self.format == Format::Xml;
+                        self.map(document, envelope, text, out);
+                    }
+                    Err(reason) => out.reject_message(self.dataset.as_deref().unwrap_or(""), reason, text),
+                }
+            }),
+        }
+    }
+}

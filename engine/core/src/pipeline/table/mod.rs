@@ -1,0 +1,80 @@
+//! Tables: CSV and its kin, workbooks, and whatever else is rows of cells.
+//!
+//! A file's [`Layout`] is worked out from the file itself, so the same source reads it however it was
+//! saved. The source's paths are then bound to its columns, and its rows go to the mapper.
+
+mod bind;
+mod dates;
+mod delimited;
+mod header;
+mod layout;
+mod number;
+mod reader;
+mod workbook;
+
+pub use csv::StringRecord as Cells;
+
+use super::Mapping;
+use super::file::Content;
+use crate::reading::ValueType;
+
+pub(super) use dates::names_a_time;
+pub(super) use layout::{Layout, slot_label};
+pub(super) use reader::{TimedRows, read};
+
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    /// From 1.
+    pub line: u32,
+    pub cells: Cells,
+}
+
+impl Row {
+    /// A cell without the spaces around it. A short row has empty cells.
+    pub(super) fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or("").trim()
+    }
+
+    /// How many cells there are up to the last that is not empty.
+    fn width(&self) -> usize {
+        (0..self.cells.len()).rfind(|column| !self.cell(*column).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
+    }
+}
+
+pub type RowIterator<'a> = Box<dyn Iterator<Item = Result<Row, String>> + 'a>;
+
+/// Rows of text that can be read from the start more than once.
+pub trait Sheet {
+    fn rows(&self) -> Result<RowIterator<'_>, String>;
+
+    /// For a format with a schema, each column's type. Its first row is then the header.
+    fn types(&self) -> Option<Vec<ValueType>> {
+        None
+    }
+
+    /// What separates the cells, if they are text in a file.
+    fn delimiter(&self) -> Option<char> {
+        None
+    }
+}
+
+pub(super) use workbook::is_workbook;
+
+/// Opens the table that `content` holds, whichever format it turns out to be in.
+pub(super) fn with_sheet<T>(
+    content: Content,
+    mapping: &Mapping,
+    visit: impl FnOnce(&dyn Sheet) -> Result<T, String>,
+) -> Result<T, String> {
+    match content {
+        Content::Sheet(sheet) => visit(sheet),
+        Content::Bytes(bytes) if is_workbook(bytes)? => {
+            visit(&workbook::open(bytes, mapping.sheet.as_deref())?)
+        }
+        Content::Bytes(bytes) => visit(&delimited::Delimited::open(bytes, mapping)?),
+    }
+}
