@@ -103,10 +103,9 @@ fn routes(document: &Value) -> Vec<(reqwest::Method, String)> {
     let paths = document["paths"].as_object().unwrap().iter();
     paths
         .flat_map(|(path, item)| {
-            item.as_object()
-                .unwrap()
-                .keys()
-                .map(move |method| (method.to_uppercase().parse().unwrap(), path.replace("{name}", "x")))
+            item.as_object().unwrap().keys().map(move |method| {
+                (method.to_uppercase().parse().unwrap(), path.replace("{name}", "x").replace("{id}", "1"))
+            })
         })
         .collect()
 }

@@ -145,7 +145,44 @@ fn the_later_arrival_wins() {
 }
 
 #[test]
-fn raw_is_kept() {
+fn raw_is_kept_so_mistakes_can_be_repaired() {
+    let weir = Weir::started(&[]);
+    let rules = |unit: &str, zone: &str| {
+        let time = format!("{{ from = 'at', format = '%F %R', timezone = '{zone}' }}");
+        format!(
+            "datasets.d.fields.v.unit = 'm3'\nsources.s = {{ dataset = 'd', time = {time}, fields.v.unit = '{unit}' }}"
+        )
+    };
+    let served = || {
+        weir.series("dataset=d").iter().map(|series| json!([series["time"], series["value"]])).next().unwrap()
+    };
+    weir.apply(&rules("m3", "Europe/Dublin"));
+    let (wrong_rules, messages) = (
+        weir.command(&["export"]),
+        r#"[{"at":"2026-07-01 12:00","v":500},{"at":"2026-03-29 01:30","v":250}]"#,
+    );
+    assert_eq!(weir.post("/api/v1/sources/s/messages", messages)["rejected_messages"], 1);
+    let wrong = json!([["2026-07-01T11:00:00Z"], [500.0]]);
+
+    weir.file("right.toml", rules("L", "UTC"));
+    let preview = weir.command(&["reprocess", "d", "--preview", "--with", "right.toml"]);
+    assert!(
+        preview.contains("2 added, 1 removed, 0 changed, 0 unchanged; rejects went from 1 to 0"),
+        "{preview}"
+    );
+    weir.command(&["apply", "right.toml"]);
+    assert_eq!(served(), wrong);
+    weir.command(&["reprocess", "d"]);
+    assert_eq!(served(), json!([["2026-03-29T01:30:00Z", "2026-07-01T12:00:00Z"], [0.25, 0.5]]));
+    assert_eq!(weir.get("/api/v1/rejects")["rejects"], json!([]));
+
+    weir.command(&["rollback", "d"]);
+    assert_eq!((served(), weir.command(&["export"])), (wrong, wrong_rules));
+    assert!(weir.refusal(&["rollback", "d"]).contains("no reprocess"));
+}
+
+#[test]
+fn the_raw_archive_has_messages_as_they_came_less_their_credentials() {
     let mut weir = Weir::started(&[]);
     weir.apply(SOURCE);
     let messages = ["{\"t\": 1,   \"v\": 1, \"unmapped\": 2}", "not JSON", "{\"t\":1,\"v\":3}"];
@@ -174,7 +211,7 @@ fn raw_is_kept() {
     }
 }
 
-/// A preview, live ingest and a replay under other workers agree, though the rules changed in between.
+/// A preview, live ingest, a replay under other workers and an import agree, though the rules changed in between.
 #[test]
 fn one_pipeline() {
     let mut weir = Weir::started(&["--workers", "1", "--max-series", "3"]);
@@ -196,6 +233,13 @@ fn one_pipeline() {
     weir.arguments[1] = "4".to_owned();
     weir.crash_and_restart();
     assert_eq!(answers(&weir), before);
+
+    weir.arguments.truncate(2);
+    weir.crash_and_restart();
+    weir.apply(SOURCE);
+    weir.file("messages.json", messages);
+    weir.command(&["import", "messages.json", "--source", "s", "--dataset", "imported"]);
+    assert_eq!(weir.column("dataset=imported", "value"), preview["series"][0]["value"]);
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod commands;
 mod crashes;
 mod documentation;
 mod guarantees;
+mod history;
+mod imports;
 mod kafka;
 mod lifecycle;
 mod queries;

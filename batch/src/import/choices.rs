@@ -91,9 +91,17 @@ impl<'a> Planner<'a> {
                 .map(|(name, value)| (name.clone(), TagRule { from: None, value: Some(value.clone()) })),
         );
         for (name, column) in &choices.fields {
+            // A source's own rule for the column goes under the new name.
+            let own = rules
+                .fields
+                .extract_if(.., |own, rule| {
+                    rule.from.as_ref().unwrap_or(own) == column && choices.source.is_some()
+                })
+                .last();
+            let rule = own.map(|(_, rule)| rule).unwrap_or_default();
             rules.fields.insert(
                 name.as_ref().unwrap_or(column).clone(),
-                FieldRule { from: name.as_ref().map(|_| column.clone()), ..FieldRule::default() },
+                FieldRule { from: name.as_ref().map(|_| column.clone()), ..rule },
             );
         }
         Rules {
@@ -107,7 +115,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The rules for one file.
-    pub fn rules(&self, content: Content, arrival: Nanos) -> Result<(Rules, Findings), String> {
+    pub fn rules(&mut self, content: Content, arrival: Nanos) -> Result<(Rules, Findings), String> {
         let (mut rules, findings) =
             match self.choices.source.as_ref().and_then(|name| self.catalog.source(name).ok()) {
                 Some(source) => (self.chosen(source.rules.clone()), Findings::default()),
@@ -125,6 +133,14 @@ impl<'a> Planner<'a> {
                     infer::rules(content, &rules, arrival)?
                 }
             };
+        for (field, unit) in
+            findings.units.iter().filter(|(field, _)| self.catalog.rules.unit(&self.dataset, field).is_none())
+        {
+            let present =
+                || self.catalog.definitions.datasets.get(&self.dataset).cloned().unwrap_or_default();
+            let dataset = self.definitions.datasets.entry(self.dataset.clone()).or_insert_with(present);
+            dataset.fields.entry(field.clone()).or_default().unit.get_or_insert_with(|| unit.clone());
+        }
         let is_open = rules.fields.is_empty() || rules.fields.contains_key("*");
         for field in
             self.choices.units.iter().map(|pair| &pair.0).chain(self.choices.kinds.iter().map(|pair| &pair.0))

@@ -111,17 +111,25 @@ fn earlier_import(
     let Some(history) = pin.manifest.datasets.get(dataset).map(|state| &state.history) else {
         return Ok(None);
     };
-    let mut all =
+    let all =
         history.imports.iter().flat_map(|import| import.files.iter().map(move |earlier| (import, earlier)));
-    let Some((import, earlier)) = all.find(|(_, earlier)| earlier.sha256 == file.sha256) else {
-        return Ok(None);
-    };
-    for version in [import.catalog, history.catalog_for(import.place, import.catalog)] {
-        if context.catalog(&pin, version)?.source(&earlier.source).is_ok_and(|source| source.rules == *rules)
-        {
-            return Ok(Some((import.place.job, earlier.source.clone())));
+    let mut clash = None;
+    for (import, earlier) in all.filter(|(_, earlier)| earlier.sha256 == file.sha256) {
+        for version in [import.catalog, history.catalog_for(import.place, import.catalog)] {
+            let catalog = context.catalog(&pin, version)?;
+            let Ok(source) = catalog.source(&earlier.source) else { continue };
+            // Two meters' files can be alike to the byte. Their names and tags then tell them apart.
+            let by_name = rules.tags.values().any(|tag| tag.from.as_deref() == Some("$header.file"));
+            if earlier.name != file.name && (by_name || source.rules.tags != rules.tags) {
+                continue;
+            }
+            if source.rules == *rules {
+                return Ok(Some((import.place.job, earlier.source.clone())));
+            }
+            clash = Some((import, earlier));
         }
     }
+    let Some((import, earlier)) = clash else { return Ok(None) };
     Err(Error::Refused(format!(
         "{} is in {dataset:?} already, from import {id} under other rules; change source {:?} and run `weir reprocess {dataset}`, or first `weir import --undo {id}`",
         file.name,

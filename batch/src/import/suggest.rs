@@ -100,8 +100,7 @@ pub(super) fn suggest(rules: &Rules, own: &BTreeMap<String, Field>) -> Vec<Sugge
         let scored = candidates.iter().map(|(model, (name, field))| {
             (confidence(column, rule.unit.as_deref(), name, field), model, name, field)
         });
-        let (confidence, model, name, field) =
-            scored
+        let (confidence, model, name, field) = scored
             .max_by(|a, b| a.0.total_cmp(&b.0).then(b.2.len().cmp(&a.2.len())))
             // A unit alone singles out one of a dataset's few fields, but none of all the models'.
             .filter(|best| best.0 >= if own.is_empty() { UNIT_ALONE + 0.1 } else { UNIT_ALONE })?;

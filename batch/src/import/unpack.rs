@@ -44,14 +44,16 @@ pub(super) fn unpack(context: &Context, name: &str, upload: std::fs::File) -> Re
     Ok(unpacker.files)
 }
 
-/// What archivers and office programs leave beside the files that were meant.
+/// What archivers and office programs leave beside the files that were meant, and notes for people.
 fn is_litter(path: &str) -> bool {
-    path.split('/').any(|part| {
-        part == "__MACOSX"
-            || part == "Thumbs.db"
-            || part.starts_with("~$")
-            || (part.starts_with('.') && part != "." && part != "..")
-    })
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    ["readme", "licence", "license"].iter().any(|note| name.starts_with(note))
+        || path.split('/').any(|part| {
+            part == "__MACOSX"
+                || part == "Thumbs.db"
+                || part.starts_with("~$")
+                || (part.starts_with('.') && part != "." && part != "..")
+        })
 }
 
 fn member(archive: &str, path: &str) -> String {

@@ -1,8 +1,11 @@
 //! The pure core against naive models and reference implementations.
 
 mod buckets;
+mod cleaning;
+mod exports;
 mod line_protocol;
 mod mapping;
 mod pipeline;
+mod presets;
 mod segments;
 mod units;

@@ -35,7 +35,16 @@ pub(super) fn follow(
     bar.finish_and_clear();
     if let Some(Value::Object(mut report)) = job.as_object_mut().and_then(|job| job.remove("report")) {
         report.extend(job.as_object().cloned().unwrap_or_default());
+        let rejected = ["rejected", "rejected_messages"]
+            .iter()
+            .filter_map(|key| report.get(*key)?.as_u64())
+            .sum::<u64>();
         client.print(&report.into(), describe)?;
+        if rejected > 0 {
+            eprintln!(
+                "weir: warning: rows or readings were rejected ({rejected}); the report has their lines"
+            );
+        }
     }
     match job["error"].as_str() {
         Some(error) => bail!("{error}"),

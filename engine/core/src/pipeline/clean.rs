@@ -9,6 +9,7 @@ use regex::Regex;
 use super::batch::Output;
 use super::cells::{Cell, Row};
 use super::expression::Expression;
+use super::mapping::Field;
 use super::path::Cursor;
 use super::rules::{Action, CleanRule, Fill};
 use crate::reading::{Quality, Value};
@@ -165,15 +166,28 @@ impl Clean {
         Ok(false)
     }
 
-    /// Cleans a row's cells. An error rejects the whole row.
-    pub fn apply(&self, row: &mut Row, cursor: &mut Cursor, out: &mut Output) -> Result<(), String> {
+    /// Cleans a row's cells from the index `first` on. An error rejects the whole row.
+    pub fn apply<'r>(
+        &'r self,
+        row: &mut Row<'r>,
+        first: usize,
+        cursor: &mut Cursor,
+        out: &mut Output,
+    ) -> Result<(), String> {
+        if let Some(name) = self
+            .rule
+            .field
+            .as_deref()
+            .filter(|name| self.rule.required && row.cells.iter().all(|cell| cell.name != *name))
+        {
+            row.cells.push(row.cell(&Field::plain(name), name.into(), None, cursor, out));
+        }
         let failed = match &self.check {
             Some(check) => row.evaluate(check, cursor)?.is_some_and(|holds| holds.number() == Some(0.0)),
             None => false,
         };
         let mut flag_row = false;
-        for cell in row
-            .cells
+        for cell in row.cells[first..]
             .iter_mut()
             .filter(|cell| self.rule.field.as_ref().is_none_or(|field| *field == cell.name))
         {

@@ -1,5 +1,7 @@
 //! Turning a value into a declared type. A conversion that would change the value is refused.
 
+use std::borrow::Cow;
+
 use crate::reading::{Value, ValueType};
 use crate::suggest::excerpt;
 
@@ -58,4 +60,15 @@ pub(super) fn to_type(value: Value, declared: ValueType) -> Result<Value, String
             excerpt(value.to_string().as_bytes(), 64)
         )
     })
+}
+
+/// Text with full-width letters and no-break spaces in their plain forms, as times, numbers and units need.
+pub(super) fn narrowed(text: &str) -> Cow<'_, str> {
+    let narrow = |letter: char| match letter {
+        '\u{ff01}'..='\u{ff5e}' => char::from_u32(letter as u32 - 0xfee0).unwrap_or(letter),
+        '−' => '-',
+        _ if letter.is_whitespace() => ' ',
+        _ => letter,
+    };
+    if text.is_ascii() { Cow::Borrowed(text) } else { text.chars().map(narrow).collect() }
 }

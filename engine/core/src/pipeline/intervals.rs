@@ -94,10 +94,29 @@ pub(super) fn place_day<'r>(
     let zone = zone.unwrap_or(Zone::UTC);
     let midnight = DateTime::from_timestamp_nanos(day).with_timezone(&zone).naive_local();
     let midnight = midnight.date().and_time(chrono::NaiveTime::MIN);
+    let [start, end] = [0, 1].map(|days| resolve_local(midnight + TimeDelta::days(days), zone).earliest());
+    let filled = slots
+        .iter()
+        .rposition(|slot| slot.value.is_some() || slot.fault.is_some())
+        .map_or(0, |last| last + 1);
+    // A row with just as many values as its day has slots counts elapsed time, and needs no mending.
+    let span = length.saturating_mul(filled as i64);
+    if offset == 0 && end - start != DAY && span == end - start {
+        return (0..)
+            .zip(slots)
+            .take(filled)
+            .map(|(index, cell)| Cell { time: start + index * length, duration: length, ..cell })
+            .collect();
+    }
     let (mut placed, mut homeless): (Vec<Cell>, Vec<Cell>) = (Vec::new(), Vec::new());
     for (index, mut cell) in (0..).zip(slots) {
         let wall = midnight + TimeDelta::nanoseconds(offset.saturating_add(length.saturating_mul(index)));
         cell.duration = length;
+        if length.saturating_mul(index) >= DAY && cell.value.take().is_some() {
+            cell.fault = Some(
+                "the row has more values than its day has slots; check the date and the zone".to_owned(),
+            );
+        }
         match resolve_local(wall, zone) {
             Local::Once(time) => placed.push(Cell { time, ..cell }),
             // One slot of several hours simply holds the repeated hour.

@@ -1,4 +1,4 @@
-//! Applies a mapping to a document: filter, tags, time, fields, computed fields, and then cleaning.
+//! Applies a mapping to a document: filter, tags, time, fields, cleaning, and then computed fields.
 //!
 //! A fault in the time or the tags rejects the message. A fault in a value rejects that reading.
 
@@ -6,8 +6,10 @@ use std::borrow::Cow;
 
 use super::batch::Output;
 use super::cells::Row;
+use super::clean::Clean;
 use super::dictionary::Dictionary;
 use super::document::{Document, Node};
+use super::expression::Expression;
 use super::intervals::{Length, place_day};
 use super::mapping::{Field, Tag};
 use super::path::Cursor;
@@ -103,16 +105,27 @@ impl Mapping {
         if own_time.is_none() && out.memory.in_file {
             return Err("it has no time; add one, or name the right one with --time".to_owned());
         }
-        for clean in self.clean.iter().filter(|clean| clean.rule.tag.is_none()) {
-            if let Some(name) = clean
-                .rule
-                .field
-                .as_deref()
-                .filter(|name| clean.rule.required && row.cells.iter().all(|cell| cell.name != *name))
-            {
-                row.cells.push(row.cell(&Field::plain(name), name.into(), None, cursor, out));
-            }
-            clean.apply(&mut row, cursor, out)?;
+        // Measured values are cleaned first, so that nothing is computed from a marker or a spike.
+        let rules = || self.clean.iter().filter(|clean| clean.rule.tag.is_none());
+        rules()
+            .filter(|clean| !self.needs_computed(clean))
+            .try_for_each(|clean| clean.apply(&mut row, 0, cursor, out))?;
+        let measured = row.cells.len();
+        for (rule, expression) in self.computed() {
+            let value = row.evaluate(expression, cursor).map(|value| value.map(|value| (value, None)));
+            let mut cell = row.computed(rule, rule.name.as_str().into(), value, cursor, out);
+            let inputs = row
+                .cells
+                .iter()
+                .filter(|input| expression.variables.iter().any(|path| path.text == input.name));
+            cell.quality = inputs.map(|input| input.quality).fold(cell.quality, Quality::max);
+            rule.interval.iter().for_each(|interval| interval.place(&mut cell, cursor));
+            row.cells.push(cell);
+        }
+        if row.cells.len() > measured {
+            rules().try_for_each(|clean| {
+                clean.apply(&mut row, if self.needs_computed(clean) { 0 } else { measured }, cursor, out)
+            })?;
         }
         row.cells.iter_mut().filter(|_| flagged).for_each(|cell| cell.quality = Quality::Bad);
         let key = match out.dictionary.find_key(Dictionary::MAPPED, &row.key) {
@@ -149,8 +162,8 @@ impl Mapping {
             add(row, rule, row.cell(rule, name.into(), Some(token), cursor, out), cursor);
             found = true;
         }
-        for rule in &self.fields {
-            let token = rule.from.find(cursor).filter(|_| rule.expression.is_none());
+        for rule in self.fields.iter().filter(|rule| rule.expression.is_none()) {
+            let token = rule.from.find(cursor);
             let name =
                 match rule.name_from.as_ref().map(|path| (path, path.node(cursor).and_then(Node::text))) {
                     None => Cow::Borrowed(rule.name.as_str()),
@@ -163,11 +176,7 @@ impl Mapping {
                         ));
                     }
                 };
-            if let Some(expression) = &rule.expression {
-                let value = row.evaluate(expression, cursor).map(|value| value.map(|value| (value, None)));
-                found |= value != Ok(None);
-                add(row, rule, row.computed(rule, name, value, cursor, out), cursor);
-            } else if let (Some((columns, offset)), Some(Length::Fixed(length))) =
+            if let (Some((columns, offset)), Some(Length::Fixed(length))) =
                 (&rule.slots, rule.interval.as_ref().map(|interval| &interval.length))
             {
                 let slot = |column| row.cell(rule, name.clone(), cursor.document.column(column), cursor, out);
@@ -179,7 +188,20 @@ impl Mapping {
                 found |= token.is_some();
             }
         }
-        Ok(found)
+        Ok(found
+            || self
+                .computed()
+                .flat_map(|(_, expression)| &expression.variables)
+                .any(|path| path.find(cursor).is_some()))
+    }
+
+    fn computed(&self) -> impl Iterator<Item = (&Field, &Expression)> {
+        self.fields.iter().filter_map(|rule| Some((rule, rule.expression.as_ref()?)))
+    }
+
+    fn needs_computed(&self, clean: &Clean) -> bool {
+        let checked = clean.check.iter().flat_map(|check| &check.variables).map(|path| &path.text);
+        clean.rule.field.iter().chain(checked).any(|name| self.computed().any(|(rule, _)| rule.name == *name))
     }
 
     fn time(&self, cursor: &mut Cursor) -> Result<Option<Local>, String> {

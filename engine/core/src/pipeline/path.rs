@@ -22,6 +22,8 @@ enum Start {
     Header(String),
     Topic(Option<String>),
     Measurement,
+    /// The first cell above a table's header.
+    Title,
     /// A column of a table, once the file's header has been read.
     Column(usize),
     /// The first of several paths that leads to something.
@@ -78,10 +80,11 @@ impl Path {
             "$key" => (Start::Key, tail),
             "$name" if tail.is_empty() => (Start::Name, ""),
             "$measurement" if tail.is_empty() => (Start::Measurement, ""),
+            "$title" if tail.is_empty() => (Start::Title, ""),
             "$header" if !tail.is_empty() => (Start::Header(tail.to_owned()), ""),
             "$topic" => (Start::Topic(Some(tail.to_owned()).filter(|part| !part.is_empty())), ""),
             _ => {
-                let known = ["$key", "$header.NAME", "$topic.N", "$name", "$value", "$measurement"];
+                let known = ["$key", "$header.NAME", "$topic.N", "$name", "$value", "$measurement", "$title"];
                 return Err(format!("{text:?} is not a path; {}", remedy(text, known)));
             }
         };
@@ -131,6 +134,7 @@ impl Path {
                 key => key.into(),
             },
             Start::Measurement => (*cursor.document.measurement).into(),
+            Start::Title => cursor.document.layout?.title.as_str().into(),
             Start::Key => bytes_as_text(message.key),
             Start::Header(name) => {
                 bytes_as_text(message.headers.iter().rfind(|header| header.0.eq_ignore_ascii_case(name))?.1)

@@ -35,6 +35,11 @@ struct Record {
     others: Map<String, Json>,
 }
 
+/// SenML's percent sign is a ratio from 0 to 1.
+pub(super) fn unit(name: &str) -> &str {
+    if matches!(name, "%" | "/") { "1" } else { name }
+}
+
 fn check(pack: &[Record]) -> Result<(), String> {
     if let Some(key) = pack.iter().flat_map(|record| record.others.keys()).find(|key| key.ends_with('_')) {
         return Err(format!("the key {key:?} must be understood, and Weir does not know it; remove it"));
@@ -82,8 +87,7 @@ fn map_pack(pack: Vec<Record>, text: &[u8], mapping: &Mapping, envelope: &Envelo
             .filter(|name| !name.is_empty())
             .or(unit.clone())
             .unwrap_or_else(|| "value".to_owned());
-        // SenML's percent sign is a ratio from 0 to 1.
-        let unit = unit.map(|unit| if matches!(unit.as_str(), "%" | "/") { "1".to_owned() } else { unit });
+        let unit = unit.map(|name| self::unit(&name).to_owned());
         let name = format!("{}{}", bn.as_deref().unwrap_or(""), record.n.as_deref().unwrap_or(""));
         let mut document = Document::record();
         let texts = [

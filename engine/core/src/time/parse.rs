@@ -18,7 +18,7 @@ pub fn parse_zone(name: &str) -> Result<Zone, String> {
 
 /// Reads `90s`, `15m`, `1h30m`, `1.5h`, `7d` or `1y`. Here a day is 24 hours and a year 365 days.
 pub fn parse_duration(text: &str) -> Result<Nanos, String> {
-    let wrong = || format!("{text:?} is not a duration; write it like 500ms, 90s, 15m, 1h30m or 7d");
+    let wrong = || format!("{text:?} is not a duration; write it like 500ms, 90s, 15m, 1h30m, 7d, 26w or 5y");
     let is_number = |letter: char| letter.is_ascii_digit() || letter == '.';
     let (mut rest, mut total) = (text.trim(), 0 as Nanos);
     loop {

@@ -3,10 +3,12 @@
 mod messages;
 mod tables;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Content};
-use super::rules::{Format, Rules};
+use super::rules::{Format, Rules, TagRule};
 use super::{Mapping, line, table};
 use crate::time::Nanos;
 
@@ -21,6 +23,15 @@ pub struct Findings {
     pub header_row: Option<u32>,
     /// The fixed offset from UTC that the header names, in seconds.
     pub offset: Option<i32>,
+    /// By field, the unit that the messages themselves name.
+    #[serde(skip)]
+    pub units: BTreeMap<String, String>,
+}
+
+fn mixed_series(column: &str) -> String {
+    format!(
+        "many rows share a time and differ in {column:?}, so they would replace each other; name the column of the meter with --tag"
+    )
 }
 
 fn format_of(content: Content, given: &Rules) -> Result<(Format, Vec<u8>), String> {
@@ -36,42 +47,56 @@ fn format_of(content: Content, given: &Rules) -> Result<(Format, Vec<u8>), Strin
         [b'{', ..] => Format::Json,
         [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => Format::Json,
         [b'<', next, ..] if next.is_ascii_alphabetic() || b"?!".contains(next) => Format::Xml,
-        _ if line_times(&start).next().is_some() => Format::Line,
+        _ if lines(&start).next().is_some() => Format::Line,
         _ => Format::Csv,
     };
     Ok((format, start))
 }
 
-/// The timestamps of those of the first few lines that are line protocol.
-fn line_times(start: &[u8]) -> impl Iterator<Item = Option<i64>> {
-    let lines = start
-        .split(|byte| *byte == b'\n')
-        .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.is_empty() && line[0] != b'#');
-    lines.take(20).filter_map(|mut rest| {
-        line::tags(line::take_key(&mut rest).ok()?).ok()?;
-        while line::take_field_name(&mut rest)
-            .and_then(|_| line::take_value(&mut rest, &mut 0))
-            .ok()
-            .map(|_| line::more_fields(&mut rest))?
-        {}
-        line::take_timestamp(&mut rest).ok()
+/// The key and timestamp of each line that is line protocol. It gives up at the twentieth that is not.
+fn lines(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], Option<i64>)> {
+    fn take<'a>(rest: &mut &'a [u8]) -> Result<(&'a [u8], Option<i64>), String> {
+        let key = line::take_key(rest)?;
+        line::tags(key)?;
+        loop {
+            line::take_field_name(rest)?;
+            line::take_value(rest, &mut 0)?;
+            if !line::more_fields(rest) {
+                return Ok((key, line::take_timestamp(rest)?));
+            }
+        }
+    }
+    let mut faults = 0;
+    std::iter::from_fn(move || {
+        while faults < 20 && line::next_line(&mut rest, &mut 0) {
+            let start = rest;
+            match take(&mut rest) {
+                Ok(line) => return Some(line),
+                Err(_) => (faults, rest) = (faults + 1, &start[line::first_line(start).len()..]),
+            }
+        }
+        None
     })
 }
 
 /// Completes `given` for one file.
 pub fn rules(content: Content, given: &Rules, arrival: Nanos) -> Result<(Rules, Findings), String> {
     let (format, start) = format_of(content, given)?;
-    let mut rules = Rules { format, ..given.clone() };
+    let (mut rules, mut findings) = (Rules { format, ..given.clone() }, Findings::default());
     match format {
         Format::Xml => return Err("XML needs a source that names its records; see configs/sources/green-button.toml, and pass --source".to_owned()),
-        Format::Json => messages::complete(&mut rules, &start)?,
+        Format::Json => findings.units = messages::complete(&mut rules, &start, arrival)?,
         Format::Line => {
             let named = rules.time.take().and_then(|time| time.format).map(|format| format.trim_start_matches("epoch_").to_owned());
-            let found = line_times(&start).flatten().max().and_then(|count| super::stamp::TimeFormat::for_count(count as f64));
+            let found = lines(&start).filter_map(|(_, time)| time).max().and_then(|count| super::stamp::TimeFormat::for_count(count as f64));
+            let measurements: BTreeSet<_> = lines(&start).filter_map(|(key, _)| line::measurement(key).ok()).collect();
+            // They all go into one dataset, where their fields could otherwise collide.
+            if measurements.len() > 1 {
+                rules.tags.entry("measurement".to_owned()).or_insert(TagRule { from: Some("$measurement".to_owned()), value: None });
+            }
             rules.precision = named.or(found.map(|unit| unit.name().to_owned()));
         }
         _ => return tables::complete(content, rules, arrival),
     }
-    Ok((rules, Findings::default()))
+    Ok((rules, findings))
 }

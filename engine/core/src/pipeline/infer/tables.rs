@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::Findings;
 use crate::pipeline::Mapping;
 use crate::pipeline::file::Content;
-use crate::pipeline::rules::{FieldRule, QualityRule, Rules, Stamp, TimeRule};
+use crate::pipeline::rules::{FieldRule, QualityRule, Rules, Stamp, TagRule, TimeRule};
 use crate::pipeline::stamp::TimeFormat;
 use crate::pipeline::table::{Layout, slot_label, with_sheet};
 use crate::reading::ValueType;
-use crate::time::{DAY, MINUTE, Nanos};
+use crate::time::{DAY, Local, MINUTE, Nanos};
 use crate::unit::Unit;
 
 pub(super) fn complete(
@@ -61,6 +61,10 @@ pub(super) fn complete(
             "value".clone_into(name);
         }
     }
+    // Niagara names the point on the first line, and nowhere else.
+    if layout.title.starts_with("history:") && rules.tags.is_empty() {
+        rules.tags.insert("point".to_owned(), TagRule { from: Some("$title".to_owned()), value: None });
+    }
     refuse_mixed_series(&layout, &tagged)?;
     for (name, column) in chosen {
         let column = &layout.columns[column];
@@ -77,6 +81,7 @@ pub(super) fn complete(
         decimal: Some(layout.decimal.into()),
         header_row: Some(layout.header_line),
         offset: layout.time.locale.offset,
+        ..Findings::default()
     };
     Ok((rules, findings))
 }
@@ -92,11 +97,19 @@ fn status(layout: &Layout, column: usize) -> Option<Option<QualityRule>> {
         let bad = words(&["fault", "down", "stale", "disabled", "null"]);
         return Some((!name.contains("flags")).then(|| QualityRule { from, bad, ..QualityRule::default() }));
     }
-    let (bad, estimated) = (["bad", "invalid"], ["estimated", "estimate", "uncertain"]);
-    let known =
-        cells().all(|cell| ["actual", "good"].iter().chain(&bad).chain(&estimated).any(|word| *word == cell));
-    known
-        .then(|| Some(QualityRule { from, bad: words(&bad), estimated: words(&estimated), good: Vec::new() }))
+    // Under any other header, a word like `fault` is more likely a reading of its own.
+    let is_status = ["status", "quality"].contains(&name.as_str());
+    let bad = if is_status {
+        &["bad", "invalid", "fault", "down", "stale", "disabled"][..]
+    } else {
+        &["bad", "invalid"]
+    };
+    let (good, estimated) = (
+        &["actual", "good", "ok", "alarm"][..if is_status { 4 } else { 2 }],
+        ["estimated", "estimate", "uncertain"],
+    );
+    let known = cells().all(|cell| good.iter().chain(bad).chain(&estimated).any(|word| *word == cell));
+    known.then(|| Some(QualityRule { from, bad: words(bad), estimated: words(&estimated), good: Vec::new() }))
 }
 
 /// A run of columns that fill a day: labelled with times, or numbered after one name as in `kWh_1`.
@@ -138,7 +151,7 @@ fn slots(layout: &Layout, used: &BTreeSet<usize>) -> Option<(Range<usize>, Strin
                 let a_day_apart =
                     days.iter().zip(days.iter().skip(1)).all(|(one, next)| next - one > DAY * 9 / 10);
                 (
-                    Some(count).filter(|count| matches!(count, 48 | 96) && a_day_apart)?,
+                    Some(count).filter(|count| matches!(count, 48 | 50 | 96 | 100) && a_day_apart)?,
                     stem.trim_end_matches(['_', ' ']),
                     Stamp::Start,
                 )
@@ -147,9 +160,16 @@ fn slots(layout: &Layout, used: &BTreeSet<usize>) -> Option<(Range<usize>, Strin
         let name = if name.is_empty() { "value" } else { name };
         let rule = FieldRule {
             across: vec![headers[start].to_owned(), headers[start + count - 1].to_owned()],
-            duration: Some(format!("{}m", DAY / MINUTE / count as i64)),
+            duration: Some(format!(
+                "{}m",
+                DAY / MINUTE / if matches!(count, 50 | 100) { count / 25 * 24 } else { count } as i64
+            )),
             stamp: Some(stamp),
-            unit: Unit::parse(name).ok().filter(Unit::is_known).map(|unit| unit.name().to_owned()),
+            unit: layout.columns[start]
+                .unit
+                .clone()
+                .or(Unit::parse(name).ok().filter(|unit| unit.is_known() && name.len() > 2))
+                .map(|unit| unit.name().to_owned()),
             ..FieldRule::default()
         };
         Some((start..start + count, name.to_owned(), rule))
@@ -158,8 +178,9 @@ fn slots(layout: &Layout, used: &BTreeSet<usize>) -> Option<(Range<usize>, Strin
 
 /// Rows of several meters without their tag would silently overwrite each other.
 fn refuse_mixed_series(layout: &Layout, tagged: &[usize]) -> Result<(), String> {
-    let timed: Vec<_> =
-        layout.sample.iter().filter_map(|row| Some((layout.time_of(row).ok()?.earliest(), row))).collect();
+    // The repeated hour shows one meter's times twice.
+    let once = |row| if let Ok(Local::Once(time)) = layout.time_of(row) { Some((time, row)) } else { None };
+    let timed: Vec<_> = layout.sample.iter().filter_map(once).collect();
     let distinct = |extra: Option<usize>| {
         timed
             .iter()
@@ -171,8 +192,11 @@ fn refuse_mixed_series(layout: &Layout, tagged: &[usize]) -> Result<(), String> 
     };
     let (now, is_text) =
         (distinct(None), |column: &usize| layout.columns[*column].kind == Some(ValueType::Text));
+    // A column of whole numbers may be the meters', unless it is the only one and so the readings.
+    let has_others = layout.columns.len() > layout.time_columns.len() + tagged.len() + 1;
     let names = |column: &usize| {
-        is_text(column) || timed.iter().all(|(_, row)| row.cell(*column).parse::<u64>().is_ok())
+        has_others
+            && (is_text(column) || timed.iter().all(|(_, row)| row.cell(*column).parse::<u64>().is_ok()))
     };
     let values = |column: usize| timed.iter().map(|(_, row)| row.cell(column)).collect::<BTreeSet<_>>().len();
     let candidates = (0..layout.columns.len())
@@ -181,10 +205,7 @@ fn refuse_mixed_series(layout: &Layout, tagged: &[usize]) -> Result<(), String> 
         .filter(|column| distinct(Some(*column)) * 4 > now * 5)
         .min_by_key(|column| (timed.len() - distinct(Some(*column)), values(*column), !is_text(column)))
     {
-        Some(column) => Err(format!(
-            "many rows share a time and differ in {:?}, so they would replace each other; name the column of the meter with --tag",
-            layout.columns[column].header
-        )),
+        Some(column) => Err(super::mixed_series(&layout.columns[column].header)),
         None => Ok(()),
     }
 }

@@ -9,6 +9,7 @@ use chrono::format::{Item, Parsed, StrftimeItems};
 use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::OffsetName;
 
+use super::convert::narrowed;
 use crate::suggest::{excerpt, remedy};
 use crate::time::{DAY, Local, Nanos, Precision, SECOND, Zone, resolve_local, rfc3339};
 
@@ -107,6 +108,7 @@ impl TimeFormat {
 
     /// Never gives [`Local::Skipped`]: a time that does not exist is an error.
     pub fn read(&self, text: &str, locale: Locale) -> Result<Local, String> {
+        let text = narrowed(text);
         let (text, shown) = (text.trim(), || excerpt(text.trim().as_bytes(), 64));
         let wrong =
             |expected: &str| format!("the time {:?} is not {expected}; check the time format", shown());

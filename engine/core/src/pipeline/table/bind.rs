@@ -7,7 +7,7 @@ use crate::pipeline::intervals::Length;
 use crate::pipeline::mapping::Field;
 use crate::pipeline::path::Path;
 use crate::pipeline::rules::Stamp;
-use crate::time::DAY;
+use crate::time::{DAY, HOUR};
 
 /// The mapping for this file, and remarks on the fields that it lacks.
 pub(super) fn bind(mapping: &Mapping, layout: &Layout) -> Result<(Mapping, Vec<String>), String> {
@@ -107,7 +107,8 @@ fn bind_slots(field: &mut Field, layout: &Layout) -> Result<(), String> {
     let count = (last + 1).saturating_sub(first) as i64;
     let fits = match labels {
         [Some(from), Some(to)] => (from + (count - 1).saturating_mul(length) - to) % DAY == 0,
-        _ => count.saturating_mul(length) <= DAY,
+        // Numbered columns may leave room for the day that has 25 hours.
+        _ => count.saturating_mul(length) <= DAY + HOUR,
     };
     if count == 0 || !fits {
         return Err(format!(

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate};
 
 use super::Row;
+use crate::pipeline::convert::narrowed;
 use crate::pipeline::stamp::{Order, Spelled, TimeFormat, clock};
 use crate::time::{DAY, Nanos};
 
@@ -24,7 +25,7 @@ fn is_serial(text: &str) -> bool {
 }
 
 pub(super) fn could_be_time(text: &str) -> bool {
-    Spelled::parse(text).is_some() || is_epoch(text.trim())
+    Spelled::parse(&narrowed(text)).is_some() || is_epoch(text.trim())
 }
 
 pub(crate) fn names_a_time(name: &str) -> bool {
@@ -50,24 +51,29 @@ pub(super) fn columns(rows: &[Row], names: &[String]) -> Option<Vec<usize>> {
     let all = || (0..names.len()).filter(named).chain(0..names.len());
     // Digits alone may as well be a meter's number or its register, so they need a header that says otherwise.
     let spelled = all().find(|column| {
-        mostly(column, &|cell| Spelled::parse(cell).is_some() && (named(column) || count(cell).is_none()))
+        mostly(column, &|cell| {
+            Spelled::parse(&narrowed(cell)).is_some() && (named(column) || count(cell).is_none())
+        })
     });
     let counted = || all().find(|column| (named(column) || *column == 0) && mostly(column, &could_be_time));
     let date = spelled
         .or_else(counted)
         .or_else(|| all().find(|column| named(column) && mostly(column, &is_serial)))?;
-    Some(with_clock(rows, date, names.len()))
+    Some(if counted_format(rows, date).is_some() { vec![date] } else { with_clock(rows, date, names.len()) })
 }
 
-/// A column of dates alone, and the column of times of day that goes with it if there is one.
+/// A column of dates alone, with the columns of the time of day and of AM or PM if there are any.
 pub(super) fn with_clock(rows: &[Row], date: usize, width: usize) -> Vec<usize> {
-    let dates_only =
-        share(rows, date, |cell| Spelled::parse(cell).is_some_and(|spelled| spelled.clock.unwrap_or(0) == 0))
-            > 0.9;
-    let clock = (date + 1..width)
-        .chain(0..date)
-        .find(|column| dates_only && share(rows, *column, |cell| clock(cell).is_some()) > 0.5);
-    [date].into_iter().chain(clock).collect()
+    let dates_only = rows.iter().all(|row| {
+        Spelled::parse(&narrowed(row.cell(date))).is_none_or(|spelled| spelled.clock.unwrap_or(0) == 0)
+    });
+    let others = || (date + 1..width).chain(0..date);
+    let clock = others()
+        .find(|column| dates_only && share(rows, *column, |cell| clock(&narrowed(cell)).is_some()) > 0.5);
+    let half = others().find(|column| {
+        share(rows, *column, |cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm")) > 0.5
+    });
+    [date].into_iter().chain(clock).chain(half).collect()
 }
 
 /// The format of a column of counts, if it is one.
@@ -75,7 +81,7 @@ pub(super) fn counted_format(rows: &[Row], column: usize) -> Option<TimeFormat> 
     let mut counts: Vec<f64> = rows
         .iter()
         .map(|row| row.cell(column))
-        .filter(|cell| Spelled::parse(cell).is_none())
+        .filter(|cell| Spelled::parse(&narrowed(cell)).is_none())
         .filter_map(count)
         .collect();
     counts.sort_by(f64::total_cmp);
@@ -88,7 +94,7 @@ pub(super) fn counted_format(rows: &[Row], column: usize) -> Option<TimeFormat> 
 const ORDERS: [Order; 3] = [Order::Dmy, Order::Mdy, Order::Ymd];
 
 /// What a file's dates show of their order.
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     latest: NaiveDate,
     /// For each order: the first line that it cannot read, how many it cannot, and the years that it gives.
     failures: [(Option<(u32, String)>, u64); 3],
@@ -113,7 +119,10 @@ impl Evidence {
     }
 
     pub fn weigh(&mut self, text: &str, line: u32) {
-        let Some(spelled) = Spelled::parse(text).filter(|spelled| spelled.order().is_none()) else { return };
+        let plain = narrowed(text);
+        let Some(spelled) = Spelled::parse(&plain).filter(|spelled| spelled.order().is_none()) else {
+            return;
+        };
         let dates = ORDERS.map(|order| spelled.date(order).filter(|date| *date <= self.latest));
         (self.dates, self.slashes) = (self.dates + 1, self.slashes || spelled.separator == b'/');
         for ((date, (first, count)), (low, high)) in dates.iter().zip(&mut self.failures).zip(&mut self.years)

@@ -1,6 +1,6 @@
 //! Finds a table's header among the titles above its rows, and takes names and units from it.
 
-use super::{Row, dates, number};
+use super::{Row, dates, number, slot_label};
 use crate::pipeline::stamp::{ZoneMark, zone_mark};
 use crate::unit::Unit;
 
@@ -27,7 +27,12 @@ fn is_timed(row: &Row) -> bool {
 fn is_units(row: &Row) -> bool {
     let known =
         row.filled().filter(|cell| known_unit(cell.trim_matches(['(', ')', '[', ']'])).is_some()).count();
-    known > 0 && known * 2 >= row.filled().count() && !row.filled().any(dates::names_a_time)
+    // Every unit counts, known or not, once it is in brackets.
+    let bracketed =
+        row.filled().filter(|cell| cell.starts_with(['(', '[']) && slot_label(cell).is_none()).count();
+    let named = row.filled().any(|cell| dates::names_a_time(cell) && !cell.starts_with(['(', '[']));
+    let named_units = row.filled().filter(|cell| !number::is_missing(cell)).count();
+    (known > 0 || named_units == 0) && known.max(bracketed) * 3 >= named_units && !named
 }
 
 fn most_common(values: impl Iterator<Item = usize>) -> usize {
@@ -115,7 +120,8 @@ pub(super) fn split_unit(header: &str) -> (&str, Option<Unit>) {
     let name = header.split_once("LGR S/N").map_or(header, |(name, _)| name.trim_end_matches([' ', '(']));
     let bracketed = |open, close| name.strip_suffix(close)?.rsplit_once(open);
     let spaced = name.rsplit_once(' ').filter(|(_, unit)| unit.starts_with(['°', '%']));
-    let splits = [bracketed('(', ')'), bracketed('[', ']'), name.rsplit_once(','), spaced];
+    let splits =
+        [bracketed('(', ')'), bracketed('（', '）'), bracketed('[', ']'), name.rsplit_once(','), spaced];
     if let Some(found) = splits
         .into_iter()
         .flatten()

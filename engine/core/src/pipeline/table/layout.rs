@@ -25,7 +25,7 @@ pub(crate) struct Column {
     /// The name of its field: the header less its unit, where that is still its own.
     pub name: String,
     pub unit: Option<Unit>,
-    /// `None` if the start of the file has nothing in it.
+    /// `None` if the start of the file has nothing in it, or both numbers and much text.
     pub kind: Option<ValueType>,
     /// Whether it only numbers the rows.
     pub is_index: bool,
@@ -36,6 +36,8 @@ pub(crate) struct Layout {
     pub delimiter: Option<char>,
     pub decimal: char,
     pub header_line: u32,
+    /// The first cell of the file, if that is above the header.
+    pub title: String,
     /// Readings begin after this line.
     pub last_heading: u32,
     pub columns: Vec<Column>,
@@ -60,12 +62,15 @@ fn columns(header: &header::Header, rows: &[Row], types: Option<Vec<ValueType>>)
             let cells =
                 || rows.iter().map(move |row| row.cell(column)).filter(|cell| !number::is_missing(cell));
             let numbers = cells().filter(|cell| number::is_number(cell)).count();
-            let kind = cells()
-                .next()
-                .map(|_| if numbers * 2 >= cells().count() { ValueType::Float } else { ValueType::Text });
+            let kind = match cells().filter(|cell| !number::is_state(cell)).count() {
+                0 => cells().next().map(|_| ValueType::Text),
+                others if numbers * 2 >= others => Some(ValueType::Float),
+                others => (numbers * 10 < others).then_some(ValueType::Text),
+            };
             let own_row = header
                 .units
                 .get(column)
+                .filter(|unit| !number::is_missing(unit))
                 .and_then(|unit| Unit::parse(unit.trim_matches(['(', ')', '[', ']'])).ok());
             let in_cells = || {
                 cells()
@@ -119,6 +124,11 @@ impl Layout {
         }
         let header = header::find(&sample, mapping.csv.header_row.or(sheet.types().map(|_| 1)));
         let last_heading = header.rows_before.checked_sub(1).map_or(0, |last| sample[last].line);
+        let title = sample
+            .first()
+            .filter(|first| first.line < header.line)
+            .map(|first| first.cell(0).to_owned())
+            .unwrap_or_default();
         sample.drain(..header.rows_before);
         if sample.is_empty() {
             return Err(
@@ -130,6 +140,7 @@ impl Layout {
             delimiter: sheet.delimiter(),
             decimal: '.',
             header_line: header.line,
+            title,
             last_heading,
             columns: columns(&header, &sample, sheet.types()),
             time_columns: Vec::new(),
@@ -190,7 +201,7 @@ impl Layout {
                 let (first, all) = (&self.sample[0], excerpt(names.join(", ").as_bytes(), 200));
                 format!("no column holds times that Weir recognises (line {} under {all}); name one with --time, and its form with --time-format", first.line)
             })?,
-            [date] if !patterned => dates::with_clock(&self.sample, date, names.len()),
+            [date] if !patterned && dates::counted_format(&self.sample, date).is_none() => dates::with_clock(&self.sample, date, names.len()),
             _ => given,
         };
         let column = self.time_columns[0];
@@ -275,7 +286,7 @@ impl Layout {
         let kind = self.columns.get(column).and_then(|column| column.kind);
         let as_text = || Ok(Some((Value::Text(text.into()), None)));
         match wanted.or(kind) {
-            Some(ValueType::Text) if text.eq_ignore_ascii_case("nan") => Ok(None),
+            Some(ValueType::Text) if number::is_never_text(text) => Ok(None),
             Some(ValueType::Text) => as_text(),
             Some(typed @ (ValueType::Integer | ValueType::Unsigned | ValueType::Boolean))
                 if let Ok(value) = convert::to_type(Value::Text(text.into()), typed) =>
@@ -287,7 +298,7 @@ impl Layout {
             {
                 Some((number, unit)) => Ok(Some((Value::Float(number), unit))),
                 None if number::is_missing(text) => Ok(None),
-                None if wanted.is_some() || kind.is_none() => as_text(),
+                None if wanted.is_some() || kind.is_none() || number::is_state(text) => as_text(),
                 None => Err(format!(
                     "{:?} is not a number with the decimal mark {:?}; mend it, or list it under missing in a cleaning rule",
                     excerpt(text.as_bytes(), 64),
@@ -298,7 +309,8 @@ impl Layout {
     }
 }
 
-/// The time of day that labels a column of a day's row: `00:30` or `[00:30]`.
+/// The time of day that labels a column of a day's row: `00:30`, `[00:30]` or `00:30-01:00`.
 pub(crate) fn slot_label(header: &str) -> Option<Nanos> {
-    clock(header.trim_matches(['[', ']']))
+    let label = header::split_unit(header).0.trim_matches(['[', ']']);
+    clock(label.split_once(['-', '–']).map_or(label, |(start, _)| start))
 }

@@ -18,7 +18,7 @@ use super::Mapping;
 use super::file::Content;
 use crate::reading::ValueType;
 
-pub(super) use dates::names_a_time;
+pub(super) use dates::{Evidence as DateEvidence, names_a_time};
 pub(super) use layout::{Layout, slot_label};
 pub(super) use reader::{TimedRows, read};
 

@@ -1,5 +1,6 @@
 //! Numbers in cells: either decimal mark, grouped thousands, and perhaps a unit after them.
 
+use crate::pipeline::convert::narrowed;
 use crate::unit::Unit;
 
 /// What loggers and spreadsheets write for no reading.
@@ -26,10 +27,21 @@ pub(super) fn is_missing(text: &str) -> bool {
     text.is_empty() || MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(text))
 }
 
+/// The markers that no column of text means as a value.
+pub(super) fn is_never_text(text: &str) -> bool {
+    ["nan", "#n/a", "no data", "data loss"].iter().any(|marker| marker.eq_ignore_ascii_case(text))
+}
+
+/// What a long table's column of values has for its binary points, among the numbers of the others.
+pub(super) fn is_state(text: &str) -> bool {
+    ["on", "off", "true", "false", "open", "closed", "active", "inactive"]
+        .iter()
+        .any(|state| state.eq_ignore_ascii_case(text))
+}
+
 /// Digits with a mark between each three, and what is left when the marks are gone.
 fn ungrouped(whole: &str, decimal: char) -> Option<String> {
-    let mut groups =
-        whole.split([if decimal == '.' { ',' } else { '.' }, ' ', '\'', '’', '\u{a0}', '\u{202f}']);
+    let mut groups = whole.split([if decimal == '.' { ',' } else { '.' }, ' ', '\'', '’']);
     let first = groups.next()?;
     let digits = first.trim_start_matches(['-', '+']);
     let leads = (1..=3).contains(&digits.len()) && !digits.starts_with('0');
@@ -42,8 +54,7 @@ fn plain(text: &str, decimal: char) -> Option<f64> {
     {
         return Some(number);
     }
-    let text = text.replace('−', "-");
-    let (whole, fraction) = text.split_once(decimal).unwrap_or((&text, ""));
+    let (whole, fraction) = text.split_once(decimal).unwrap_or((text, ""));
     fast_float2::parse(format!("{}.{fraction}", ungrouped(whole, decimal)?).trim_end_matches('.')).ok()
 }
 
@@ -57,7 +68,8 @@ fn split_unit(text: &str) -> Option<(&str, Unit)> {
 
 /// The cell's number under one decimal mark.
 pub(super) fn read(text: &str, decimal: char) -> Option<(f64, Option<Unit>)> {
-    if !text.starts_with(|letter: char| letter.is_ascii_digit() || "-+−.,".contains(letter)) {
+    let text = &*narrowed(text);
+    if !text.starts_with(|letter: char| letter.is_ascii_digit() || "-+.,".contains(letter)) {
         return None;
     }
     plain(text, decimal).map(|number| (number, None)).or_else(|| {

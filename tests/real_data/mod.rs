@@ -1,5 +1,7 @@
 //! Real files through real clients, checked against a reading of our own of the same file.
 
+mod exports;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
