@@ -1,7 +1,8 @@
 """Measures Weir against its peers in one run, and checks every answer against the generator.
 
-`workloads` makes the rows, `engines` starts and asks each server, `client` sends the requests,
-`ingest` times them and `report` prints the result. `ops/bench` is the way in.
+`workloads` makes the rows and knows the right answers, `engines` starts and asks each database,
+and `parts` times them. `targets` judges the figures, which `report` and `chart` then show.
+`ops/bench` is the way in.
 """
 
 import os

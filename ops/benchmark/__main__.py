@@ -1,6 +1,27 @@
-"""Loads the campus workload into Weir and its peers, and compares speed and peak memory.
+"""Measures Weir and its peers on the same data, checks their answers, and judges each target.
 
-Values come from the real series in WEIR_TEST_DATA, or from a seeded simulator without it.
+parts:
+  ingest     the campus as line protocol: rate and peak memory
+  queries    six queries on the compacted campus, and five of them as SQL
+  dashboard  p99 of the narrow queries during ingest at 200,000 rows a second
+  late       the campus with 20% of rows late or corrected
+  series     a million series with four readings each
+  kafka      the campus as a backlog of JSON messages, against a consumer that only counts
+  latency    from a Kafka produce to visible in a query, at 50,000 readings a second
+  size       bytes a reading on four real sets
+  tenfold    Weir on ten times the days, against itself
+
+variables:
+  WEIR_TEST_DATA  the folder of real files; without it values are simulated and size is left out
+  WEIR_BINARY     a ready weir to use in place of a build; count_kafka is then taken from
+                  examples/ beside it, or else from the last release build
+  WEIR_CACHE      where peers and generated workloads are kept, about 7 GB
+
+examples:
+  ops/bench --output all
+  ops/bench ingest queries --engines weir --against all/results.json
+
+The exit status is 1 after a wrong answer or a failure, but not for a missed target.
 """
 
 import argparse
@@ -8,16 +29,38 @@ import json
 import os
 import signal
 import sys
+import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import BenchmarkError, ingest, report
-from .engines import Engine
+from . import BenchmarkError, chart, earlier, programs, report, say, targets
+from .engines import Embedded, Engine
+from .engines.clickhouse import ClickHouse
+from .engines.duckdb import DuckDB
 from .engines.questdb import QuestDB
+from .engines.victoriametrics import VictoriaMetrics
 from .engines.weir import Weir
-from .workloads import campus
+from .parts import Run, campus, ingest, kafka, latency, size, tenfold
+from .workloads.campus import DEVICES, Campus
+from .workloads.queries import PANEL_DEVICES
 
-ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (Weir, QuestDB)}
-WARM_UP_DAYS = 2
+SERVERS: tuple[type[Engine], ...] = (Weir, QuestDB, VictoriaMetrics)
+EMBEDDED: tuple[type[Embedded], ...] = (DuckDB, ClickHouse)
+ENGINES = [*(kind.name for kind in SERVERS), *(kind.name for kind in EMBEDDED), kafka.COUNTER]
+PARTS: dict[str, Callable[[Run], None]] = {
+    "ingest": campus.run_campus,
+    "queries": campus.run_campus,
+    "dashboard": campus.run_campus,
+    "late": ingest.run_late,
+    "series": ingest.run_series,
+    "kafka": kafka.run_kafka,
+    "latency": latency.run_latency,
+    "size": size.run_size,
+    "tenfold": tenfold.run_tenfold,
+}
+# In `size`, the peers are given the readings that Weir imported.
+PARTS_NEEDING_WEIR = ("latency", "size", "tenfold")
+PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "tenfold")
 
 
 def positive(text: str) -> int:
@@ -26,40 +69,134 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def fraction(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0 and at most 1")
+    return float(text)
+
+
+def one_of(choices: Collection[str], text: str) -> str:
+    if text not in choices:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of: {', '.join(choices)}")
+    return text
+
+
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="ops/bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="ops/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     add = parser.add_argument
-    add("--days", type=positive, default=90, help="days of readings (default: 90)")
-    add("--rounds", type=positive, default=1, help="report the median of this many (default: 1)")
-    add("--only", choices=ENGINES, action="append", help="run just this engine; may be repeated")
-    add("--weir", type=Path, metavar="PATH", help="use this binary instead of building one")
-    add("--json", action="store_true", help="print JSON, with every round")
-    return parser.parse_args()
+    add(
+        "parts",
+        nargs="*",
+        type=lambda text: one_of(PARTS, text),
+        metavar="PART",
+        help="default: all",
+    )
+    add(
+        "--engines",
+        type=lambda text: [one_of(ENGINES, name) for name in text.split(",")],
+        default=ENGINES,
+        metavar="NAME,...",
+        help=f"default: {', '.join(ENGINES)}",
+    )
+    add(
+        "--scale", type=fraction, default=1.0, help="a share of the devices and series, for a trial"
+    )
+    add(
+        "--rounds",
+        type=positive,
+        default=1,
+        help="report the median of this many loads (default: 1)",
+    )
+    add(
+        "--against",
+        type=Path,
+        metavar="FILE",
+        help="take the peers that --engines leaves out from this earlier results.json",
+    )
+    add("--output", type=Path, metavar="DIR", help="write results.json and ratios.svg there")
+    add("--json", action="store_true", help="print JSON, with every figure, in place of the table")
+    return parser.parse_intermixed_args()
 
 
-def run(arguments: argparse.Namespace) -> None:
-    given = {Weir.name: arguments.weir}
-    engines = [
-        engine(given.get(name))
-        for name, engine in ENGINES.items()
-        if name in (arguments.only or ENGINES)
-    ]
+def can_run(part: str, engines: list[str]) -> bool:
+    if Weir.name in engines:
+        return True
+    return kafka.COUNTER in engines if part == "kafka" else part not in PARTS_NEEDING_WEIR
+
+
+def plan(arguments: argparse.Namespace) -> Run:
+    """Installs the servers first, so that no build runs beside a measurement or fails late."""
+    names = [name for name in ENGINES if name in arguments.engines]
+    asked = [part for part in PARTS if part in (arguments.parts or PARTS)]
+    parts = [part for part in asked if can_run(part, names)]
+    if not parts:
+        raise BenchmarkError(f"{', '.join(asked)} needs weir; add it to --engines")
+    if Weir.name in names:
+        programs.install(Weir.name)
+    loads = any(part not in PARTS_WITHOUT_SERVER_PEERS for part in parts)
+    if "kafka" in parts and kafka.COUNTER in names:
+        programs.install("count_kafka")
     data = Path(folder) if (folder := os.environ.get("WEIR_TEST_DATA")) else None
-    warm_up = campus.workload("warm_up", WARM_UP_DAYS, data)
-    workload = campus.workload("campus", arguments.days, data)
-    summary = report.summarise(workload, ingest.run(engines, warm_up, workload, arguments.rounds))
-    print(json.dumps(summary, indent=2) if arguments.json else report.table(summary))
+    run = Run(
+        parts,
+        names,
+        servers=[kind() for kind in SERVERS if loads and kind.name in names],
+        embedded=[kind for kind in EMBEDDED if kind.name in names],
+        campus=Campus(max(PANEL_DEVICES, round(DEVICES * arguments.scale)), data),
+        data=data,
+        scale=arguments.scale,
+        rounds=arguments.rounds,
+    )
+    if run.scale < 1:
+        run.note(f"This is a trial at scale {run.scale:g}; the targets are set for scale 1.")
+    if left_out := [part for part in asked if part not in parts]:
+        run.note(f"Left out, for want of weir in --engines: {', '.join(left_out)}.")
+    if arguments.against:
+        earlier.borrow(run, arguments.against)
+    return run
+
+
+def measure(run: Run) -> None:
+    for work in dict.fromkeys(PARTS[part] for part in run.parts):
+        name = ", ".join(part for part in run.parts if PARTS[part] is work)
+        say(f"== {name}")
+        started = time.monotonic()
+        with run.attempt(name):
+            work(run)
+        say(f"== {name} took {time.monotonic() - started:.0f} s")
+
+
+def show(run: Run, arguments: argparse.Namespace) -> None:
+    sections = [section for section in targets.judge(run.figures) if section.part in run.parts]
+    summary = json.dumps(report.summary(run, sections), indent=2)
+    print(summary if arguments.json else report.table(run, sections))
+    if arguments.output:
+        (arguments.output / "results.json").write_text(summary + "\n")
+        picture = arguments.output / "ratios.svg"
+        if bars := chart.bars(sections):
+            picture.write_text(chart.svg(bars))
+        else:
+            # An earlier run's chart would pass for this one's.
+            picture.unlink(missing_ok=True)
 
 
 def main() -> None:
     # Unwinding stops the server and deletes its data; the default action would leave both.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    arguments = parse_arguments()
     try:
-        run(parse_arguments())
+        if arguments.output:
+            arguments.output.mkdir(parents=True, exist_ok=True)
+        run = plan(arguments)
+        measure(run)
+        show(run, arguments)
     except (BenchmarkError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    sys.exit(1 if run.failures else 0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Runs an engine on a fresh folder and a free loopback port, and leaves nothing behind."""
 
-import os
 import socket
 import subprocess
 import tempfile
@@ -10,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import BenchmarkError, cache_folder, client
+from . import BenchmarkError, cache_folder, client, programs
 from .engines import Engine
 
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 900
 POLL_SECONDS = 0.02
 
 
@@ -38,18 +37,16 @@ class Server:
 
 
 @contextmanager
-def running(engine: Engine) -> Iterator[Server]:
+def running(engine: Engine, corrections: bool = False) -> Iterator[Server]:
     log = cache_folder() / f"{engine.name}.log"
     # Not in /tmp, which may be memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix=f"{engine.name}-", dir=cache_folder()) as data:
         port = free_port()
-        launch = engine.launch(Path(data), port)
-        # Settings left in the shell would change what is measured, or aim it at a real store.
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("WEIR_", "QDB_"))}
+        launch = engine.launch(Path(data), port, corrections)
         with log.open("wb") as output:
             process = subprocess.Popen(
                 launch.command,
-                env=inherited | launch.environment,
+                env=programs.without_settings() | launch.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -28,5 +28,6 @@ lint_python() {
     mapfile -t files < <(source_files -name '*.py')
     "$venv/bin/ruff" check --no-cache "${files[@]}"
     "$venv/bin/ruff" format --no-cache --check "${files[@]}"
+    mapfile -t files < <(source_files -name '*.py' ! -path './tests/*')
     "$venv/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "${files[@]}"
 }

@@ -1,21 +1,46 @@
-"""QuestDB, with day partitions, a write-ahead log and symbols.
+"""QuestDB, with day partitions, a write-ahead log and symbols, and its own SQL extensions.
 
 Deduplication is on, because Weir also keeps one reading for each series and time.
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
-from ..client import get_json
-from ..workloads import Schema, Total
-from . import Engine, Launch
+from .. import BenchmarkError, client, wire
+from ..workloads import Schema, Total, Workload
+from ..workloads.queries import Answer, Query, from_rows
+from . import Dialect, Engine, Launch, sql
+
+
+def requests(query: Query) -> list[bytes]:
+    match query.name:
+        case "latest":
+            text = "SELECT device, co2 FROM campus LATEST ON time PARTITION BY device"
+        case "raw_day":
+            text = f"SELECT time, co2 FROM campus WHERE {sql.selection(query)}"
+        case "panel_week":
+            where = sql.selection(query)
+            text = f"SELECT device, time, avg(temperature) FROM campus WHERE {where} SAMPLE BY 1h"
+        case "daily_by_building":
+            text = "SELECT building, time, avg(temperature) FROM campus SAMPLE BY 1d"
+        case "monthly_peaks":
+            text = f"SELECT device, time, {sql.PEAKS} FROM campus SAMPLE BY 1M"
+        case _:
+            text = sql.SCAN
+    return [wire.get("/exec", {"query": text, "nm": "true"})]
+
+
+def read(query: Query, bodies: list[bytes]) -> Answer:
+    return from_rows(query, json.loads(bodies[0])["dataset"])
 
 
 class QuestDB(Engine):
     name = "questdb"
     ready_path = "/ping"
+    dialect = Dialect(requests, read)
 
-    def launch(self, data: Path, port: int) -> Launch:
+    def launch(self, data: Path, port: int, corrections: bool) -> Launch:
         # The other listeners would take fixed ports on every interface.
         unwanted = ("HTTP_MIN", "PG", "LINE_TCP", "LINE_UDP", "TELEMETRY")
         environment = {f"QDB_{part}_ENABLED": "false" for part in unwanted}
@@ -23,7 +48,8 @@ class QuestDB(Engine):
         return Launch([*self.program, "-d", str(data)], environment)
 
     def define(self, port: int, schema: Schema) -> None:
-        tags = [f"{tag} SYMBOL" for tag in schema.tags]
+        capacity = {schema.key: f" CAPACITY {2 * schema.keys}"}
+        tags = [f"{tag} SYMBOL{capacity.get(tag, '')}" for tag in schema.tags]
         fields = [f"{field} DOUBLE" for field in schema.fields]
         execute(
             port,
@@ -31,16 +57,33 @@ class QuestDB(Engine):
             f" TIMESTAMP(time) PARTITION BY DAY WAL DEDUP UPSERT KEYS(time, {schema.key})",
         )
 
-    def visible_rows(self, port: int, schema: Schema) -> int:
-        return int(execute(port, f"SELECT count() FROM {schema.measurement}")["dataset"][0][0])
+    def caught_up(self, port: int, workload: Workload) -> bool:
+        table = workload.schema.measurement
+        [[suspended, applied, logged]] = execute(
+            port,
+            f"SELECT suspended, writerTxn, sequencerTxn FROM wal_tables() WHERE name = '{table}'",
+        )
+        if suspended:
+            raise BenchmarkError(f"it suspended the table {table}")
+        # A count alone would miss the corrections that are still in the log.
+        rows = workload.totals[workload.schema.fields[0]].readings
+        return bool(
+            applied == logged and execute(port, f"SELECT count() FROM {table}")[0][0] >= rows
+        )
 
-    def totals(self, port: int, schema: Schema) -> dict[str, Total]:
-        queries = {
-            field: f"SELECT count({field}), sum({field}) FROM {schema.measurement}"
-            for field in schema.fields
+    def totals(self, port: int, workload: Workload) -> dict[str, Total]:
+        table = workload.schema.measurement
+        return {
+            field: Total(*execute(port, f"SELECT count({field}), sum({field}) FROM {table}")[0])
+            for field in workload.schema.fields
         }
-        return {field: Total(*execute(port, sql)["dataset"][0]) for field, sql in queries.items()}
+
+    def compact(self, port: int) -> None:
+        """Applying the log leaves each partition in its final form."""
+
+    def has_sql(self, port: int) -> bool:
+        return True
 
 
-def execute(port: int, sql: str) -> Any:
-    return get_json(port, "/exec", {"query": sql})
+def execute(port: int, text: str) -> Any:
+    return client.get_json(port, "/exec", {"query": text}).get("dataset")

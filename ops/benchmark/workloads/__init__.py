@@ -1,4 +1,4 @@
-"""A workload is a file of line protocol, cut into requests, with the totals that it must give.
+"""A workload is line protocol, cut into requests, with the totals that it must give.
 
 It is generated once and kept on disk, so that no core is spent making rows during a measurement.
 """
@@ -6,21 +6,22 @@ It is generated once and kept on disk, so that no core is spent making rows duri
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .. import cache_folder, say
+from .. import BenchmarkError, cache_folder, say
 
 ROWS_PER_REQUEST = 10_000
+# Engines add in different orders, and VictoriaMetrics keeps about twelve digits.
+TOLERANCE = 1e-9
 
-# A line of line protocol, and its values in the order of the workload's fields.
-Row = tuple[str, tuple[float, ...]]
 
+class Span(NamedTuple):
+    """Bytes of a workload's file."""
 
-class Request(NamedTuple):
     offset: int
     length: int
 
@@ -30,63 +31,112 @@ class Total(NamedTuple):
     sum: float
 
 
+class Lines(NamedTuple):
+    path: Path
+    rows: int
+    spans: list[Span]
+
+
 @dataclass(frozen=True)
 class Schema:
     measurement: str
     tags: tuple[str, ...]
-    # The tag that tells series apart without the others.
+    # The tag that tells series apart without the others, and how many values it has.
     key: str
+    keys: int
     fields: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Workload:
     schema: Schema
-    origin: str
     path: Path
-    requests: list[Request]
     rows: int
+    requests: int
+    body: Callable[[int], Span | bytes]
     totals: dict[str, Total]
+    # The key and time of a row in the last request. Every time here is in Unix seconds.
+    last_row: tuple[str, int]
+    # If rows replace earlier ones: a request may start only once all of those that are this many
+    # places before it are acknowledged, or a correction could arrive before what it corrects.
+    correction_gap: int | None = None
 
 
-def cached(schema: Schema, variant: str, origin: str, rows: Iterable[Row]) -> Workload:
-    """Reads `rows` only if the cache lacks this variant or the generators have changed."""
-    folder = cache_folder() / "workloads"
-    folder.mkdir(exist_ok=True)
-    name = f"{schema.measurement}-{variant}"
-    lines, index = folder / f"{name}.lp", folder / f"{name}.json"
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    generator = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+def folder() -> Path:
+    path = cache_folder() / "workloads"
+    path.mkdir(exist_ok=True)
+    return path
 
-    if not (lines.exists() and index.exists() and generator in index.read_text()):
+
+def remembered(name: str, make: Callable[[], object]) -> Any:
+    """Gives what `make` returns, by way of JSON. It is called again when a generator changes."""
+    path = folder() / f"{name}.json"
+    stems = ("__init__", "campus", "late", "series", "signals")
+    recipe = b"".join(Path(__file__).with_stem(stem).read_bytes() for stem in stems)
+    generator = hashlib.sha256(recipe).hexdigest()
+
+    if not (path.exists() and generator in path.read_text()):
         say(f"generating {name}")
-        # The index goes first and returns last, so that an interrupted file is never used.
-        index.unlink(missing_ok=True)
-        partial = index.with_suffix(".partial")
-        partial.write_text(json.dumps({"generator": generator, **write(lines, schema, rows)}))
-        partial.rename(index)
-
-    stored = json.loads(index.read_text())
-    requests = [Request(*request) for request in stored["requests"]]
-    totals = {field: Total(stored["rows"], total) for field, total in stored["sums"].items()}
-    return Workload(schema, origin, lines, requests, stored["rows"], totals)
+        # The record goes first and returns last, so that interrupted work is never used.
+        path.unlink(missing_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps({"generator": generator, "value": make()}))
+        partial.rename(path)
+    return json.loads(path.read_text())["value"]
 
 
-def write(path: Path, schema: Schema, rows: Iterable[Row]) -> dict[str, object]:
-    remaining = iter(rows)
-    requests: list[Request] = []
-    subtotals: list[list[float]] = []
-    count = 0
+def cached(name: str, lines: Callable[[], Iterable[str]]) -> Lines:
+    path = folder() / name
+    if not path.exists():
+        (folder() / f"{name}.json").unlink(missing_ok=True)
+    index = remembered(name, lambda: write(path, lines()))
+    return Lines(path, index["rows"], [Span(*span) for span in index["spans"]])
+
+
+def write(path: Path, lines: Iterable[str]) -> dict[str, object]:
+    remaining = iter(lines)
+    spans: list[Span] = []
+    rows = 0
     with path.open("wb") as file:
         while batch := list(islice(remaining, ROWS_PER_REQUEST)):
-            body = "".join([line for line, _ in batch]).encode()
-            requests.append(Request(file.tell(), len(body)))
+            body = "".join(batch).encode()
+            spans.append(Span(file.tell(), len(body)))
             file.write(body)
-            subtotals.append(column_sums([values for _, values in batch]))
-            count += len(batch)
-    sums = dict(zip(schema.fields, column_sums(subtotals), strict=True))
-    return {"rows": count, "sums": sums, "requests": requests}
+            rows += len(batch)
+    return {"rows": rows, "spans": spans}
 
 
-def column_sums(rows: Iterable[Sequence[float]]) -> list[float]:
-    return [math.fsum(column) for column in zip(*rows, strict=True)]
+def from_file(
+    schema: Schema, lines: Lines, totals: dict[str, Total], correction_gap: int | None = None
+) -> Workload:
+    with lines.path.open("rb") as file:
+        file.seek(lines.spans[-1].offset)
+        series, _fields, stamp = file.read().splitlines()[-1].decode().split()
+    key = dict(tag.split("=") for tag in series.split(",")[1:])[schema.key]
+    return Workload(
+        schema,
+        lines.path,
+        lines.rows,
+        len(lines.spans),
+        lines.spans.__getitem__,
+        totals,
+        (key, int(stamp) // 10**9),
+        correction_gap,
+    )
+
+
+def close(found: float, expected: float) -> bool:
+    return math.isclose(found, expected, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+
+
+def check_totals(stored: dict[str, Total], sent: dict[str, Total]) -> None:
+    def agree(stored: Total, sent: Total) -> bool:
+        return stored.readings == sent.readings and close(stored.sum, sent.sum)
+
+    wrong = [
+        f"{field} has {stored.get(field)} but was sent {sent.get(field)}"
+        for field in sorted(stored.keys() | sent.keys())
+        if not (field in stored and field in sent and agree(stored[field], sent[field]))
+    ]
+    if wrong:
+        raise BenchmarkError("wrong answers: " + "; ".join(wrong))

@@ -1,0 +1,155 @@
+"""The targets, and the figures of a run set against them. The best peer is chosen for each row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
+
+from .parts import Figures
+from .workloads.queries import ALL, BUT_SCAN, NARROW
+from .workloads.real import SETS
+
+WEIR = "weir"
+SQL_PEERS = ("questdb", "duckdb", "clickhouse")
+LOSSLESS_PEERS = ("duckdb", "clickhouse")
+SQL_ALLOWANCE_MS = 2
+LATENCY_LIMIT_MS = 50
+# Peak memory is not the same twice, even on the same load.
+SAME_MEMORY = 1.1
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    figures: dict[str, float]
+    target: str = ""
+    # Of speeds, whether the figures are rates or times; of amounts, where less is better.
+    ratio: float | None = None
+    less_is_better: bool = False
+    # The ratio that just meets the target.
+    bound: float | None = None
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    part: str
+    rows: list[Row]
+
+
+def at_least(label: str, figures: dict[str, float], ratio: float | None, bound: float) -> Row:
+    met = None if ratio is None else ratio >= bound
+    return Row(label, figures, f">= {bound:g}x", ratio, False, bound, met)
+
+
+def at_most(label: str, figures: dict[str, float], ratio: float | None, bound: float) -> Row:
+    met = None if ratio is None else ratio <= bound
+    return Row(label, figures, f"<= {bound:g}x", ratio, True, bound, met)
+
+
+def peers(figures: dict[str, float], among: tuple[str, ...] | None = None) -> list[float]:
+    return [v for name, v in figures.items() if name != WEIR and (among is None or name in among)]
+
+
+def to_greatest(figures: dict[str, float]) -> float | None:
+    others = peers(figures)
+    return figures[WEIR] / max(others) if others and WEIR in figures else None
+
+
+def to_least(figures: dict[str, float], among: tuple[str, ...] | None = None) -> float | None:
+    others = peers(figures, among)
+    return figures[WEIR] / min(others) if others and WEIR in figures else None
+
+
+def speed_up(times: dict[str, float]) -> float | None:
+    ratio = to_least(times)
+    return None if ratio is None else 1 / ratio
+
+
+def mean_of_all(ratios: list[float | None]) -> float | None:
+    known = [ratio for ratio in ratios if ratio is not None]
+    return geometric_mean(known) if len(known) == len(ratios) else None
+
+
+def judge(figures: Figures) -> list[Section]:
+    def of(measure: str) -> dict[str, float]:
+        return figures.get(measure, {})
+
+    def rate(label: str, measure: str, bound: float) -> list[Row]:
+        return [at_least(label, of(measure), to_greatest(of(measure)), bound)]
+
+    def time(label: str, measure: str, bound: float = 1) -> Row:
+        return at_least(label, of(measure), speed_up(of(measure)), bound)
+
+    queries = [time(name, f"queries.{name}.ms", 0.5 if name == "scan" else 1) for name in ALL]
+    queries.append(at_least("geometric mean", {}, mean_of_all([row.ratio for row in queries]), 4))
+    memory = of("ingest.peak_memory_mib")
+    peak = replace(at_most("campus", memory, to_least(memory), 1), target="< 1x")
+    if peak.ratio == 1:
+        peak = replace(peak, met=False)
+    delay = of("latency.p99_ms")
+    prompt = delay[WEIR] < LATENCY_LIMIT_MS if delay else None
+
+    ingest = "Ingest, rows a second"
+    return [
+        Section(ingest, "ingest", rate("campus", "ingest.rows_per_second", 2)),
+        Section(ingest, "late", rate("20% late or corrected", "late.rows_per_second", 2)),
+        Section(ingest, "series", rate("a million series", "series.rows_per_second", 1.5)),
+        Section("Queries, median ms", "queries", queries),
+        Section("As SQL, median ms", "queries", [as_sql(figures, name) for name in BUT_SCAN]),
+        Section(
+            "Queries during ingest, p99 ms",
+            "dashboard",
+            [time(name, f"dashboard.{name}.p99_ms") for name in NARROW],
+        ),
+        Section(
+            "Kafka, messages a second", "kafka", rate("JSON", "kafka.messages_per_second", 0.6)
+        ),
+        Section(
+            "From produce to visible, ms",
+            "latency",
+            [Row("p99", delay, f"< {LATENCY_LIMIT_MS} ms", met=prompt)],
+        ),
+        Section("Peak memory, MiB", "ingest", [peak]),
+        Section("Bytes a reading", "size", list(sizes(figures))),
+        Section("Ten times the campus", "tenfold", list(tenfold(figures))),
+    ]
+
+
+def as_sql(figures: Figures, name: str) -> Row:
+    times = figures.get(f"sql.{name}.ms", {}) | {
+        peer: time
+        for peer, time in figures.get(f"queries.{name}.ms", {}).items()
+        if peer in SQL_PEERS
+    }
+    target = f"best + {SQL_ALLOWANCE_MS} ms"
+    if (ratio := speed_up(times)) is None:
+        return Row(name, times, target)
+    best = min(peers(times))
+    limit = best + SQL_ALLOWANCE_MS
+    return Row(name, times, target, ratio, bound=best / limit, met=times[WEIR] <= limit)
+
+
+def sizes(figures: Figures) -> Iterator[Row]:
+    each = {name: figures.get(f"size.{name}.bytes_per_reading", {}) for name in SETS}
+    for name, size in each.items():
+        yield Row(name, size, ratio=to_least(size, LOSSLESS_PEERS), less_is_better=True)
+        yield Row("  its raw archive", figures.get(f"size.{name}.raw_bytes_per_reading", {}))
+    for label, among, bound in (
+        ("mean, to best lossless", LOSSLESS_PEERS, 0.85),
+        ("mean, to VictoriaMetrics", ("victoriametrics",), 1),
+    ):
+        yield at_most(label, {}, mean_of_all([to_least(s, among) for s in each.values()]), bound)
+
+
+def tenfold(figures: Figures) -> Iterator[Row]:
+    def growth(measure: str) -> tuple[dict[str, float], float | None]:
+        small, large = (figures.get(f"{size}.{measure}") for size in ("onefold", "tenfold"))
+        if not (small and large):
+            return {}, None
+        return {WEIR: large[WEIR], "at 1x": small[WEIR]}, large[WEIR] / small[WEIR]
+
+    yield at_least("rows a second", *growth("rows_per_second"), 0.8)
+    yield at_most("peak memory, MiB", *growth("peak_memory_mib"), SAME_MEMORY)
+    for name in ALL:
+        yield at_most(f"{name}, ms", *growth(f"{name}.ms"), 1.5 if name in NARROW else 10)
