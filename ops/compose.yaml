@@ -1,9 +1,11 @@
-# Weir with one Kafka broker and one ScyllaDB node, reachable from this host only.
+# Weir with one Kafka broker, one ScyllaDB node and Grafana, reachable from this host only.
 #
 #   export WEIR_ADMIN_TOKEN=$(openssl rand -hex 32)
 #   docker compose -f ops/compose.yaml up --wait
 #
 # Sources reach Kafka at kafka:29092, and producers on the host at 127.0.0.1:9092.
+# Grafana is at http://127.0.0.1:3000, for the user admin with the token as the password. Its
+# dashboard shows the simulated campus, which Weir serves if you also export WEIR_COMMAND=demo.
 name: weir
 
 services:
@@ -11,11 +13,14 @@ services:
     build:
       context: ..
       dockerfile: ops/Dockerfile
+    command: ${WEIR_COMMAND:-serve}
     environment:
       WEIR_ADMIN_TOKEN: ${WEIR_ADMIN_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
+      WEIR_PG_LISTEN: 0.0.0.0:7432
       WEIR_STORE: scylla://scylla:9042/weir
     ports:
       - 127.0.0.1:7171:7171
+      - 127.0.0.1:7432:7432
     volumes:
       - weir:/data
     # The image has its own health check, on /ready.
@@ -78,7 +83,25 @@ services:
       start_period: 2m
     restart: unless-stopped
 
+  grafana:
+    image: grafana/grafana:12.2.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${WEIR_ADMIN_TOKEN}
+      WEIR_PG_ADDRESS: weir:7432
+      WEIR_TOKEN: ${WEIR_ADMIN_TOKEN}
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - ./grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - grafana:/var/lib/grafana
+    depends_on:
+      weir:
+        condition: service_healthy
+    restart: unless-stopped
+
 volumes:
   weir:
   kafka:
   scylla:
+  grafana:

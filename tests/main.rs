@@ -1,5 +1,6 @@
 //! End-to-end tests. Each drives the real binary, and real servers where it needs any.
 
+mod analysts;
 mod api;
 mod cassandra;
 mod commands;

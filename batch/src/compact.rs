@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use weir_catalog::Catalog;
 use weir_core::format::Magic;
+use weir_core::format::segment::Packing;
+
 use weir_core::time::DAY;
 use weir_store::logs::{LogReader, LogUpload};
 use weir_store::manifest::{Change, RawContents, Run, Swap};
@@ -11,6 +14,7 @@ use weir_store::{Deep, Error, Result, Segment, SegmentUpload, Staged, Stop};
 
 use crate::merge::Merge;
 use crate::tiers::{Effort, next_merge};
+use crate::turns::Turns;
 
 const SEGMENT_BYTES: u64 = 1 << 30;
 /// A rebuild deals out whole raw chunks, and listing rejects reads whole logs, so both stay smaller.
@@ -37,10 +41,10 @@ impl Compacted {
 
 pub(crate) struct Compaction<'a> {
     pub deep: &'a Arc<Deep>,
+    pub catalog: Arc<Catalog>,
     pub effort: Effort,
     pub stop: &'a Stop,
-    /// The dataset that a job is working on.
-    pub spared: Option<String>,
+    pub turns: &'a Turns,
     pub done: Compacted,
 }
 
@@ -48,17 +52,17 @@ impl Compaction<'_> {
     /// Merges until nothing is due. A list that cannot be merged does not hold up the others.
     pub fn run(&mut self) -> Result<()> {
         let mut outcome = self.repeat(Self::raw);
-        let spared = self.spared.clone();
-        for dataset in self.deep.view().manifest.datasets.keys().filter(|name| spared.as_ref() != Some(name))
-        {
+        for dataset in self.deep.view().manifest.datasets.keys() {
+            self.turns.merge(Some(dataset));
             let segments = self.repeat(|this| this.segments(dataset));
             outcome = outcome.and(segments).and(self.repeat(|this| this.rejects(dataset)));
         }
+        self.turns.merge(None);
         outcome
     }
 
     fn repeat(&mut self, step: impl Fn(&mut Self) -> Result<bool>) -> Result<()> {
-        while self.go_on().and_then(|()| step(self))? {}
+        while !self.turns.must_yield() && self.go_on().and_then(|()| step(self))? {}
         Ok(())
     }
 
@@ -79,9 +83,15 @@ impl Compaction<'_> {
             return Ok(false);
         };
         let segments = &segments[range.clone()];
-        let (mut merge, mut upload) = (Merge::new(segments)?, SegmentUpload::begin(self.deep, dataset)?);
+        let (mut merge, mut upload) = (
+            Merge::new(segments)?,
+            SegmentUpload::begin(self.deep, dataset, self.catalog.zone(dataset), Packing::Tight)?,
+        );
         while let Some((key, mut scan)) = merge.next_series()? {
             self.go_on()?;
+            if self.turns.must_yield() {
+                return Ok(false);
+            }
             let unit = segments.iter().find_map(|segment| segment.unit(&key.field));
             while let Some(slice) = scan.next_slice()? {
                 upload.write(&key, unit, &slice.readings, slice.range)?;
@@ -147,5 +157,8 @@ fn sizes<T>(runs: &[Run<T>]) -> Vec<u64> {
 
 /// A segment has one unit for each field, and converting would not be lossless.
 fn same_units(a: &Segment, b: &Segment) -> bool {
-    a.footer.fields.iter().all(|(field, unit)| b.footer.fields.get(field).is_none_or(|other| other == unit))
+    a.footer
+        .fields
+        .iter()
+        .all(|(name, field)| b.footer.fields.get(name).is_none_or(|other| other.unit == field.unit))
 }

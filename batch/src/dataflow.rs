@@ -22,6 +22,7 @@ use weir_catalog::Catalog;
 use weir_core::Epoch;
 use weir_core::format::Magic;
 use weir_core::format::reject::Reject;
+use weir_core::format::segment::Packing;
 use weir_core::order::{Ranked, in_order};
 use weir_core::pipeline::file::{Chunk, Content, FileMessage};
 use weir_core::pipeline::{Admission, Batch, Counts, Decoder, Items, Piece};
@@ -326,7 +327,8 @@ impl Shard {
             .collect();
         drop(registry);
         all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-        let mut upload = SegmentUpload::begin(&shared.deep, &shared.dataset)?;
+        let zone = stage.catalog.zone(&shared.dataset);
+        let mut upload = SegmentUpload::begin(&shared.deep, &shared.dataset, zone, Packing::Tight)?;
         for series in all {
             let (readings, unit) = (
                 tables.read(series.slot, 0, Span::ALL).settle(),

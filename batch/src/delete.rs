@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
+use weir_core::format::segment::Packing;
 use weir_core::reading::Readings;
 use weir_core::registry::Filter;
 use weir_core::tags::SeriesKey;
@@ -74,12 +75,15 @@ fn remove(
     let mut outcome = Outcome::reporting(
         json!({ "dataset": dataset, "deleted": count(context, segments, &delete)?, "delete": describe(&delete) }),
     );
+    let zone = context.batch.live.catalog().zone(dataset);
     context.progress.total.store(segments.len() as u64, Ordering::Relaxed);
     for (run, segment) in settled.state.segments.iter().zip(segments) {
         let alone = std::slice::from_ref(segment);
         if segment.footer.span.meets(delete.span) && count(context, alone, &delete)? > 0 {
-            let (mut merge, mut upload) =
-                (Merge::new(alone)?, SegmentUpload::begin(&context.batch.deep, dataset)?);
+            let (mut merge, mut upload) = (
+                Merge::new(alone)?,
+                SegmentUpload::begin(&context.batch.deep, dataset, zone, Packing::Tight)?,
+            );
             while let Some((key, mut scan)) = merge.next_series()? {
                 context.go_on()?;
                 while let Some(slice) = scan.next_slice()? {
@@ -158,6 +162,13 @@ pub(crate) fn expired(context: &Context, dataset: &str) -> Result<Outcome> {
             .sources
             .iter()
             .filter_map(|source| settled.catalog.source(source).ok()?.rules.dataset.as_ref());
+        // A reprocess may have taken a source's messages into a dataset that they never fed on arrival.
+        let from_sources = chunk.about.sources.iter().any(|source| !source.is_empty());
+        let reread = settled.pin.manifest.datasets.iter().filter(|(_, state)| {
+            from_sources
+                && state.history.reprocessed.last().is_some_and(|last| last.place.epoch >= chunk.first)
+        });
+        let fed = fed.chain(reread.map(|(name, _)| name));
         chunk.about.datasets.contains(dataset)
             && chunk.about.datasets.iter().chain(fed).all(|name| name.is_empty() || is_past(name, chunk))
     });

@@ -107,7 +107,7 @@ pub(crate) struct Outcome {
     pub report: serde_json::Value,
     pub changes: Vec<Change>,
     pub staged: Vec<Staged>,
-    /// Applied straight after the commit.
+    /// Applied just before the commit.
     pub definitions: Definitions,
     /// Makes the job fail, with its report.
     pub complaint: Option<String>,
@@ -145,7 +145,7 @@ impl Context<'_> {
 
     /// Keeps compaction off the dataset until the job ends, seals, and pins.
     pub fn settle(&self, dataset: &str) -> Result<Settled> {
-        self.batch.spare(Some(dataset));
+        self.batch.turns.spare(Some(dataset));
         self.look(dataset)
     }
 

@@ -11,6 +11,7 @@ use weir_store::{Deep, Stop};
 use crate::compact::{Compacted, Compaction};
 use crate::queue::Queue;
 use crate::tiers::Effort;
+use crate::turns::Turns;
 use crate::{Error, Live, Options, Request, Result, delete};
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(500);
@@ -32,8 +33,9 @@ pub struct Batch {
     pub options: Options,
     pub(crate) stop: Stop,
     pub(crate) queue: Queue,
-    /// Held while compacting. It names the dataset that a job is working on, which compaction spares.
-    spared: Mutex<Option<String>>,
+    pub(crate) turns: Turns,
+    /// Two compactions at once would only make each other stale.
+    compacting: Mutex<()>,
     status: Mutex<BatchStatus>,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -44,14 +46,15 @@ impl Batch {
             std::fs::remove_dir_all(&options.scratch)?;
         }
         std::fs::create_dir_all(&options.scratch)?;
-        let (spared, status, threads) = Default::default();
+        let (turns, compacting, status, threads) = Default::default();
         let batch = Arc::new(Batch {
             deep,
             live: Box::new(live),
             options,
             stop: Stop::default(),
             queue: Queue::default(),
-            spared,
+            turns,
+            compacting,
             status,
             threads,
         });
@@ -98,22 +101,18 @@ impl Batch {
     }
 
     fn compact_with(&self, effort: Effort) -> weir_store::Result<Compacted> {
-        let spared = self.spared.lock();
+        let _compacting = self.compacting.lock();
         let mut compaction = Compaction {
             deep: &self.deep,
+            catalog: self.live.catalog(),
             effort,
             stop: &self.stop,
-            spared: spared.clone(),
+            turns: &self.turns,
             done: Compacted::default(),
         };
         let outcome = compaction.run();
         self.status.lock().compacted.add(compaction.done);
         outcome.and(self.collect()).map(|()| compaction.done)
-    }
-
-    /// Returns once no compaction that might touch the dataset is under way.
-    pub(crate) fn spare(&self, dataset: Option<&str>) {
-        *self.spared.lock() = dataset.map(str::to_owned);
     }
 
     fn collect(&self) -> weir_store::Result<()> {

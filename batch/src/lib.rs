@@ -17,6 +17,7 @@ mod rebuild;
 mod repair;
 mod tiers;
 mod trace;
+mod turns;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -63,7 +63,7 @@ impl Batch {
         state.waiting.push_back((id, request));
         state.jobs.insert(id, (job.clone(), Arc::default()));
         if state.jobs.len() > REMEMBERED + MOST_WAITING {
-            state.jobs.pop_first();
+            state.jobs.extract_if(.., |_, (job, _)| job.is_finished()).next();
         }
         self.queue.changed.notify_all();
         Ok(job)
@@ -152,7 +152,7 @@ impl Batch {
             let outcome = std::panic::catch_unwind(run).unwrap_or_else(|_| {
                 Err(Error::Refused("the job met a bug in Weir; the server's log has the details".to_owned()))
             });
-            self.spare(None);
+            self.turns.spare(None);
             let ended = outcome.unwrap_or_else(|error| {
                 let ended = self.ended(&job, Err(error));
                 self.commit(&ended, Vec::new())
@@ -183,16 +183,11 @@ impl Batch {
             report: Some(report),
             ..self.ended(job, complaint.map_or(Ok(()), |complaint| Err(Error::Refused(complaint))))
         };
-        self.commit(&ended, changes)?;
-        if definitions != Default::default()
-            && let Err(error) = self.live.apply(definitions)
-        {
-            return Ok(Job {
-                state: JobState::Failed,
-                error: Some(format!("the readings were changed, but the definitions were not: {error}")),
-                ..ended
-            });
+        // Definitions first: after a crash between the two, running the job again finishes it.
+        if definitions != Default::default() {
+            self.live.apply(definitions)?;
         }
+        self.commit(&ended, changes)?;
         Ok(ended)
     }
 

@@ -11,6 +11,7 @@ use weir_core::tags::check_name;
 use weir_core::time::Zone;
 use weir_core::unit::conversion;
 
+use crate::Field;
 use crate::{Dataset, DefinitionKind, Definitions, Error, Result, Source};
 
 #[derive(Debug)]
@@ -127,6 +128,10 @@ impl Catalog {
 
     pub fn version(&self) -> u64 {
         self.rules.version
+    }
+
+    pub fn field(&self, dataset: &str, field: &str) -> Option<&Field> {
+        self.definitions.datasets.get(dataset)?.fields.get(field)
     }
 
     pub fn zone(&self, dataset: &str) -> Zone {

@@ -1,14 +1,14 @@
-//! A dataset and its fields, as users define them.
+//! A dataset, as users define it.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_core::pipeline::Target;
-use weir_core::reading::ValueType;
 use weir_core::tags::check_name;
 use weir_core::time::{Nanos, Zone, parse_duration, parse_instant, parse_zone};
-use weir_core::unit::Unit;
+
+use crate::{Field, Holiday, Weekday};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +35,11 @@ pub struct Dataset {
     /// How long readings are kept, such as `5y`. By default, for ever.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<String>,
+    /// For profiles. By default, Monday to Friday.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_days: Option<Vec<Weekday>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holidays: Vec<Holiday>,
     /// By tag, the values that a `known` cleaning rule accepts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tag_values: BTreeMap<String, Vec<String>>,
@@ -49,48 +54,6 @@ pub enum Visibility {
     Listed,
     Public,
     Embargoed,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    #[default]
-    Sample,
-    Step,
-    Counter,
-    Interval,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Field {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    /// Other names that exports give it, for the suggestions of an import.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub aliases: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<Kind>,
-    /// The unit that readings are stored and shown in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unit: Option<String>,
-    /// Arriving values are converted to this type, or rejected.
-    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
-    pub value_type: Option<ValueType>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_gap: Option<String>,
-    /// For a counter, the value at which its register turns over.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub modulus: Option<f64>,
-    /// For a counter, the most that can pass in an hour.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_rate: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resets: Option<bool>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub net: Option<bool>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub jitter: Option<f64>,
 }
 
 impl Dataset {
@@ -127,36 +90,14 @@ impl Dataset {
             }
             None => {}
         }
+        for holiday in &self.holidays {
+            holiday.days().map_err(|fault| format!("holidays: {fault}"))?;
+        }
+        let zone = self.zone().unwrap_or(Zone::UTC);
         let target = |(name, field): (&String, &Field)| {
-            let target = check_name("field", name).and_then(|()| field.target());
+            let target = check_name("field", name).and_then(|()| field.target(zone));
             Ok((name.clone(), target.map_err(|fault| format!("fields.{name}: {fault}"))?))
         };
         self.fields.iter().map(target).collect()
-    }
-}
-
-impl Field {
-    fn target(&self) -> Result<Target, String> {
-        self.max_gap
-            .as_deref()
-            .map(parse_duration)
-            .transpose()
-            .map_err(|fault| format!("max_gap: {fault}"))?;
-        let sizes = [("modulus", self.modulus), ("max_rate", self.max_rate), ("jitter", self.jitter)];
-        if let Some((key, _)) = sizes
-            .iter()
-            .find(|(key, size)| size.is_some_and(|size| size < 0.0 || (size == 0.0 && *key != "jitter")))
-        {
-            return Err(format!("{key}: it must be above zero"));
-        }
-        let counts =
-            sizes.iter().any(|(_, size)| size.is_some()) || self.resets.is_some() || self.net.is_some();
-        if counts && self.kind != Some(Kind::Counter) {
-            return Err("modulus, max_rate, jitter, resets and net are for counters; add kind = \"counter\""
-                .to_owned());
-        }
-        let unit =
-            self.unit.as_deref().map(Unit::parse).transpose().map_err(|fault| format!("unit: {fault}"))?;
-        Ok(Target { unit, value_type: self.value_type, defined: true })
     }
 }

@@ -33,15 +33,15 @@ pub fn admin_token() -> Option<String> {
     secret("WEIR_ADMIN_TOKEN")
 }
 
-fn bind(listen: &str) -> anyhow::Result<std::net::TcpListener> {
+fn bind(flag: &str, listen: &str) -> anyhow::Result<std::net::TcpListener> {
     let address = listen.to_socket_addrs().ok().and_then(|mut found| found.next());
     let address = address
-        .with_context(|| format!("--listen {listen:?} is not an address; write it like 127.0.0.1:7171"))?;
+        .with_context(|| format!("{flag} {listen:?} is not an address; write it like 127.0.0.1:7171"))?;
     if !address.ip().is_loopback() && admin_token().is_none() {
         bail!("{address} can be reached from other machines; set WEIR_ADMIN_TOKEN, or listen on 127.0.0.1");
     }
     let listener = std::net::TcpListener::bind(address)
-        .map_err(|cause| anyhow!("cannot listen on {address}: {cause}; choose another --listen"))?;
+        .map_err(|cause| anyhow!("cannot listen on {address}: {cause}; choose another {flag}"))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
@@ -74,7 +74,11 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
         workers: settings.workers.map_or(cores.min(8), usize::from),
         hot_bytes: settings.hot_memory,
         seal_every: settings.seal_every,
-        series: SeriesLimit { series: settings.max_series, key_bytes: settings.key_memory },
+        series: SeriesLimit {
+            series: settings.max_series,
+            key_bytes: settings.key_memory,
+            datasets: settings.max_datasets,
+        },
         max_json_depth: settings.max_json_depth.into(),
     };
     let limits = Limits {
@@ -90,7 +94,7 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
     };
     let speed = Arc::new(Speed::start(options, deep.clone(), Arc::new(journal), stop)?);
     let batch = Batch::start(deep.clone(), Live(speed.clone()), batch)?;
-    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token() })
+    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token(), queries_running: 0.into() })
 }
 
 /// The speed layer as the batch layer sees it.
@@ -130,14 +134,20 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
         .with_target("weir", Level::INFO)
         .with_target("scylla", Level::ERROR);
     tracing_subscriber::registry().with(log).with(wanted).init();
-    if settings.pg_listen != "off" {
-        tracing::warn!("this version has no PostgreSQL wire, so nothing listens on {}", settings.pg_listen);
-    }
     let _lock = lock_folder(&settings.data)?;
     // Bound first: a start that is going to fail must not fence the writer that is running.
-    let listener = bind(&settings.listen)?;
+    let listener = bind("--listen", &settings.listen)?;
+    let wire = (settings.pg_listen != "off").then(|| bind("--pg-listen", &settings.pg_listen)).transpose()?;
     let engine = Arc::new(start(settings)?);
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(weir_sql::STACK_BYTES)
+        .enable_all()
+        .build()?;
+    if let Some(wire) = wire {
+        tracing::info!("PostgreSQL wire on {}", wire.local_addr()?);
+        let _within = runtime.enter();
+        runtime.spawn(weir_sql::serve_wire(tokio::net::TcpListener::from_std(wire)?, engine.clone()));
+    }
     let outcome = runtime.block_on(serve(listener, &engine, on_ready));
     runtime.shutdown_background();
     // After a failure no thread can be waited for. The journal has all that was acknowledged.
@@ -161,7 +171,7 @@ async fn serve(
     let listener =
         tokio::net::TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
     let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let server = axum::serve(listener, weir_serving::router(engine.clone()))
+    let server = axum::serve(listener, weir_serving::router(engine.clone(), weir_sql::run))
         .with_graceful_shutdown(async { drop(draining.await) });
     let server = tokio::spawn(server.into_future());
     tracing::info!("listening on http://{address}");

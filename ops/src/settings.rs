@@ -16,8 +16,8 @@ pub struct Settings {
     /// The address of the API. Any but loopback needs WEIR_ADMIN_TOKEN
     #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
     pub listen: String,
-    /// The address of the PostgreSQL wire, which this version does not have
-    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "off", hide = true)]
+    /// The address of the PostgreSQL wire, or off
+    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
     pub pg_listen: String,
     /// cassandra://[user@]host:9042/keyspace or scylla://...; the password is WEIR_STORE_PASSWORD
     #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
@@ -56,6 +56,15 @@ pub struct Settings {
         help_heading = "Limits"
     )]
     pub max_series: usize,
+    /// Past this many datasets, new ones are rejected
+    #[arg(
+        long,
+        env = "WEIR_MAX_DATASETS",
+        value_name = "N",
+        default_value_t = 10_000,
+        help_heading = "Limits"
+    )]
+    pub max_datasets: usize,
     /// Past this much memory for series keys, new series are rejected
     #[arg(long, env = "WEIR_KEY_MEMORY", value_name = "SIZE", default_value = "2GiB", value_parser = size, help_heading = "Limits")]
     pub key_memory: usize,

@@ -1,9 +1,9 @@
 //! Why a request failed, sorted by what the caller can do about it.
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
@@ -67,5 +67,13 @@ impl From<weir_batch::Error> for Error {
             weir_batch::Error::Store(error) => error.into(),
             weir_batch::Error::Catalog(error) => error.into(),
         }
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Error {
+        Error::Invalid(format!(
+            "the answer cannot be written in this format: {error}; cast the column to text"
+        ))
     }
 }

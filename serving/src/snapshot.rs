@@ -1,12 +1,14 @@
 //! One pinned state of everything: a version of the deep store, an epoch, and the hot generations
 //! between them. The seam is an epoch, so each reading is on exactly one side of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use weir_catalog::Kind;
 use weir_core::format::segment::encode_key;
-use weir_core::reading::Reading;
+use weir_core::reading::{Reading, Types, ValueType};
 use weir_core::registry::{Filter, Series};
 use weir_core::suggest::remedy;
 use weir_core::time::{Nanos, Span};
@@ -18,7 +20,7 @@ use weir_store::scan::{Layer, Part, Scan, Slice};
 use crate::Engine;
 use crate::error::{Error, Result};
 
-pub(crate) struct Snapshot {
+pub struct Snapshot {
     pub engine: Arc<Engine>,
     pub hot: HotPin,
     pub deep: Pin,
@@ -30,10 +32,16 @@ pub(crate) struct Snapshot {
 
 /// A series, and the unit it is wanted in.
 #[derive(Clone, Copy)]
-pub(crate) struct Wanted<'a> {
+pub struct Wanted<'a> {
     pub dataset: &'a str,
     pub series: &'a Series,
     pub unit: Option<&'a str>,
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        self.engine.queries_running.fetch_sub(1, Relaxed);
+    }
 }
 
 impl Snapshot {
@@ -43,6 +51,7 @@ impl Snapshot {
         let deep = engine.deep.pin((engine.limits.query_time.as_nanos() as Nanos).saturating_mul(2));
         hot.generations.retain(|generation| generation.first > deep.manifest.sealed);
         let (now, deadline) = (engine.deep.clock().now(), Instant::now() + engine.limits.query_time);
+        engine.queries_running.fetch_add(1, Relaxed);
         Snapshot { engine: engine.clone(), hot, deep, now, deadline, abandoned: Box::new(abandoned) }
     }
 
@@ -114,6 +123,41 @@ impl Snapshot {
         let stored =
             || self.deep.dataset(dataset)?.segments.iter().rev().find_map(|segment| segment.unit(field));
         catalogs.find_map(|catalog| catalog.rules.unit(dataset, field)).or_else(stored)
+    }
+
+    /// The kind that is declared. Without one, readings that have durations are intervals.
+    pub fn kind<'a>(&self, dataset: &str, field: &str, series: impl IntoIterator<Item = &'a Series>) -> Kind {
+        let lasts = |series| self.newest(dataset, series).is_some_and(|(reading, _)| reading.duration > 0);
+        let declared = self.hot.catalog.field(dataset, field).and_then(|field| field.kind);
+        declared.unwrap_or_else(|| if series.into_iter().any(lasts) { Kind::Interval } else { Kind::Sample })
+    }
+
+    /// A dataset's fields, with the types of their values once those are in the unit shown.
+    pub fn fields(&self, dataset: &str) -> BTreeMap<String, Types> {
+        let mut fields: BTreeMap<String, Types> = BTreeMap::new();
+        let mut add = |field: &str, mut types: Types, stored: Option<&str>| {
+            let stored = stored.or_else(|| self.hot.catalog.first_unit(dataset, field));
+            if types.for_numbers().is_some() && stored.is_some() && stored != self.unit(dataset, field) {
+                types.add(Types::of(ValueType::Float));
+            }
+            fields.entry(field.to_owned()).or_default().add(types);
+        };
+        for segment in self.deep.dataset(dataset).iter().flat_map(|dataset| &dataset.segments) {
+            segment
+                .footer
+                .fields
+                .iter()
+                .for_each(|(name, field)| add(name, field.types, field.unit.as_deref()));
+        }
+        for generation in &self.hot.generations {
+            for (field, types) in generation.types(dataset, self.engine.deep.registry()) {
+                add(&field, types, generation.catalog.rules.unit(dataset, &field));
+            }
+        }
+        for (name, target) in self.hot.catalog.rules.targets.get(dataset).into_iter().flatten() {
+            fields.entry(name.clone()).or_insert(Types::of(target.value_type.unwrap_or(ValueType::Float)));
+        }
+        fields
     }
 
     /// Readings that were stored without a unit are taken to be in the first that the field was given.

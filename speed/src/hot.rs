@@ -3,6 +3,7 @@
 //! A generation is a run of epochs under one catalog version, with a shard for each worker. Workers
 //! may be ahead of the visible epoch, so a reader pins an epoch and sees nothing after it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -10,11 +11,13 @@ use parking_lot::{Mutex, RwLock};
 use weir_catalog::Catalog;
 use weir_core::Epoch;
 use weir_core::format::reject::Reject;
-use weir_core::reading::{Reading, Readings};
-use weir_core::registry::Slot;
+use weir_core::reading::{Reading, Readings, Types};
+use weir_core::registry::{Registry, Slot};
 use weir_core::rows::Rows;
 use weir_core::tables::Tables;
 use weir_core::time::Span;
+
+type FieldTypes = BTreeMap<Arc<str>, Types>;
 
 pub struct Generation {
     pub first: Epoch,
@@ -23,6 +26,8 @@ pub struct Generation {
     pub catalog: Arc<Catalog>,
     shards: Vec<RwLock<Tables>>,
     rejects: RwLock<Vec<Reject>>,
+    /// By dataset. It is brought up to date when read.
+    types: Mutex<BTreeMap<Arc<str>, FieldTypes>>,
     bytes: AtomicUsize,
     pub(crate) journal_bytes: AtomicU64,
 }
@@ -70,6 +75,27 @@ impl Generation {
         self.shard(slot).read().latest(slot, self.tick(epoch))
     }
 
+    /// The fields of a dataset that have readings here, with their types.
+    pub fn types(&self, dataset: &str, registry: &RwLock<Registry>) -> FieldTypes {
+        let mut known = self.types.lock();
+        for shard in self.shards.iter().filter(|shard| shard.read().has_new_types()) {
+            let new = shard.write().take_new_types();
+            for slots in new.chunks(4096) {
+                let registry = registry.read();
+                for (slot, types) in slots {
+                    let (dataset, series) = registry.describe(*slot);
+                    known
+                        .entry(dataset.clone())
+                        .or_default()
+                        .entry(series.key.field)
+                        .or_default()
+                        .add(*types);
+                }
+            }
+        }
+        known.get(dataset).cloned().unwrap_or_default()
+    }
+
     /// Shows `visit` the rejects up to `epoch`, oldest first.
     pub fn with_rejects<T>(&self, epoch: Epoch, visit: impl FnOnce(&[Reject]) -> T) -> T {
         let rejects = self.rejects.read();
@@ -106,6 +132,7 @@ impl Hot {
             catalog,
             shards: (0..shards).map(|_| RwLock::default()).collect(),
             rejects: RwLock::default(),
+            types: Mutex::default(),
             bytes: 0.into(),
             journal_bytes: 0.into(),
         });

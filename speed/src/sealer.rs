@@ -11,6 +11,7 @@ use weir_core::Epoch;
 use weir_core::format::Magic;
 use weir_core::format::record::{Body, Positions, Record};
 use weir_core::format::reject::Reject;
+use weir_core::format::segment::Packing;
 use weir_core::registry::Series;
 use weir_core::time::Span;
 use weir_store::logs::LogUpload;
@@ -174,7 +175,8 @@ impl Seal<'_> {
         }
         for (dataset, mut all) in datasets {
             all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset)?;
+            let zone = self.generation.catalog.zone(&dataset);
+            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, Packing::Tight)?;
             for series in all {
                 let readings = self.generation.read(series.slot, self.last, Span::ALL);
                 let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);

@@ -77,6 +77,7 @@ impl Weir {
             .current_dir(&self.folder)
             .arg(subcommand)
             .env("WEIR_LISTEN", "127.0.0.1:0")
+            .env("WEIR_PG_LISTEN", "127.0.0.1:0")
             .args(&self.arguments)
             .envs(self.environment.clone());
         self.process = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());

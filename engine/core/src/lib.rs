@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a clock, a file or a socket.
 
+pub mod curve;
 pub mod format;
 pub mod order;
 pub mod pipeline;

@@ -23,6 +23,33 @@ pub enum ValueType {
     Text,
 }
 
+/// A set of the types that values have had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Types(pub(crate) u8);
+
+impl Types {
+    #[inline]
+    pub fn of(value_type: ValueType) -> Types {
+        Types(1 << value_type as u8)
+    }
+
+    #[inline]
+    pub fn add(&mut self, other: Types) {
+        self.0 |= other.0;
+    }
+
+    #[inline]
+    pub fn has(self, value_type: ValueType) -> bool {
+        self.0 & Types::of(value_type).0 != 0
+    }
+
+    /// The one type that can show every value that is not text, if there is any such value.
+    pub fn for_numbers(self) -> Option<ValueType> {
+        let all = [ValueType::Float, ValueType::Integer, ValueType::Unsigned, ValueType::Boolean];
+        all.into_iter().filter(|one| self.has(*one)).reduce(|_, _| ValueType::Float)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quality {
     #[default]
@@ -200,6 +227,33 @@ impl Readings {
         Mark(self.marks[range].iter().fold(0, |all, mark| all | mark.0)).quality() == Quality::Good
     }
 
+    /// The one mark that the readings share, if they do.
+    fn common_mark(&self, range: Range<usize>) -> Option<Mark> {
+        let marks = &self.marks[range];
+        marks
+            .first()
+            .copied()
+            .filter(|first| marks.iter().fold(0, |other, mark| other | (mark.0 ^ first.0)) == 0)
+    }
+
+    pub fn types(&self, range: Range<usize>) -> Types {
+        let mut types = Types::default();
+        match self.common_mark(range.clone()) {
+            Some(mark) => types.add(Types::of(mark.value_type())),
+            None => self.marks[range].iter().for_each(|mark| types.add(Types::of(mark.value_type()))),
+        }
+        types
+    }
+
+    /// The bits of the values, if all are good and of this type, which is not text.
+    pub fn plain(&self, range: Range<usize>, value_type: ValueType) -> Option<&[u64]> {
+        (self.common_mark(range.clone())? == Mark::new(value_type, Quality::Good)).then(|| &self.bits[range])
+    }
+
+    pub fn longest_duration(&self) -> Nanos {
+        self.durations.iter().copied().max().unwrap_or(0)
+    }
+
     #[inline]
     pub fn value(&self, index: usize) -> Value {
         Value::unpack(self.marks[index], self.bits[index], &self.texts)
@@ -326,5 +380,34 @@ impl FromIterator<Reading> for Readings {
         let mut readings = Readings::default();
         source.into_iter().for_each(|reading| readings.push(reading));
         readings
+    }
+}
+
+/// Some settled readings, never none.
+#[derive(Clone)]
+pub struct Slice {
+    pub readings: Arc<Readings>,
+    pub range: Range<usize>,
+}
+
+impl Slice {
+    pub fn of(readings: Readings, conversion: Option<Conversion>) -> Option<Slice> {
+        (!readings.is_empty()).then(|| Slice::whole(Arc::new(readings), conversion))
+    }
+
+    pub fn whole(readings: Arc<Readings>, conversion: Option<Conversion>) -> Slice {
+        let readings =
+            conversion.map_or(readings.clone(), |conversion| Arc::new(readings.converted(conversion)));
+        Slice { range: 0..readings.len(), readings }
+    }
+
+    pub fn times(&self) -> &[Nanos] {
+        &self.readings.times[self.range.clone()]
+    }
+
+    pub fn within(&self, span: Span) -> Option<Slice> {
+        let inside = self.readings.within(span);
+        let range = inside.start.max(self.range.start)..inside.end.min(self.range.end);
+        (!range.is_empty()).then(|| Slice { readings: self.readings.clone(), range })
     }
 }

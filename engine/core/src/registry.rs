@@ -51,10 +51,13 @@ impl Filter {
 pub struct SeriesLimit {
     pub series: usize,
     pub key_bytes: usize,
+    /// Each costs an object in every seal.
+    pub datasets: usize,
 }
 
 impl SeriesLimit {
-    pub const NONE: SeriesLimit = SeriesLimit { series: usize::MAX, key_bytes: usize::MAX };
+    pub const NONE: SeriesLimit =
+        SeriesLimit { series: usize::MAX, key_bytes: usize::MAX, datasets: usize::MAX };
 }
 
 #[derive(Default)]
@@ -143,9 +146,16 @@ impl Registry {
     }
 
     /// Why no new series can be added, if so.
-    pub fn refusal(&self, limit: SeriesLimit) -> Option<String> {
+    pub(crate) fn refusal(&self, new_table_in: Option<&str>, limit: SeriesLimit) -> Option<String> {
         let remedy = "drop a tag whose values keep changing, or raise";
-        if self.series >= limit.series {
+        if self.datasets.len() >= limit.datasets
+            && new_table_in.is_some_and(|dataset| !self.names.contains_key(dataset))
+        {
+            Some(format!(
+                "a new dataset would pass the limit of {}; send what varies as a tag, or raise --max-datasets",
+                limit.datasets
+            ))
+        } else if self.series >= limit.series {
             Some(format!(
                 "a new series would pass the limit of {} series; {remedy} --max-series",
                 limit.series

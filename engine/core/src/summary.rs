@@ -118,6 +118,10 @@ pub struct Curve {
     pub largest_gap: Nanos,
     pub steepest_rise: f64,
     pub falls: bool,
+    /// The longest duration of an amount, or 0.
+    pub longest: Nanos,
+    /// Whether every reading has that duration, and none overlaps the next.
+    pub tiled: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -129,7 +133,15 @@ pub struct Summary {
 impl Summary {
     pub fn of(readings: &Readings, range: Range<usize>) -> Summary {
         let stats = Stats::of(readings, range.clone());
-        let mut curve = Curve::default();
+        let durations = || {
+            range
+                .clone()
+                .filter(|index| readings.usable(*index).is_some())
+                .map(|index| readings.duration(index))
+        };
+        let longest = if readings.durations.is_empty() { 0 } else { durations().max().unwrap_or(0) };
+        let tiled = longest > 0 && durations().all(|duration| duration == longest);
+        let mut curve = Curve { longest, tiled, ..Curve::default() };
         let mut before = stats.first;
         for point in points(readings, range).skip(1) {
             let gap = point.time.saturating_sub(before.time);
@@ -141,8 +153,21 @@ impl Summary {
                 curve.steepest_rise = rise / seconds;
             }
             curve.falls |= rise < 0.0;
+            curve.tiled &= gap >= longest;
             before = point;
         }
         Summary { stats, curve }
+    }
+
+    pub fn converted(self, conversion: Option<Conversion>) -> Summary {
+        let Summary { stats, mut curve } = self;
+        if let Some(conversion) = conversion {
+            let seconds = stats.last.time.abs_diff(stats.first.time) as f64 / SECOND as f64;
+            for area in [&mut curve.linear_area, &mut curve.step_area] {
+                *area = conversion.stretch(*area) + conversion.apply(0.0) * seconds;
+            }
+            curve.steepest_rise = conversion.stretch(curve.steepest_rise);
+        }
+        Summary { stats: stats.converted(conversion), curve }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::reading::{Mark, Reading, Readings, Value};
+use crate::reading::{Mark, Reading, Readings, Types, Value};
 use crate::registry::Slot;
 use crate::rows::Rows;
 use crate::time::{Nanos, Span};
@@ -17,6 +17,8 @@ pub struct Tables {
     tables: HashMap<u32, Table>,
     bytes: usize,
     readings: u64,
+    /// Each column that has met a new type, until these are taken.
+    new_types: Vec<(Slot, Types)>,
 }
 
 #[derive(Default)]
@@ -36,6 +38,7 @@ struct Column {
     bits: Vec<u64>,
     first_row: u32,
     mark: Mark,
+    types: Types,
     irregular: Option<Box<Irregular>>,
 }
 
@@ -85,10 +88,29 @@ impl Tables {
                 while table.columns.len() <= rows.columns[cell] as usize {
                     push(&mut table.columns, Column::default(), bytes);
                 }
-                table.columns[rows.columns[cell] as usize].append(row, rows, cell, bytes);
+                let (column, value_type) =
+                    (&mut table.columns[rows.columns[cell] as usize], rows.marks[cell].value_type());
+                if !column.types.has(value_type) {
+                    column.types.add(Types::of(value_type));
+                    push(
+                        &mut self.new_types,
+                        (Slot { table: *key, column: rows.columns[cell] }, column.types),
+                        bytes,
+                    );
+                }
+                column.append(row, rows, cell, bytes);
             }
         }
         self.readings += rows.readings() as u64;
+    }
+
+    pub fn has_new_types(&self) -> bool {
+        !self.new_types.is_empty()
+    }
+
+    /// The columns whose types have changed since this was last called.
+    pub fn take_new_types(&mut self) -> Vec<(Slot, Types)> {
+        std::mem::take(&mut self.new_types)
     }
 
     /// Every column that holds readings, in no order.

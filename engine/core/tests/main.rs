@@ -2,6 +2,8 @@
 
 mod buckets;
 mod cleaning;
+mod curve_model;
+mod curves;
 mod exports;
 mod line_protocol;
 mod mapping;

@@ -70,6 +70,43 @@ fn past_the_series_limit_new_series_are_rejected_and_the_others_flow() {
 }
 
 #[test]
+fn past_the_dataset_limit_only_new_datasets_are_rejected() {
+    let mut scratch = Scratch::new(SeriesLimit { datasets: 1, ..SeriesLimit::NONE });
+    scratch.take(&Rulebook::default(), &Piece::whole(&post("", "a v=1 1\nb v=1 1\na,d=x v=1 1"), ARRIVAL));
+    assert_eq!((scratch.counts.accepted, rejected_lines(&scratch)), (2, vec![2]));
+}
+
+/// Unbounded, each of these would take gigabytes or hours.
+#[test]
+fn a_small_message_cannot_ask_for_vast_work() {
+    let (long, zeros) = ("a".repeat(4000), "0,".repeat(200_000));
+    for (rules, message, cause) in [
+        (serde_json::json!({}), format!("{{\"{long}\":[{zeros}0]}}"), "too long names"),
+        (
+            serde_json::json!({ "each": "l", "fields": { "s": {} } }),
+            format!("{{\"s\":\"{}\",\"l\":[{zeros}0]}}", long.repeat(250)),
+            "repeat too much",
+        ),
+        (serde_json::json!({}), "{\"a\":[\n".repeat(100_000), "not JSON"),
+        (
+            serde_json::json!({ "time": { "from": "t", "format": "%Y-%m-%d", "timezone": "UTC" } }),
+            r#"{"t":"+262142-12-31 EST"}"#.to_owned(),
+            "four digits",
+        ),
+    ] {
+        let mut rules = rules;
+        rules["dataset"] = "d".into();
+        let scratch = run(&rulebook(rules), &post("s", &message));
+        assert!(scratch.rejects[0].reason.contains(cause), "{cause}: {}", scratch.rejects[0].reason);
+    }
+    let lines = "junk\n{\"v\":1}{\"w\":1}\n".repeat(50);
+    assert_eq!(
+        run(&rulebook(serde_json::json!({ "dataset": "d" })), &post("s", &lines)).counts.accepted,
+        100
+    );
+}
+
+#[test]
 fn a_flood_of_bad_lines_is_counted_whole_and_listed_in_part() {
     let scratch = run(&Rulebook::default(), &post("", &"junk\n".repeat(5000)));
     assert_eq!((scratch.counts.rejected_messages, scratch.rejects.len()), (5000, 1001));

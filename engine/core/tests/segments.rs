@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
 use weir_core::format::FormatError;
-use weir_core::format::segment::{Extent, Footer, Page, SegmentWriter, TRAILER_BYTES, decode_key};
+use weir_core::format::segment::{Extent, Footer, Packing, Page, SegmentWriter, TRAILER_BYTES, decode_key};
 use weir_core::reading::{Quality, Reading, Readings, Value};
 use weir_core::summary::{Stats, Summary};
 use weir_core::tags::{SeriesKey, Tags};
-use weir_core::time::{SECOND, Span};
+use weir_core::time::{SECOND, Span, Zone};
 
 type Contents = BTreeMap<SeriesKey, Vec<Reading>>;
 
@@ -38,8 +38,8 @@ fn contents(random: &mut fastrand::Rng, lengths: &[usize]) -> Contents {
     contents
 }
 
-fn write(contents: &Contents) -> Vec<u8> {
-    let (mut writer, mut bytes) = (SegmentWriter::new("d"), Vec::new());
+fn write(contents: &Contents, packing: Packing) -> Vec<u8> {
+    let (mut writer, mut bytes) = (SegmentWriter::new("d", Zone::Asia__Kathmandu, packing), Vec::new());
     for (key, readings) in contents {
         let readings: Readings = readings.iter().cloned().collect();
         for start in (0..readings.len()).step_by(3000) {
@@ -66,12 +66,18 @@ fn read(bytes: &[u8]) -> Result<Contents, FormatError> {
                 let readings = block.decode(at(block.times), at(block.values))?;
                 assert_eq!(block.summary, Summary::of(&readings, 0..readings.len()));
                 if let Some(grid) = block.grid {
-                    let mut pooled = Stats::default();
-                    block.decode_grid(at(grid))?.iter().for_each(|cell| pooled.merge(&cell.stats));
-                    assert_eq!(
-                        Stats { sum: block.summary.stats.sum, m2: block.summary.stats.m2, ..pooled },
-                        block.summary.stats
-                    );
+                    let cells = block.decode_grid(at(grid))?;
+                    assert_eq!(cells.iter().map(|cell| cell.count).sum::<u64>(), block.summary.stats.count);
+                    for cell in cells {
+                        let own = Stats::of(
+                            &readings,
+                            readings.within(Span::through(cell.first.time, cell.last.time)),
+                        );
+                        assert_eq!(
+                            (cell.count, cell.sum, cell.min, cell.max),
+                            (own.count, own.sum, own.min, own.max)
+                        );
+                    }
                 }
                 all.extend_from(&readings, 0..readings.len());
             }
@@ -86,14 +92,18 @@ fn read(bytes: &[u8]) -> Result<Contents, FormatError> {
 fn every_value_comes_back_bit_for_bit() {
     for seed in 0..12 {
         let contents = contents(&mut fastrand::Rng::with_seed(seed), &[1, 24, 25, 700, 8192, 8193, 20_000]);
+        let packing = [Packing::Tight, Packing::Quick][seed as usize % 2];
         // Debug output tells -0.0 from 0.0, which == does not.
-        assert!(format!("{:?}", read(&write(&contents)).unwrap()) == format!("{contents:?}"), "seed {seed}");
+        assert!(
+            format!("{:?}", read(&write(&contents, packing)).unwrap()) == format!("{contents:?}"),
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn a_flipped_bit_is_an_error_and_never_another_value() {
-    let bytes = write(&contents(&mut fastrand::Rng::with_seed(1), &[3, 40]));
+    let bytes = write(&contents(&mut fastrand::Rng::with_seed(1), &[3, 40]), Packing::Tight);
     // The header is there for people and tools. Readers go by its copy in the trailer.
     for at in weir_core::format::HEADER_BYTES..bytes.len() {
         let mut damaged = bytes.clone();

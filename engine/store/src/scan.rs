@@ -4,25 +4,28 @@
 //! Elsewhere at most one block of each layer is decoded at a time.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
+use weir_core::curve::Stretch;
 use weir_core::format::segment::Block;
 use weir_core::reading::Readings;
-use weir_core::summary::Stats;
-use weir_core::time::Span;
+pub use weir_core::reading::Slice;
+use weir_core::summary::{Stats, Summary};
+use weir_core::time::{Nanos, Span};
 use weir_core::unit::Conversion;
 
-use crate::{Result, Segment};
+use crate::{Error, Result, Segment};
 
 /// What one segment or hot generation has of a series, in order of time.
 pub type Layer = VecDeque<Part>;
 
+#[derive(Clone)]
 pub enum Part {
     Stored(Box<Stored>),
     Loaded(Slice),
 }
 
+#[derive(Clone)]
 pub struct Stored {
     pub(crate) segment: Arc<Segment>,
     pub(crate) block: Block,
@@ -30,40 +33,22 @@ pub struct Stored {
     pub(crate) cached: bool,
 }
 
-/// Some settled readings, never none.
-#[derive(Clone)]
-pub struct Slice {
-    pub readings: Arc<Readings>,
-    pub range: Range<usize>,
-}
-
-impl Slice {
-    pub fn of(readings: Readings, conversion: Option<Conversion>) -> Option<Slice> {
-        (!readings.is_empty()).then(|| Slice::whole(Arc::new(readings), conversion))
-    }
-
-    fn whole(readings: Arc<Readings>, conversion: Option<Conversion>) -> Slice {
-        let readings =
-            conversion.map_or(readings.clone(), |conversion| Arc::new(readings.converted(conversion)));
-        Slice { range: 0..readings.len(), readings }
-    }
-
-    pub fn within(&self, span: Span) -> Option<Slice> {
-        let inside = self.readings.within(span);
-        let range = inside.start.max(self.range.start)..inside.end.min(self.range.end);
-        (!range.is_empty()).then(|| Slice { readings: self.readings.clone(), range })
-    }
-}
-
 impl Stored {
     pub fn stats(&self) -> Stats {
         self.block.summary.stats.converted(self.conversion)
     }
 
-    /// The same for each cell of the block's grid, if it has one.
+    pub fn summary(&self) -> Summary {
+        self.block.summary.converted(self.conversion)
+    }
+
+    /// The count, sum and extremes of each cell of the block's grid, if it has one.
     pub fn grid(&self) -> Result<Option<Vec<Stats>>> {
-        let cells = self.segment.grid(&self.block)?;
-        Ok(cells.map(|cells| cells.iter().map(|cell| cell.stats.converted(self.conversion)).collect()))
+        let mut cells = self.segment.grid(&self.block)?;
+        if self.conversion.is_some() {
+            cells.iter_mut().flatten().for_each(|cell| *cell = cell.converted(self.conversion));
+        }
+        Ok(cells)
     }
 }
 
@@ -93,6 +78,25 @@ impl Part {
         }
     }
 
+    /// No reading here has a longer duration.
+    pub fn longest_duration(&self) -> Nanos {
+        match self {
+            Part::Stored(stored) => stored.block.summary.curve.longest,
+            Part::Loaded(slice) => slice.readings.longest_duration(),
+        }
+    }
+
+    /// Whether both are certain to have readings at the same instants.
+    fn has_times_of(&self, other: &Part) -> bool {
+        match (self, other) {
+            (Part::Stored(one), Part::Stored(other)) => {
+                Arc::ptr_eq(&one.segment, &other.segment) && one.block.times == other.block.times
+            }
+            (Part::Loaded(one), Part::Loaded(other)) => one.times() == other.times(),
+            _ => false,
+        }
+    }
+
     pub fn load(self) -> Result<Slice> {
         match self {
             Part::Stored(stored) => {
@@ -103,6 +107,26 @@ impl Part {
     }
 }
 
+impl Stretch for Part {
+    type Error = Error;
+
+    fn span(&self) -> Span {
+        self.span()
+    }
+
+    fn summary(&self) -> Option<Summary> {
+        match self {
+            Part::Stored(stored) if stored.block.all_good => Some(stored.summary()),
+            _ => None,
+        }
+    }
+
+    fn load(self) -> Result<Slice> {
+        self.load()
+    }
+}
+
+#[derive(Clone)]
 pub struct Scan {
     /// Oldest first.
     layers: Vec<Layer>,
@@ -123,6 +147,22 @@ impl Scan {
     /// Every part of every layer, before any merging.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         self.layers.iter().flatten()
+    }
+
+    /// For a scan so long that keeping its blocks would only push others out of the cache.
+    pub fn uncached(mut self) -> Scan {
+        for part in self.layers.iter_mut().flatten() {
+            if let Part::Stored(stored) = part {
+                stored.cached = false;
+            }
+        }
+        self
+    }
+
+    /// Whether two scans that have not begun are certain to give readings at the same instants.
+    pub fn has_times_of(&self, other: &Scan) -> bool {
+        self.parts().count() == other.parts().count()
+            && self.parts().zip(other.parts()).all(|(one, other)| one.has_times_of(other))
     }
 
     /// The next part. It lies within the span, after the one before.

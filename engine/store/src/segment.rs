@@ -7,7 +7,7 @@ use moka::sync::Cache;
 use weir_core::format::FormatError;
 use weir_core::format::segment::{self, Block, Entry, Extent, Footer, Page, TRAILER_BYTES};
 use weir_core::reading::{Reading, Readings};
-use weir_core::summary::Summary;
+use weir_core::summary::Stats;
 use weir_core::tags::SeriesKey;
 use weir_core::time::Span;
 use weir_core::unit::Conversion;
@@ -58,7 +58,7 @@ impl Segment {
 
     /// The unit that a field's readings are in here.
     pub fn unit(&self, field: &str) -> Option<&str> {
-        self.footer.fields.get(field)?.as_deref()
+        self.footer.fields.get(field)?.unit.as_deref()
     }
 
     fn bytes(&self, extent: Extent) -> Result<Bytes> {
@@ -98,7 +98,7 @@ impl Segment {
         Ok(readings)
     }
 
-    pub(crate) fn grid(&self, block: &Block) -> Result<Option<Vec<Summary>>> {
+    pub(crate) fn grid(&self, block: &Block) -> Result<Option<Vec<Stats>>> {
         block.grid.map(|extent| self.sound(block.decode_grid(&self.bytes(extent)?))).transpose()
     }
 

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_core::format::segment::SegmentWriter;
+use weir_core::format::segment::{Packing, SegmentWriter};
 use weir_core::reading::Readings;
 use weir_core::tags::SeriesKey;
+use weir_core::time::Zone;
 
 use crate::manifest::Object;
 use crate::store::ObjectWriter;
@@ -57,8 +58,8 @@ pub struct SegmentUpload {
 }
 
 impl SegmentUpload {
-    pub fn begin(deep: &Arc<Deep>, dataset: &str) -> Result<SegmentUpload> {
-        Ok(SegmentUpload { writer: SegmentWriter::new(dataset), upload: Upload::begin(deep)? })
+    pub fn begin(deep: &Arc<Deep>, dataset: &str, zone: Zone, packing: Packing) -> Result<SegmentUpload> {
+        Ok(SegmentUpload { writer: SegmentWriter::new(dataset, zone, packing), upload: Upload::begin(deep)? })
     }
 
     /// Adds settled readings. Series must come in order, and each one's readings too.

@@ -1,5 +1,6 @@
 //! Talks to a server, and turns its error replies into errors.
 
+use std::io::IsTerminal;
 use std::io::Write;
 use std::time::Duration;
 
@@ -84,7 +85,12 @@ impl Client {
 
     /// Copies a reply to standard output as it arrives.
     pub fn pass_on(&self, request: RequestBuilder) -> anyhow::Result<()> {
-        let copied = std::io::copy(&mut self.send(request)?, &mut std::io::stdout().lock());
+        let mut reply = self.send(request)?;
+        let kind = reply.headers().get("content-type").and_then(|kind| kind.to_str().ok());
+        if kind.is_some_and(|kind| kind.contains("vnd.apache")) && std::io::stdout().is_terminal() {
+            anyhow::bail!("this format is binary; send it to a file, as in `> readings.parquet`");
+        }
+        let copied = std::io::copy(&mut reply, &mut std::io::stdout().lock());
         copied.map(drop).context("the answer was broken off; the server's log has the cause")
     }
 

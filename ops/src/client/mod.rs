@@ -6,6 +6,7 @@ mod import;
 mod jobs;
 mod operate;
 mod query;
+mod sql;
 mod table;
 
 use std::path::PathBuf;
@@ -53,6 +54,8 @@ pub enum Command {
     Cancel { id: u64 },
     /// Read readings or buckets
     Query(Box<query::Query>),
+    /// Run a read-only SQL statement
+    Sql(sql::Sql),
     /// Show the layers and the sources
     Status,
     /// Move all that is hot into the deep store
@@ -81,6 +84,7 @@ impl Command {
             Command::Jobs { id } => jobs::list(client, id),
             Command::Cancel { id } => jobs::cancel(client, id),
             Command::Query(query) => query.run(client),
+            Command::Sql(sql) => sql.run(client),
             Command::Status => operate::status(client),
             Command::Seal => operate::seal(client),
             Command::Compact => operate::compact(client),

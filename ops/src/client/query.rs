@@ -31,9 +31,15 @@ pub struct Query {
     /// The zone of buckets and dates
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// count, sum, min, max, mean, stddev, first, last, p95
+    /// count, sum, min, max, mean, stddev, first, last, p95, time_mean, integral, consumption, hdd, cdd
     #[arg(long, value_name = "A", value_delimiter = ',')]
     agg: Vec<String>,
+    /// The base temperature of hdd and cdd
+    #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
+    base: Option<String>,
+    /// Group by hour, weekday or day_type, in place of time
+    #[arg(long, value_delimiter = ',')]
+    profile: Vec<String>,
     /// tag.KEY, or all
     #[arg(long, value_delimiter = ',')]
     by: Vec<String>,
@@ -49,11 +55,11 @@ pub struct Query {
     /// Give times as integers: s, ms, us or ns
     #[arg(long, value_name = "UNIT")]
     epoch: Option<String>,
-    /// json or csv, in place of a table
+    /// json, csv, arrow or parquet, in place of a table
     #[arg(long)]
     format: Option<String>,
     /// Only the newest reading of each series
-    #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "fill", "max_points"])]
+    #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "base", "profile", "fill", "max_points"])]
     latest: bool,
 }
 
@@ -68,6 +74,7 @@ impl Query {
             ("tz", self.tz),
             ("unit", self.unit),
             ("fill", self.fill),
+            ("base", self.base),
             ("max_points", self.max_points),
             ("epoch", self.epoch),
             ("format", self.format),
@@ -76,14 +83,21 @@ impl Query {
             .api(Method::GET, &[if self.latest { "latest" } else { "series" }])
             .query(&once)
             .query(&self.filter);
-        for (name, values) in [("field", &self.field), ("agg", &self.agg), ("by", &self.by)] {
+        for (name, values) in
+            [("field", &self.field), ("agg", &self.agg), ("by", &self.by), ("profile", &self.profile)]
+        {
             request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
         }
         if streamed {
             return client.pass_on(request);
         }
-        let columns: Vec<&str> =
-            self.agg.iter().map(|name| name.trim()).chain(["value", "quality"]).collect();
+        let columns: Vec<&str> = self
+            .profile
+            .iter()
+            .chain(&self.agg)
+            .map(|name| name.trim())
+            .chain(["value", "quality", "days", "coverage", "flags"])
+            .collect();
         client.show("reading", request, |reply| table::of_series(&reply["series"], &columns))
     }
 }

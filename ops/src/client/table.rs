@@ -50,6 +50,10 @@ pub fn table(names: &[&str], rows: &[Vec<Value>]) -> String {
     if filled.is_empty() {
         return String::new();
     }
+    with_columns(names, rows, filled)
+}
+
+fn with_columns(names: &[&str], rows: &[Vec<Value>], filled: Vec<usize>) -> String {
     let mut table = Table::new();
     table
         .load_preset(presets::NOTHING)
@@ -81,13 +85,14 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
     const HEAD: [&str; 3] = ["dataset", "field", "tags"];
     let mut rows = Vec::new();
     for one in items(series) {
-        for (index, time) in items(&one["time"]).iter().enumerate() {
+        let length = columns.iter().chain(&["time"]).map(|column| items(&one[column]).len()).max();
+        for index in 0..length.unwrap_or(0) {
             let values = columns.iter().map(|column| match one[column].get(index) {
                 Some(Value::Null) => "null".into(),
                 value => value.cloned().unwrap_or_default(),
             });
             rows.push(
-                [time.clone()]
+                [one["time"][index].clone()]
                     .into_iter()
                     .chain(HEAD.map(|key| one[key].clone()))
                     .chain(values)
@@ -100,6 +105,19 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
         "no readings".to_owned()
     } else {
         table(&[&["time"], &HEAD[..], columns, &["unit"]].concat(), &rows)
+    }
+}
+
+/// The answer to a SQL statement. Every column is shown.
+pub fn of_rows(answer: &Value) -> String {
+    let names: Vec<&str> = items(&answer["columns"]).iter().filter_map(Value::as_str).collect();
+    let rows: Vec<Vec<Value>> = items(&answer["rows"]).iter().map(|row| items(row).to_vec()).collect();
+    match (&names[..], rows.is_empty()) {
+        (_, true) => "no rows".to_owned(),
+        (["plan_type", "plan"], _) => {
+            rows.iter().flatten().map(|cell| printable(cell.as_str().unwrap_or(""), true) + "\n").collect()
+        }
+        _ => with_columns(&names, &rows, (0..names.len()).collect()),
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Demo {
     /// The address of the API
     #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
     listen: String,
+    /// The address of the PostgreSQL wire, or off
+    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
+    pg_listen: String,
 }
 
 impl Demo {
@@ -35,8 +38,13 @@ impl Demo {
             &Settings::augment_args(clap::Command::new("weir")).try_get_matches_from(["weir"])?,
         )?;
         // Whatever the environment says, simulated readings never go into a real store.
-        let settings =
-            Settings { data: folder.path().to_owned(), listen: self.listen, store: None, ..defaults };
+        let settings = Settings {
+            data: folder.path().to_owned(),
+            listen: self.listen,
+            pg_listen: self.pg_listen,
+            store: None,
+            ..defaults
+        };
         serve::run(&settings, |address| {
             // It ends with the process. A failure after the history is only the server stopping.
             std::thread::spawn(move || {

@@ -11,9 +11,9 @@ use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
-use subtle::ConstantTimeEq;
 
 use super::Shared;
+use crate::Engine;
 use crate::error::{Error, Result};
 use crate::query::Params;
 
@@ -23,7 +23,7 @@ const OPEN: [&str; 3] = ["/health", "/ready", "/ping"];
 pub(super) async fn guard(State(app): Shared, request: Request, next: Next) -> Response {
     let allowed = match &app.engine.admin_token {
         Some(_) if OPEN.contains(&request.uri().path()) => Ok(()),
-        Some(token) => check_token(&request, token),
+        Some(_) => check_token(&request, &app.engine),
         None => check_local(&request),
     };
     let mut response = match allowed {
@@ -59,9 +59,9 @@ fn presented(request: &Request) -> Option<String> {
     }
 }
 
-fn check_token(request: &Request, token: &str) -> Result<()> {
+fn check_token(request: &Request, engine: &Engine) -> Result<()> {
     match presented(request) {
-        Some(given) if given.as_bytes().ct_eq(token.as_bytes()).into() => Ok(()),
+        Some(given) if engine.is_admin_token(&given) => Ok(()),
         Some(_) => Err(Error::Unauthorized("the token is not valid; check --token or WEIR_TOKEN".to_owned())),
         None => Err(Error::Unauthorized(
             "this server needs a token; send Authorization: Bearer TOKEN, or set WEIR_TOKEN".to_owned(),

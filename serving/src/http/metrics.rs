@@ -108,8 +108,12 @@ fn families(status: &Status) -> Vec<Box<dyn Collector>> {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
 pub(super) async fn metrics(State(app): Shared) -> impl IntoResponse {
     let registry = Registry::new();
-    let own: [Box<dyn Collector>; 2] =
-        [Box::new(app.metrics.query_seconds.clone()), Box::new(app.metrics.busy.clone())];
+    let running = app.engine.queries_running.load(std::sync::atomic::Ordering::Relaxed) as f64;
+    let own: [Box<dyn Collector>; 3] = [
+        Box::new(app.metrics.query_seconds.clone()),
+        Box::new(app.metrics.busy.clone()),
+        family("queries_running", "Queries that hold a snapshot.", &[], [("", running)]),
+    ];
     families(&Status::of(&app.engine))
         .into_iter()
         .chain(own)

@@ -10,6 +10,7 @@ mod metrics;
 mod operate;
 mod reply;
 mod series;
+mod sql;
 
 use std::sync::Arc;
 
@@ -23,15 +24,16 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use weir_core::suggest::nearest;
 
-use crate::Engine;
 use crate::error::{Error, Result};
 use crate::query::Params;
+use crate::{Engine, RunSql};
 
 /// How many queries run at once. Others wait their turn.
 const QUERIES: usize = 64;
 
 struct App {
     engine: Arc<Engine>,
+    run_sql: RunSql,
     metrics: metrics::Metrics,
     /// KiB of request bodies that may be in memory.
     body_room: Arc<Semaphore>,
@@ -41,7 +43,7 @@ struct App {
 
 type Shared = State<Arc<App>>;
 
-pub fn router(engine: Arc<Engine>) -> Router {
+pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
     let about = OpenApi::new(Info::new("Weir", env!("CARGO_PKG_VERSION")), Paths::new());
     let (router, document) = OpenApiRouter::with_openapi(about)
         .routes(routes!(influx::write_v1))
@@ -53,6 +55,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .routes(routes!(messages::rejects))
         .routes(routes!(series::series))
         .routes(routes!(series::latest))
+        .routes(routes!(sql::sql))
         .routes(routes!(catalog::apply))
         .routes(routes!(catalog::export))
         .routes(routes!(catalog::datasets))
@@ -77,6 +80,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
         query_turns: Arc::new(Semaphore::new(QUERIES)),
         metrics: metrics::Metrics::new(),
         engine,
+        run_sql,
         document,
     });
     router

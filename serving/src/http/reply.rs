@@ -99,7 +99,7 @@ enum Chunk {
 pub(super) async fn streamed(
     app: &Arc<App>,
     content_type: &'static str,
-    work: impl FnOnce(&Snapshot, &mut Spool) -> Result<()> + Send + 'static,
+    work: impl FnOnce(&Arc<Snapshot>, &mut Spool) -> Result<()> + Send + 'static,
 ) -> Result<Response> {
     let turn = app.query_turns.clone().acquire_owned().await.expect("never closed");
     let ((sender, mut chunks), engine, runtime) =
@@ -112,7 +112,7 @@ pub(super) async fn streamed(
         };
         let more = send.clone();
         let mut spool = Spool::new(move |bytes| more(Chunk::More(bytes)));
-        let outcome = work(&Snapshot::pin(&engine, move || watcher.is_closed()), &mut spool);
+        let outcome = work(&Arc::new(Snapshot::pin(&engine, move || watcher.is_closed())), &mut spool);
         send(Chunk::Last(outcome.map(|()| spool.bytes))).ok();
     });
     let body = match chunks.recv().await.ok_or_else(crashed)? {

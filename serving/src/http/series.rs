@@ -33,6 +33,11 @@ struct Series {
     value: Option<Vec<serde_json::Value>>,
     /// `good`, `estimated` or `bad`, where any is not good.
     quality: Option<Vec<String>>,
+    /// By name, the aggregates that are not in `unit`.
+    units: Option<BTreeMap<String, String>>,
+    /// For the aggregates of a curve, how much of each bucket is known, from 0 to 1.
+    coverage: Option<Vec<f64>>,
+    flags: Option<Vec<Vec<String>>>,
 }
 
 type Run = fn(&Snapshot, &Query, &mut dyn Output) -> Result<()>;

@@ -1,10 +1,9 @@
 //! One long table: time, dataset, field, the tags, unit, and then the value or the aggregates.
 
 use weir_core::reading::Value;
-use weir_core::time::Nanos;
 use weir_store::scan::Slice;
 
-use super::{Head, Output, Shape, Spool, Times};
+use super::{Head, Output, Shape, Spool, Times, flag_text};
 use crate::error::Result;
 use crate::query::Column;
 
@@ -14,12 +13,11 @@ pub(super) struct Csv<'a> {
     shape: Shape,
 }
 
-/// Appends a comma and a text cell. A leading apostrophe keeps a spreadsheet from running it as a formula.
-fn put_cell(out: &mut Vec<u8>, text: &str) {
+/// Appends a text cell. A leading apostrophe keeps a spreadsheet from running it as a formula.
+pub(super) fn put_cell(out: &mut Vec<u8>, text: &str) {
     let formula = text.starts_with(['\t', '\r'])
         || (text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err());
     let guard = if formula { "'" } else { "" };
-    out.push(b',');
     if text.contains([',', ';', '"', '\n', '\r', '\t']) {
         out.extend(format!("\"{guard}{}\"", text.replace('"', "\"\"")).bytes());
     } else {
@@ -32,87 +30,78 @@ impl<'a> Csv<'a> {
         Csv { out, times, shape: Shape::default() }
     }
 
-    /// The cells that every row of a series has after its time.
+    /// The cells that every row of a series has after its keys.
     fn names(&self, head: Head) -> Vec<u8> {
-        let tags = self.shape.tag_keys.iter().map(|key| head.tags.get(key).unwrap_or(""));
         let mut cells = Vec::new();
-        [head.dataset, head.field]
-            .into_iter()
-            .chain(tags)
-            .chain([head.unit.unwrap_or("")])
-            .for_each(|text| put_cell(&mut cells, text));
+        for text in self.shape.cells(head) {
+            put_cell(&mut cells, text.unwrap_or(""));
+            cells.push(b',');
+        }
         cells
     }
 
-    fn row(&mut self, time: Nanos, names: &[u8], rest: impl FnOnce(&mut Spool)) -> Result<()> {
-        self.times.put(self.out, time, "");
-        self.out.bytes.extend_from_slice(names);
-        rest(self.out);
+    /// Each cell is followed by a comma, so the last of those becomes the end of the line.
+    fn end_row(&mut self) -> Result<()> {
+        self.out.bytes.pop();
         self.out.put("\n");
         self.out.pass_on()
+    }
+
+    fn put(&mut self, column: &Column, row: usize) {
+        let out = &mut *self.out;
+        match column {
+            Column::Times(times) => self.times.put(out, times[row], ""),
+            Column::Counts(counts) => out.put_integer(counts[row]),
+            Column::Numbers(numbers) => out.put_float(numbers[row], ""),
+            Column::Texts(texts) => put_cell(&mut out.bytes, texts[row].as_deref().unwrap_or("")),
+            Column::Flags(flags) => put_cell(&mut out.bytes, &flag_text(flags[row])),
+        }
+        out.put(",");
     }
 }
 
 impl Output for Csv<'_> {
     fn begin(&mut self, shape: &Shape) -> Result<()> {
         self.shape = shape.clone();
-        let values: Vec<&str> = match (&shape.aggregates[..], shape.quality) {
-            ([], false) => vec!["value"],
-            ([], true) => vec!["value", "quality"],
-            (aggregates, _) => aggregates.iter().map(String::as_str).collect(),
-        };
-        self.out.put("time,dataset,field");
-        for key in &shape.tag_keys {
-            let taken = ["time", "dataset", "field", "unit"].iter().chain(&values).any(|name| name == key);
-            put_cell(&mut self.out.bytes, &if taken { format!("tag.{key}") } else { key.clone() });
+        let (keys, values) = (shape.keys.iter().map(|key| &key.0), shape.values.iter().map(|value| &value.0));
+        for name in keys.chain(&shape.labels()).chain(values) {
+            put_cell(&mut self.out.bytes, name);
+            self.out.put(",");
         }
-        ["unit"].iter().chain(&values).for_each(|name| put_cell(&mut self.out.bytes, name));
-        self.out.put("\n");
-        Ok(())
+        self.end_row()
     }
 
     fn readings(&mut self, head: Head, next: &mut dyn FnMut() -> Result<Option<Slice>>) -> Result<()> {
-        let (names, quality) = (self.names(head), self.shape.quality);
+        let names = self.names(head);
         while let Some(Slice { readings, range }) = next()? {
             for index in range {
-                self.row(readings.times()[index], &names, |out| {
-                    match readings.value(index) {
-                        Value::Text(text) => put_cell(&mut out.bytes, &text),
-                        Value::Float(number) => {
-                            out.put(",");
-                            out.put_float(number, "");
-                        }
-                        other => out.put(&format!(",{other}")),
-                    }
-                    if quality {
-                        put_cell(&mut out.bytes, readings.quality(index).name());
-                    }
-                })?;
+                let out = &mut *self.out;
+                self.times.put(out, readings.times()[index], "");
+                out.put(",");
+                out.bytes.extend_from_slice(&names);
+                match readings.value(index) {
+                    Value::Text(text) => put_cell(&mut out.bytes, &text),
+                    Value::Float(number) => out.put_float(number, ""),
+                    other => out.put(&other.to_string()),
+                }
+                if self.shape.quality {
+                    out.put(",");
+                    out.put(readings.quality(index).name());
+                }
+                out.put("\n");
+                out.pass_on()?;
             }
         }
         Ok(())
     }
 
-    fn buckets(&mut self, head: Head, starts: &[Nanos], columns: &[Column]) -> Result<()> {
+    fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()> {
         let names = self.names(head);
-        starts.iter().enumerate().try_for_each(|(index, start)| {
-            self.row(*start, &names, |out| {
-                for column in columns {
-                    match column {
-                        Column::Texts(texts) => {
-                            put_cell(&mut out.bytes, texts[index].as_deref().unwrap_or(""))
-                        }
-                        Column::Counts(counts) => {
-                            out.put(",");
-                            out.put_integer(counts[index]);
-                        }
-                        Column::Numbers(numbers) => {
-                            out.put(",");
-                            out.put_float(numbers[index], "");
-                        }
-                    }
-                }
-            })
+        (0..keys[0].len()).try_for_each(|row| {
+            keys.iter().for_each(|key| self.put(key, row));
+            self.out.bytes.extend_from_slice(&names);
+            columns.iter().for_each(|column| self.put(column, row));
+            self.end_row()
         })
     }
 

@@ -1,7 +1,6 @@
 //! `{"series": [{"dataset", "field", "tags", "unit", "time": [...], COLUMN: [...]}]}`
 
 use weir_core::reading::{Readings, Value};
-use weir_core::time::Nanos;
 use weir_store::scan::Slice;
 
 use super::{Head, Output, Shape, Spool, Times};
@@ -11,11 +10,12 @@ use crate::query::Column;
 pub(super) struct Json<'a> {
     out: &'a mut Spool,
     times: Times,
-    aggregates: Vec<String>,
+    /// Of the keys and then the values.
+    names: Vec<String>,
     separator: &'static str,
 }
 
-fn put_text(out: &mut Spool, text: Option<&str>) {
+pub(super) fn put_text(out: &mut Spool, text: Option<&str>) {
     serde_json::to_writer(&mut out.bytes, &text).expect("writing to memory cannot fail");
 }
 
@@ -41,10 +41,10 @@ fn put_list<T>(
 
 impl<'a> Json<'a> {
     pub fn new(out: &'a mut Spool, times: Times) -> Json<'a> {
-        Json { out, times, aggregates: Vec::new(), separator: "" }
+        Json { out, times, names: Vec::new(), separator: "" }
     }
 
-    fn open(&mut self, head: Head, times: impl Iterator<Item = Nanos>) -> Result<()> {
+    fn open(&mut self, head: Head) {
         let out = &mut *self.out;
         out.put(std::mem::replace(&mut self.separator, ","));
         out.put("{\"dataset\":");
@@ -60,13 +60,19 @@ impl<'a> Json<'a> {
         }
         out.put("},\"unit\":");
         put_text(out, head.unit);
-        put_list(out, "time", times, |out, time| self.times.put(out, time, "\""))
+        for (index, (name, unit)) in head.other_units.iter().enumerate() {
+            out.put(if index > 0 { "," } else { ",\"units\":{" });
+            put_text(out, Some(name));
+            out.put(":");
+            put_text(out, Some(unit));
+        }
+        out.put(if head.other_units.is_empty() { "" } else { "}" });
     }
 }
 
 impl Output for Json<'_> {
     fn begin(&mut self, shape: &Shape) -> Result<()> {
-        self.aggregates.clone_from(&shape.aggregates);
+        self.names = shape.keys.iter().chain(&shape.values).map(|(name, _)| name.clone()).collect();
         self.out.put("{\"series\":[");
         Ok(())
     }
@@ -76,7 +82,10 @@ impl Output for Json<'_> {
         let slices: Vec<Slice> = std::iter::from_fn(|| next().transpose()).collect::<Result<_>>()?;
         let all =
             || slices.iter().flat_map(|slice| slice.range.clone().map(|index| (&*slice.readings, index)));
-        self.open(head, all().map(|(readings, index)| readings.times()[index]))?;
+        self.open(head);
+        put_list(self.out, "time", all(), |out, (readings, index)| {
+            self.times.put(out, readings.times()[index], "\"")
+        })?;
         put_list(self.out, "value", all(), |out, (readings, index): (&Readings, usize)| {
             match readings.value(index) {
                 Value::Float(number) => out.put_float(number, "null"),
@@ -95,10 +104,21 @@ impl Output for Json<'_> {
         Ok(())
     }
 
-    fn buckets(&mut self, head: Head, starts: &[Nanos], columns: &[Column]) -> Result<()> {
-        self.open(head, starts.iter().copied())?;
-        for (name, column) in self.aggregates.iter().zip(columns) {
+    fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()> {
+        self.open(head);
+        for (name, column) in self.names.iter().zip(keys.iter().chain(columns)) {
             match column {
+                Column::Times(times) => {
+                    put_list(self.out, name, times.iter(), |out, time| self.times.put(out, *time, "\""))
+                }
+                Column::Flags(flags) => put_list(self.out, name, flags.iter(), |out, flags| {
+                    out.put("[");
+                    for (index, flag) in flags.names().enumerate() {
+                        out.put(if index > 0 { "," } else { "" });
+                        put_text(out, Some(flag));
+                    }
+                    out.put("]");
+                }),
                 Column::Counts(counts) => {
                     put_list(self.out, name, counts.iter(), |out, count| out.put_integer(*count))
                 }

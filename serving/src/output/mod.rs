@@ -1,16 +1,23 @@
 //! Writes answers as they are made, straight into bytes and a chunk at a time.
 
+mod batches;
 mod csv;
 mod json;
+mod table;
+mod values;
 
-use std::collections::BTreeSet;
-
+use weir_core::curve::Flags;
+use weir_core::reading::ValueType;
 use weir_core::tags::Tags;
 use weir_core::time::{DAY, Nanos, Precision, SECOND, rfc3339};
 use weir_store::scan::Slice;
 
 use crate::error::Result;
 use crate::query::{Column, Format, Query};
+
+pub(crate) use batches::Batches;
+pub(crate) use table::Table;
+pub use values::Values;
 
 /// Says which series, or group of series, some rows belong to.
 #[derive(Clone, Copy)]
@@ -19,32 +26,79 @@ pub(crate) struct Head<'a> {
     pub field: &'a str,
     pub tags: &'a Tags,
     pub unit: Option<&'a str>,
+    /// By name, the aggregates that are not in `unit`.
+    pub other_units: &'a [(String, String)],
+}
+
+/// What a column of a table holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holds {
+    Time,
+    Count,
+    Number,
+    Text,
+    /// A number or text, as the series has.
+    Value,
 }
 
 /// The columns of the whole answer.
 #[derive(Clone, Default)]
 pub(crate) struct Shape {
-    /// Only where the format is one table.
-    tag_keys: Vec<String>,
-    aggregates: Vec<String>,
-    quality: bool,
+    /// The time, or the keys of a profile.
+    pub keys: Vec<(String, Holds)>,
+    pub values: Vec<(String, Holds)>,
+    pub quality: bool,
+    /// These are known only where the format is one table.
+    pub tag_keys: Vec<String>,
+    /// The aggregates that some series has in a unit of their own.
+    pub other_units: Vec<String>,
+    pub numbers: Option<ValueType>,
+    pub texts: bool,
 }
 
 impl Shape {
-    pub fn of<'a>(query: &Query, tags: impl Iterator<Item = &'a Tags>, quality: bool) -> Shape {
-        let keys: BTreeSet<&str> = tags
-            .take_while(|_| query.format != Format::Json)
-            .flat_map(|tags| tags.iter().map(|(key, _)| key))
+    /// The headings of the text between the keys and the values. A tag gives way to a column of its name.
+    fn labels(&self) -> Vec<String> {
+        let units: Vec<String> = std::iter::once("unit".to_owned())
+            .chain(self.other_units.iter().map(|name| format!("{name}_unit")))
             .collect();
-        let aggregates = query.aggregates.iter().map(|(name, _)| name.clone()).collect();
-        Shape { tag_keys: keys.into_iter().map(str::to_owned).collect(), aggregates, quality }
+        let taken = |key: &String| {
+            let named = |(name, _): &(String, Holds)| name == key.strip_suffix("_text").unwrap_or(key);
+            key == "dataset"
+                || key == "field"
+                || units.contains(key)
+                || self.keys.iter().chain(&self.values).any(named)
+        };
+        let tags =
+            self.tag_keys.iter().map(|key| if taken(key) { format!("tag.{key}") } else { key.clone() });
+        ["dataset".to_owned(), "field".to_owned()]
+            .into_iter()
+            .chain(tags)
+            .chain(units.iter().cloned())
+            .collect()
     }
+
+    /// What one series has under [`Shape::labels`].
+    fn cells<'a>(&'a self, head: Head<'a>) -> impl Iterator<Item = Option<&'a str>> {
+        let unit = move |name: &String| {
+            head.other_units.iter().find(|other| other.0 == *name).map(|other| other.1.as_str()).or(head.unit)
+        };
+        [Some(head.dataset), Some(head.field)]
+            .into_iter()
+            .chain(self.tag_keys.iter().map(move |key| head.tags.get(key)))
+            .chain([head.unit])
+            .chain(self.other_units.iter().map(unit))
+    }
+}
+
+fn flag_text(flags: Flags) -> String {
+    flags.names().collect::<Vec<_>>().join(",")
 }
 
 pub(crate) trait Output {
     fn begin(&mut self, shape: &Shape) -> Result<()>;
     fn readings(&mut self, head: Head, next: &mut dyn FnMut() -> Result<Option<Slice>>) -> Result<()>;
-    fn buckets(&mut self, head: Head, starts: &[Nanos], columns: &[Column]) -> Result<()>;
+    fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()>;
     fn end(&mut self) -> Result<()>;
 }
 
@@ -53,15 +107,18 @@ impl Format {
         match self {
             Format::Json => "application/json",
             Format::Csv => "text/csv; charset=utf-8",
+            Format::Arrow => "application/vnd.apache.arrow.stream",
+            Format::Parquet => "application/vnd.apache.parquet",
         }
     }
 }
 
 pub(crate) fn for_query<'a>(query: &Query, bytes: &'a mut Spool) -> Box<dyn Output + 'a> {
-    let times = Times { epoch: query.epoch, day: (Nanos::MIN, String::new()) };
+    let times = Times::new(query.epoch);
     match query.format {
         Format::Json => Box::new(json::Json::new(bytes, times)),
         Format::Csv => Box::new(csv::Csv::new(bytes, times)),
+        format => Box::new(batches::Binary::new(format, bytes)),
     }
 }
 
@@ -113,6 +170,10 @@ struct Times {
 }
 
 impl Times {
+    fn new(epoch: Option<Precision>) -> Times {
+        Times { epoch, day: (Nanos::MIN, String::new()) }
+    }
+
     fn put(&mut self, out: &mut Spool, time: Nanos, quote: &str) {
         if let Some(unit) = self.epoch {
             return out.put_integer(time.div_euclid(unit.nanos()));

@@ -1,9 +1,14 @@
-//! The aggregates over the readings in a bucket, and the columns that they fill.
+//! The aggregates, and the columns that they fill.
 
 use std::sync::Arc;
 
+use weir_core::curve::Flags;
 use weir_core::suggest::remedy;
 use weir_core::summary::Stats;
+use weir_core::time::Nanos;
+
+use super::curves::Pooled;
+use super::gather::Gathered;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Aggregate {
@@ -17,9 +22,20 @@ pub(crate) enum Aggregate {
     Last,
     /// From 0 to 100.
     Percentile(f64),
+    Curve(Figure),
 }
 
-const NAMES: [(&str, Aggregate); 10] = [
+/// An aggregate of the curve between readings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Figure {
+    TimeMean,
+    Integral,
+    Consumption,
+    Hdd,
+    Cdd,
+}
+
+const NAMES: [(&str, Aggregate); 15] = [
     ("count", Aggregate::Count),
     ("sum", Aggregate::Sum),
     ("min", Aggregate::Min),
@@ -30,25 +46,44 @@ const NAMES: [(&str, Aggregate); 10] = [
     ("last", Aggregate::Last),
     ("median", Aggregate::Percentile(50.0)),
     ("p95", Aggregate::Percentile(95.0)),
+    ("time_mean", Aggregate::Curve(Figure::TimeMean)),
+    ("integral", Aggregate::Curve(Figure::Integral)),
+    ("consumption", Aggregate::Curve(Figure::Consumption)),
+    ("hdd", Aggregate::Curve(Figure::Hdd)),
+    ("cdd", Aggregate::Curve(Figure::Cdd)),
 ];
 
 /// One aggregate for every bucket.
 #[derive(Debug)]
 pub(crate) enum Column {
+    Times(Vec<Nanos>),
     Counts(Vec<u64>),
     /// NaN stands for null.
     Numbers(Vec<f64>),
     Texts(Vec<Option<Arc<str>>>),
+    Flags(Vec<Flags>),
 }
 
-/// What has been gathered of one bucket.
-#[derive(Clone, Default)]
-pub(super) struct Gathered {
-    pub stats: Stats,
-    /// Every value, if a percentile is asked for.
-    pub values: Vec<f64>,
-    /// For text, the first and last values.
-    pub texts: [Option<Arc<str>>; 2],
+impl Column {
+    pub fn len(&self) -> usize {
+        match self {
+            Column::Times(cells) => cells.len(),
+            Column::Counts(cells) => cells.len(),
+            Column::Numbers(cells) => cells.len(),
+            Column::Texts(cells) => cells.len(),
+            Column::Flags(cells) => cells.len(),
+        }
+    }
+
+    pub(super) fn append(&mut self, more: Column) {
+        match (self, more) {
+            (Column::Counts(cells), Column::Counts(more)) => cells.extend(more),
+            (Column::Numbers(cells), Column::Numbers(more)) => cells.extend(more),
+            (Column::Texts(cells), Column::Texts(more)) => cells.extend(more),
+            (Column::Flags(cells), Column::Flags(more)) => cells.extend(more),
+            _ => unreachable!("an aggregate of one group has one type"),
+        }
+    }
 }
 
 impl Aggregate {
@@ -68,36 +103,49 @@ impl Aggregate {
         matches!(self, Aggregate::Count | Aggregate::First | Aggregate::Last)
     }
 
-    pub(super) fn column(self, text: bool) -> Column {
+    pub fn is_curve(self) -> bool {
+        matches!(self, Aggregate::Curve(_))
+    }
+
+    /// `factor` turns a curve's figure into the unit shown.
+    pub(super) fn column(
+        self,
+        text: bool,
+        gathered: &mut [Gathered],
+        pooled: &[Pooled],
+        factor: f64,
+    ) -> Column {
         match self {
-            Aggregate::Count => Column::Counts(Vec::new()),
-            _ if text => Column::Texts(Vec::new()),
-            _ => Column::Numbers(Vec::new()),
+            Aggregate::Count => Column::Counts(gathered.iter().map(|bucket| bucket.stats.count).collect()),
+            Aggregate::Curve(figure) => {
+                Column::Numbers(pooled.iter().map(|bucket| bucket.figure(figure) * factor).collect())
+            }
+            Aggregate::First | Aggregate::Last if text => {
+                let end = usize::from(self == Aggregate::Last);
+                Column::Texts(gathered.iter().map(|bucket| bucket.texts[end].clone()).collect())
+            }
+            _ if text => Column::Numbers(vec![f64::NAN; gathered.len()]),
+            _ => Column::Numbers(gathered.iter_mut().map(|bucket| self.of(bucket)).collect()),
         }
     }
 
-    pub(super) fn finish(self, bucket: &mut Gathered, column: &mut Column) {
+    #[inline]
+    fn of(self, bucket: &mut Gathered) -> f64 {
         let Stats { count, sum, m2, min, max, first, last } = bucket.stats;
-        match column {
-            Column::Counts(counts) => counts.push(count),
-            Column::Texts(texts) => texts.push(
-                bucket.texts[usize::from(self == Aggregate::Last)].clone().filter(|_| self.takes_text()),
-            ),
-            Column::Numbers(numbers) => numbers.push(match self {
-                _ if count == 0 => f64::NAN,
-                Aggregate::Count => count as f64,
-                Aggregate::Sum => sum,
-                Aggregate::Min => min,
-                Aggregate::Max => max,
-                // Rounding in the sum must not put the mean of equal values beside them.
-                Aggregate::Mean => (sum / count as f64).max(min).min(max),
-                Aggregate::Stddev if count == 1 => f64::NAN,
-                Aggregate::Stddev if min == max => 0.0,
-                Aggregate::Stddev => (m2 / (count - 1) as f64).sqrt(),
-                Aggregate::First => first.value,
-                Aggregate::Last => last.value,
-                Aggregate::Percentile(percent) => percentile(&mut bucket.values, percent),
-            }),
+        match self {
+            _ if count == 0 => f64::NAN,
+            Aggregate::Count | Aggregate::Curve(_) => unreachable!("these have columns of their own"),
+            Aggregate::Sum => sum,
+            Aggregate::Min => min,
+            Aggregate::Max => max,
+            // Rounding in the sum must not put the mean of equal values beside them.
+            Aggregate::Mean => (sum / count as f64).max(min).min(max),
+            Aggregate::Stddev if count == 1 => f64::NAN,
+            Aggregate::Stddev if min == max => 0.0,
+            Aggregate::Stddev => (m2 / (count - 1) as f64).sqrt(),
+            Aggregate::First => first.value,
+            Aggregate::Last => last.value,
+            Aggregate::Percentile(percent) => percentile(&mut bucket.values, percent),
         }
     }
 }

@@ -7,8 +7,7 @@ use weir_core::time::{Nanos, Span};
 use weir_store::scan::Part;
 
 use super::aggregate::Column;
-use super::plan::{Group, Plan};
-use super::{Query, buckets};
+use super::buckets::Task;
 use crate::error::Result;
 use crate::snapshot::{Snapshot, Wanted};
 
@@ -20,24 +19,17 @@ pub(crate) enum Fill {
     Linear,
 }
 
-pub(super) fn apply(
-    snapshot: &Snapshot,
-    query: &Query,
-    plan: &Plan,
-    group: &Group,
-    edges: &[Nanos],
-    columns: &mut [Column],
-) -> Result<()> {
+pub(super) fn apply(task: Task, edges: &[Nanos], columns: &mut [Column]) -> Result<()> {
+    let Task { snapshot, query, plan, group } = task;
     let Some(calendar) = plan.buckets.filter(|_| query.fill != Fill::Null && edges.len() > 1) else {
         return Ok(());
     };
     let (starts, end) = (&edges[..edges.len() - 1], edges[edges.len() - 1]);
     // A cut bucket is another bucket than the whole one, so where the range cuts one, the whole one is the neighbour.
     let whole = |bucket: Span| {
-        buckets::unfilled(snapshot, query, plan, group, &[bucket.start, bucket.end], bucket)
-            .map(|columns| (bucket.start, columns))
+        task.unfilled(&[bucket.start, bucket.end], bucket).map(|columns| (bucket.start, columns))
     };
-    let members = || (0..group.members.len()).map(|member| plan.wanted(group, member));
+    let members = || plan.members(group);
     let cut_start = plan.span.start > edges[0];
     let search_from = if cut_start { edges[1] } else { edges[0] };
     let before = members()
@@ -61,7 +53,7 @@ pub(super) fn apply(
             _ => None,
         };
         match column {
-            Column::Counts(_) => {}
+            Column::Counts(_) | Column::Times(_) | Column::Flags(_) => {}
             Column::Numbers(values) => {
                 fill_numbers(query.fill, starts, values, anchor(&before), anchor(&after))
             }

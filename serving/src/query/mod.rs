@@ -2,12 +2,19 @@
 
 mod aggregate;
 mod buckets;
+mod curves;
 mod fill;
+mod gather;
 mod params;
 mod plan;
+mod profile;
 mod raw;
+mod shape;
+mod table;
+mod units;
 
 use weir_core::reading::Readings;
+use weir_core::time::Nanos;
 use weir_store::scan::Slice;
 
 use crate::error::Result;
@@ -15,38 +22,64 @@ use crate::output::{Output, Shape};
 use crate::snapshot::Snapshot;
 
 pub(crate) use aggregate::Column;
+use buckets::Task;
 pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
+pub use table::SeriesTable;
 
 /// Writes the answer of `/series`.
 pub(crate) fn series(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Result<()> {
-    let plans = Plan::all(snapshot, query)?;
-    plan::check_size(snapshot, query, &plans)?;
-    let quality =
-        query.format == Format::Csv && query.aggregates.is_empty() && raw::any_not_good(snapshot, &plans)?;
-    output.begin(&Shape::of(
-        query,
-        plans.iter().flat_map(|plan| &plan.groups).map(|group| &group.tags),
-        quality,
-    ))?;
+    let (plans, shape) = prepare(snapshot, query)?;
+    output.begin(&shape)?;
     for plan in &plans {
-        let edges = if query.aggregates.is_empty() { Vec::new() } else { plan.edges() };
+        let rows = Rows::of(query, plan);
         for group in &plan.groups {
-            let head = plan.head(group);
-            if !query.aggregates.is_empty() {
-                let columns = buckets::columns(snapshot, query, plan, group, &edges)?;
-                output.buckets(head, &edges[..edges.len() - 1], &columns)?;
-            } else if let Some(most) = query.max_points {
-                let mut thinned =
-                    Slice::of(raw::thin(snapshot, plan.wanted(group, 0), plan.span, most)?, None);
-                output.readings(head, &mut || Ok(thinned.take()))?;
-            } else {
-                let mut scan = snapshot.scan(plan.wanted(group, 0), plan.span)?;
-                output.readings(head, &mut || snapshot.check().and_then(|()| Ok(scan.next_slice()?)))?;
-            }
+            rows.write(Task { snapshot, query, plan, group }, output)?;
         }
     }
     output.end()
+}
+
+fn prepare(snapshot: &Snapshot, query: &Query) -> Result<(Vec<Plan>, Shape)> {
+    let plans = Plan::all(snapshot, query)?;
+    plan::check_size(snapshot, query, &plans)?;
+    let quality =
+        query.format != Format::Json && query.aggregates.is_empty() && raw::any_not_good(snapshot, &plans)?;
+    let shape = shape::of(snapshot, query, &plans, quality);
+    Ok((plans, shape))
+}
+
+/// The buckets that all of a plan's groups share, and their labels.
+struct Rows {
+    edges: Vec<Nanos>,
+    keys: Vec<Column>,
+}
+
+impl Rows {
+    fn of(query: &Query, plan: &Plan) -> Rows {
+        let edges = if query.aggregates.is_empty() { Vec::new() } else { plan.edges() };
+        let keys = match &query.profile[..] {
+            [] => vec![Column::Times(edges[..edges.len().saturating_sub(1)].to_vec())],
+            keys => profile::key_columns(keys),
+        };
+        Rows { edges, keys }
+    }
+
+    fn write(&self, task: Task, output: &mut dyn Output) -> Result<()> {
+        let Task { snapshot, query, plan, group } = task;
+        let head = plan.head(group);
+        if !query.profile.is_empty() {
+            output.buckets(head, &self.keys, &profile::columns(task, &self.edges)?)
+        } else if !query.aggregates.is_empty() {
+            output.buckets(head, &self.keys, &task.columns(&self.edges)?)
+        } else if let Some(most) = query.max_points {
+            let mut thinned = Slice::of(raw::thin(snapshot, plan.wanted(group, 0), plan.span, most)?, None);
+            output.readings(head, &mut || Ok(thinned.take()))
+        } else {
+            let mut scan = snapshot.scan(plan.wanted(group, 0), plan.span)?;
+            output.readings(head, &mut || snapshot.check().and_then(|()| Ok(scan.next_slice()?)))
+        }
+    }
 }
 
 /// Writes the answer of `/latest`.
@@ -59,7 +92,7 @@ pub(crate) fn latest(snapshot: &Snapshot, query: &Query, output: &mut dyn Output
         }
     }
     let quality = found.iter().any(|(_, reading)| reading.quality != Default::default());
-    output.begin(&Shape::of(query, found.iter().map(|(head, _)| head.tags), quality))?;
+    output.begin(&shape::of(snapshot, query, &plans, quality))?;
     for (head, reading) in found {
         let mut only = Slice::of(Readings::from_iter([reading]), None);
         output.readings(head, &mut || Ok(only.take()))?;

@@ -9,8 +9,9 @@ use weir_core::suggest::remedy;
 use weir_core::time::{Every, Precision, Zone, parse_instant, parse_zone};
 use weir_core::unit::Unit;
 
-use super::aggregate::Aggregate;
+use super::aggregate::{Aggregate, Figure};
 use super::fill::Fill;
+use super::profile::Key;
 use crate::error::{Error, Result};
 
 /// The pairs of a query string.
@@ -19,6 +20,20 @@ pub(crate) struct Params(Vec<(String, String)>);
 impl Params {
     pub fn new(query: Option<&str>) -> Params {
         Params(form_urlencoded::parse(query.unwrap_or("").as_bytes()).into_owned().collect())
+    }
+
+    pub fn from_pairs(pairs: Vec<(String, String)>) -> Params {
+        Params(pairs)
+    }
+
+    pub fn format(&self) -> Result<Format> {
+        let formats = [
+            ("json", Format::Json),
+            ("csv", Format::Csv),
+            ("arrow", Format::Arrow),
+            ("parquet", Format::Parquet),
+        ];
+        Ok(self.choice("format", &formats)?.unwrap_or_default())
     }
 
     /// Refuses a parameter that is not among `known`, where `tag.KEY` stands for any tag.
@@ -117,7 +132,7 @@ pub(crate) struct SelectionParams {
     unit: Option<String>,
     /// `s`, `ms`, `us` or `ns` gives times as integers.
     epoch: Option<String>,
-    /// `json` or `csv`.
+    /// `json`, or one long table as `csv`, `arrow` or `parquet`.
     format: Option<String>,
 }
 
@@ -133,8 +148,13 @@ pub(crate) struct SeriesParams {
     every: Option<String>,
     /// The zone of buckets and dates. By default the dataset's, or else UTC.
     tz: Option<String>,
-    /// Comma-separated: count, sum, min, max, mean, stddev, first, last, or a percentile such as p95.
+    /// Comma-separated: count, sum, min, max, mean, stddev, first, last, a percentile such as p95,
+    /// time_mean, integral, consumption, hdd or cdd.
     agg: Option<String>,
+    /// The base temperature of hdd and cdd, in the unit shown.
+    base: Option<f64>,
+    /// Groups by `hour`, `weekday` or `day_type` (comma-separated) in place of time.
+    profile: Option<String>,
     /// Comma-separated `tag.KEY`, or `all` for one group per field.
     by: Option<String>,
     /// `null`, `previous` or `linear`.
@@ -148,6 +168,8 @@ pub(crate) enum Format {
     #[default]
     Json,
     Csv,
+    Arrow,
+    Parquet,
 }
 
 #[derive(Debug, Default)]
@@ -160,6 +182,8 @@ pub(crate) struct Query {
     pub every: Option<Every>,
     pub zone: Option<Zone>,
     pub aggregates: Vec<(String, Aggregate)>,
+    pub base: Option<f64>,
+    pub profile: Vec<Key>,
     /// The tags that groups keep. `None` leaves each series alone.
     pub by: Option<Vec<String>>,
     pub unit: Option<Unit>,
@@ -199,6 +223,11 @@ impl Query {
             every: params.one("every", Every::parse)?,
             zone: params.one("tz", parse_zone)?,
             aggregates: params.list("agg").into_iter().map(aggregate).collect::<Result<_>>()?,
+            base: params.one("base", |text| {
+                let number = text.parse().ok().filter(|base: &f64| base.is_finite());
+                number.ok_or_else(|| format!("{text:?} is not a number; write it like 15.5"))
+            })?,
+            profile: params.list("profile").iter().map(|name| Key::parse(name)).collect::<Result<_>>()?,
             by: groups(&params.list("by"))?,
             unit: params.one("unit", Unit::parse)?,
             fill: params
@@ -209,24 +238,48 @@ impl Query {
                 .unwrap_or_default(),
             max_points: params.number("max_points", 2..=10_000_000)?,
             epoch: params.one("epoch", Precision::parse)?,
-            format: params
-                .choice("format", &[("json", Format::Json), ("csv", Format::Csv)])?
-                .unwrap_or_default(),
+            format: params.format()?,
         };
+        query.fault().map_or(Ok(query), |fault| Err(Error::Invalid(fault)))
+    }
+
+    /// What is wrong with parameters that are each right alone.
+    fn fault(&self) -> Option<String> {
+        let (filled, profiled) = (self.fill != Fill::Null, !self.profile.is_empty());
         let for_buckets = [
-            ("every", query.every.is_some()),
-            ("by", query.by.is_some()),
-            ("fill", query.fill != Fill::Null),
+            ("every", self.every.is_some()),
+            ("by", self.by.is_some()),
+            ("fill", filled),
+            ("profile", profiled),
         ];
-        match for_buckets.iter().find(|(_, given)| *given) {
-            Some((name, _)) if query.aggregates.is_empty() => {
-                Err(Error::Invalid(format!("{name} needs an aggregate; add one, such as agg=mean")))
+        let degree_days =
+            self.asks(|aggregate| matches!(aggregate, Aggregate::Curve(Figure::Hdd | Figure::Cdd)));
+        Some(match for_buckets.iter().find(|(_, given)| *given) {
+            Some((name, _)) if self.aggregates.is_empty() => {
+                format!("{name} needs an aggregate; add one, such as agg=mean")
             }
-            _ if query.max_points.is_some() && !query.aggregates.is_empty() => Err(Error::Invalid(
-                "max_points thins raw readings; leave out agg, or choose a wider every".to_owned(),
-            )),
-            _ => Ok(query),
-        }
+            _ if self.max_points.is_some() && !self.aggregates.is_empty() => {
+                "max_points thins raw readings; leave out agg, or choose a wider every".to_owned()
+            }
+            _ if profiled && (self.every.is_some() || filled) => {
+                "a profile has its own buckets; leave out every and fill".to_owned()
+            }
+            _ if degree_days && self.base.is_none() => {
+                "hdd and cdd need a base temperature; add one, such as base=15.5".to_owned()
+            }
+            _ if !degree_days && self.base.is_some() => {
+                "base is for degree days; add agg=hdd or cdd".to_owned()
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn asks(&self, for_one: impl Fn(Aggregate) -> bool) -> bool {
+        self.aggregates.iter().any(|(_, aggregate)| for_one(*aggregate))
+    }
+
+    pub fn asks_curve(&self) -> bool {
+        self.asks(Aggregate::is_curve)
     }
 }
 

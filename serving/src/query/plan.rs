@@ -1,14 +1,19 @@
 //! What a query will read from one dataset: its groups of series, its range and its buckets.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use weir_catalog::Kind;
+use weir_core::curve::Behaviour;
 use weir_core::registry::Series;
 use weir_core::suggest::remedy;
 use weir_core::tags::Tags;
 use weir_core::time::{Buckets, Nanos, Span, parse_instant, rfc3339};
-use weir_core::unit::Unit;
 
-use super::{Format, Query, raw};
+use super::aggregate::{Aggregate, Figure};
+use super::buckets::Task;
+use super::units::Units;
+use super::{Format, Query, curves, profile, raw};
 use crate::error::{Error, Result};
 use crate::output::Head;
 use crate::snapshot::{Snapshot, Wanted};
@@ -25,7 +30,9 @@ pub(super) struct Plan {
 /// The series of one field that are answered as one.
 pub(super) struct Group {
     pub tags: Tags,
-    pub unit: Option<String>,
+    /// Known only where a curve is asked for.
+    pub kind: Kind,
+    pub units: Arc<Units>,
     pub members: Vec<Series>,
 }
 
@@ -69,20 +76,33 @@ impl Plan {
             )));
         }
         let groups = groups(snapshot, query, &dataset)?;
-        let mut plan =
-            Plan { dataset, groups, span, buckets: query.every.map(|every| Buckets { every, zone }) };
+        let every = query.every.or(profile::width(&query.profile));
+        let mut plan = Plan { dataset, groups, span, buckets: every.map(|every| Buckets { every, zone }) };
         if !query.aggregates.is_empty() {
-            plan.close_span(snapshot)?;
+            plan.close_span(snapshot, query)?;
         }
         Ok(plan)
     }
 
-    fn close_span(&mut self, snapshot: &Snapshot) -> Result<()> {
+    fn close_span(&mut self, snapshot: &Snapshot, query: &Query) -> Result<()> {
         let members = || self.groups.iter().flat_map(|group| &group.members);
         let mut span = self.span;
         if span.end == Nanos::MAX {
-            let newest = members().filter_map(|series| snapshot.newest(&self.dataset, series));
-            span.end = newest.map(|(reading, _)| reading.time + 1).max().unwrap_or(0);
+            let end = |group, series| {
+                let (newest, _) = snapshot.newest(&self.dataset, series)?;
+                let task = Task { snapshot, query, plan: self, group };
+                let lasts = match query.asks_curve().then(|| curves::behaviour(task, series)) {
+                    Some(Behaviour::Interval { duration }) if newest.duration == 0 => duration,
+                    Some(Behaviour::Interval { .. }) => newest.duration,
+                    _ => 0,
+                };
+                Some(newest.time.saturating_add(lasts.max(1)))
+            };
+            let ends = self
+                .groups
+                .iter()
+                .flat_map(|group| group.members.iter().filter_map(move |series| end(group, series)));
+            span.end = ends.max().unwrap_or(0);
         }
         if span.start == Nanos::MIN {
             span.start = span.end;
@@ -93,7 +113,13 @@ impl Plan {
             }
         }
         // With no reading after `from`, the answer is still a bucket that says so.
-        self.span = Span { end: span.end.max(span.start + Nanos::from(self.span.end == Nanos::MAX)), ..span };
+        span.end = span.end.max(span.start + Nanos::from(self.span.end == Nanos::MAX));
+        // Only `from` and `to` cut a bucket.
+        if let Some(buckets) = self.buckets.filter(|_| span.start < span.end) {
+            span.start = buckets.around(span.start).start.max(self.span.start);
+            span.end = buckets.around(span.end - 1).end.min(self.span.end);
+        }
+        self.span = span;
         Ok(())
     }
 
@@ -107,7 +133,15 @@ impl Plan {
     }
 
     pub fn wanted<'a>(&'a self, group: &'a Group, member: usize) -> Wanted<'a> {
-        Wanted { dataset: &self.dataset, series: &group.members[member], unit: group.unit.as_deref() }
+        Wanted {
+            dataset: &self.dataset,
+            series: &group.members[member],
+            unit: group.units.readings.as_deref(),
+        }
+    }
+
+    pub fn members<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = Wanted<'a>> {
+        (0..group.members.len()).map(|member| self.wanted(group, member))
     }
 
     pub fn head<'a>(&'a self, group: &'a Group) -> Head<'a> {
@@ -115,7 +149,8 @@ impl Plan {
             dataset: &self.dataset,
             field: &group.members[0].key.field,
             tags: &group.tags,
-            unit: group.unit.as_deref(),
+            unit: group.units.shown.as_deref(),
+            other_units: &group.units.others,
         }
     }
 }
@@ -139,36 +174,52 @@ fn groups(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Vec<Group
     keyed.sort_by(|(a_tags, a), (b_tags, b)| {
         (&a.key.field, a_tags, a.key.text).cmp(&(&b.key.field, b_tags, b.key.text))
     });
-    let mut groups = Vec::new();
+    let (mut groups, mut passed_over) = (Vec::new(), None);
     for field in keyed.chunk_by(|a, b| a.1.key.field == b.1.key.field) {
-        let numbers = field.iter().find(|(_, series)| !series.key.text);
-        let unit =
-            numbers.map(|(_, series)| shown_unit(snapshot, query, dataset, series)).transpose()?.flatten();
+        let series = || field.iter().map(|(_, series)| series);
+        let name = &field[0].1.key.field;
+        let kind = if query.asks_curve() { snapshot.kind(dataset, name, series()) } else { Kind::Sample };
+        match unfit(query, dataset, name, kind) {
+            None => {}
+            Some(fault) if query.filter.fields.is_empty() => {
+                passed_over.get_or_insert(fault);
+                continue;
+            }
+            Some(fault) => return Err(Error::Invalid(fault)),
+        }
+        let units = |text: bool| match series().find(|series| series.key.text == text) {
+            Some(series) => Units::of(snapshot, query, dataset, series, kind).map(Arc::new),
+            None => Ok(Arc::default()),
+        };
+        let units = [units(false)?, units(true)?];
         groups.extend(field.chunk_by(|a, b| a.0 == b.0 && a.1.key.text == b.1.key.text).map(|members| {
             Group {
                 tags: members[0].0.clone(),
-                unit: unit.clone().filter(|_| !members[0].1.key.text),
+                kind,
+                units: units[usize::from(members[0].1.key.text)].clone(),
                 members: members.iter().map(|(_, series)| series.clone()).collect(),
             }
         }));
     }
-    Ok(groups)
+    match passed_over {
+        Some(fault) if groups.is_empty() && !query.datasets.is_empty() => Err(Error::Invalid(fault)),
+        _ => Ok(groups),
+    }
 }
 
-fn shown_unit(snapshot: &Snapshot, query: &Query, dataset: &str, series: &Series) -> Result<Option<String>> {
-    let own = snapshot.unit(dataset, &series.key.field);
-    let Some(asked) = &query.unit else { return Ok(own.map(str::to_owned)) };
-    let fault = match own.map(|own| Unit::parse(own)?.conversion_to(asked)) {
-        Some(Ok(_)) => return Ok(Some(asked.name().to_owned())),
-        Some(Err(fault)) => fault,
-        None => format!("it has no unit; declare one under [datasets.{dataset}.fields.{}]", series.key.field),
-    };
-    Err(Error::Invalid(format!(
-        "cannot give {dataset}.{}{} in {}: {fault}",
-        series.key.field,
-        series.key.tags,
-        asked.name()
-    )))
+/// Why a field of this kind cannot give what is asked for, if it cannot.
+fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String> {
+    let said = format!("{dataset}.{field} is of kind {:?}", kind.name());
+    if kind.is_meter() {
+        query.base.map(|_| format!("{said}, and degree days are of a temperature; choose another field"))
+    } else {
+        query.asks(|aggregate| aggregate == Aggregate::Curve(Figure::Consumption)).then(|| {
+            format!(
+                "{said}, and consumption is of a meter; under [datasets.{dataset}.fields.{field}] declare \
+                 kind = \"counter\" for a register or kind = \"interval\" for amounts, or use agg=integral for a rate"
+            )
+        })
+    }
 }
 
 /// Refuses an answer that is too large, before any of it is made.
@@ -192,10 +243,12 @@ pub(super) fn check_size(snapshot: &Snapshot, query: &Query, plans: &[Plan]) -> 
             .filter(|_| !plan.groups.is_empty())
             .map_or(1.0, |buckets| buckets.estimate(plan.span).round().max(1.0))
     };
-    if plans.iter().map(|plan| buckets(plan) * plan.groups.len() as f64).sum::<f64>() > limit as f64 {
+    let profiled = !query.profile.is_empty();
+    let rows = |plan| if profiled { profile::cells(&query.profile) as f64 } else { buckets(plan) };
+    if plans.iter().map(|plan| rows(plan) * plan.groups.len() as f64).sum::<f64>() > limit as f64 {
         return too_many("buckets", "narrow the range, or choose a wider every");
     }
-    plans
-        .iter()
-        .try_for_each(|plan| snapshot.check_memory(buckets(plan) * 8.0 * (query.aggregates.len() + 1) as f64))
+    // A profile holds all of a series' hours at once.
+    let each = if profiled { 200 } else { 8 * (query.aggregates.len() + 2) };
+    plans.iter().try_for_each(|plan| snapshot.check_memory(buckets(plan) * each as f64))
 }

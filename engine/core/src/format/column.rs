@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use pco::data_types::Number;
 use pco::{ChunkConfig, standalone};
 
+use super::segment::Packing;
 use super::wire::{self, Put, Reader};
 use super::{FormatError, Result};
 use crate::reading::{Mark, Readings, ValueType};
@@ -30,10 +31,13 @@ const LEVEL: usize = 6;
 
 const POWERS: [f64; 10] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 
-fn put_pco<T: Number>(out: &mut Vec<u8>, numbers: &[T]) {
+fn put_pco<T: Number>(out: &mut Vec<u8>, numbers: &[T], packing: Packing) {
     out.extend(
-        standalone::simple_compress(numbers, &ChunkConfig::default().with_compression_level(LEVEL))
-            .expect("the default settings are valid"),
+        standalone::simple_compress(
+            numbers,
+            &ChunkConfig::default().with_compression_level(if packing == Packing::Tight { LEVEL } else { 0 }),
+        )
+        .expect("the default settings are valid"),
     );
 }
 
@@ -45,7 +49,7 @@ fn read_pco<T: Number>(bytes: &[u8], count: usize) -> Result<Vec<T>> {
     }
 }
 
-pub(super) fn put_integers(out: &mut Vec<u8>, numbers: &[i64]) {
+pub(super) fn put_integers(out: &mut Vec<u8>, numbers: &[i64], packing: Packing) {
     let step = numbers.get(1).map_or(0, |second| second.wrapping_sub(numbers[0]));
     if numbers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
         out.push(STEADY);
@@ -53,7 +57,7 @@ pub(super) fn put_integers(out: &mut Vec<u8>, numbers: &[i64]) {
         out.put_signed(step);
     } else {
         out.push(INTEGERS);
-        put_pco(out, numbers);
+        put_pco(out, numbers, packing);
     }
 }
 
@@ -77,6 +81,24 @@ fn as_decimal(bits: u64, power: f64) -> Option<i64> {
     ((whole as f64 / power).to_bits() == bits).then_some(whole)
 }
 
+/// One float, in a few bytes if it has at most six decimal places.
+pub(super) fn put_short(out: &mut Vec<u8>, value: f64) {
+    let decimal = |places: usize| Some((as_decimal(value.to_bits(), POWERS[places])?, places));
+    match (0..7).find_map(decimal).filter(|(whole, _)| whole.unsigned_abs() < 1 << 48) {
+        Some((whole, places)) => out.put_signed(whole << 3 | places as i64),
+        None => {
+            out.put_signed(7);
+            out.put_float(value);
+        }
+    }
+}
+
+#[inline]
+pub(super) fn read_short(reader: &mut Reader) -> Result<f64> {
+    let short = reader.signed()?;
+    if short & 7 == 7 { reader.float() } else { Ok((short >> 3) as f64 / POWERS[short as usize & 7]) }
+}
+
 /// Sensors mostly send a few decimal places, and those compress faster and better as integers.
 fn decimals(bits: &[u64]) -> Option<(usize, Vec<i64>)> {
     let (mut places, mut wholes) = (0, Vec::with_capacity(bits.len()));
@@ -92,13 +114,13 @@ fn decimals(bits: &[u64]) -> Option<(usize, Vec<i64>)> {
     Some((places, wholes))
 }
 
-fn put_floats(out: &mut Vec<u8>, bits: &[u64]) {
+fn put_floats(out: &mut Vec<u8>, bits: &[u64], packing: Packing) {
     if let Some((places, wholes)) = decimals(bits) {
         out.extend([DECIMALS, places as u8]);
-        put_integers(out, &wholes);
+        put_integers(out, &wholes, packing);
     } else {
         out.push(FLOATS);
-        put_pco(out, &bits.iter().map(|bits| f64::from_bits(*bits)).collect::<Vec<_>>());
+        put_pco(out, &bits.iter().map(|bits| f64::from_bits(*bits)).collect::<Vec<_>>(), packing);
     }
 }
 
@@ -114,7 +136,7 @@ fn read_bits(bytes: &[u8], count: usize) -> Result<Vec<u64>> {
 }
 
 /// Everything but the times, as tagged columns.
-pub(super) fn put_values(out: &mut Vec<u8>, readings: &Readings) {
+pub(super) fn put_values(out: &mut Vec<u8>, readings: &Readings, packing: Packing) {
     let mut column = |tag: u8, fill: &mut dyn FnMut(&mut Vec<u8>)| {
         let mut bytes = Vec::new();
         fill(&mut bytes);
@@ -123,11 +145,11 @@ pub(super) fn put_values(out: &mut Vec<u8>, readings: &Readings) {
     };
     if readings.marks.iter().any(|mark| mark.0 != 0) {
         let marks: Vec<i64> = readings.marks.iter().map(|mark| mark.0.into()).collect();
-        column(MARKS, &mut |out| put_integers(out, &marks));
+        column(MARKS, &mut |out| put_integers(out, &marks, packing));
     }
     if !readings.durations.is_empty() {
         let durations: Vec<Nanos> = (0..readings.len()).map(|index| readings.duration(index)).collect();
-        column(DURATIONS, &mut |out| put_integers(out, &durations));
+        column(DURATIONS, &mut |out| put_integers(out, &durations, packing));
     }
     if readings.marks[0].is_text() {
         let (mut numbers, mut dictionary) = (HashMap::<&str, i64>::default(), Vec::new());
@@ -141,12 +163,12 @@ pub(super) fn put_values(out: &mut Vec<u8>, readings: &Readings) {
             })
             .collect();
         column(TEXTS, &mut |out| out.extend(wire::compress(&dictionary)));
-        column(VALUES, &mut |out| put_integers(out, &codes));
+        column(VALUES, &mut |out| put_integers(out, &codes, packing));
     } else if readings.marks.iter().all(|mark| mark.value_type() == ValueType::Float) {
-        column(VALUES, &mut |out| put_floats(out, &readings.bits));
+        column(VALUES, &mut |out| put_floats(out, &readings.bits, packing));
     } else {
         let wholes: Vec<i64> = readings.bits.iter().map(|bits| *bits as i64).collect();
-        column(VALUES, &mut |out| put_integers(out, &wholes));
+        column(VALUES, &mut |out| put_integers(out, &wholes, packing));
     }
 }
 

@@ -111,19 +111,22 @@ impl Translation {
     ) -> Result<(), (String, String, String)> {
         let (field, text) = (&self.fields[self.series_fields[code / 2] as usize], code % 2 == 1);
         if let Some((dataset, tags)) = &self.keys[key] {
-            self.tables[key] = match (registry.find_table(dataset, tags), registry.refusal(limit)) {
-                (Some(table), _) => table,
-                (None, Some(reason)) => return Err((dataset.to_string(), format!("{field}{tags}"), reason)),
-                (None, None) => {
-                    let table = registry.add_table(dataset, tags);
-                    registry.add_column(table, field, text);
-                    table
-                }
-            };
+            self.tables[key] =
+                match (registry.find_table(dataset, tags), registry.refusal(Some(dataset), limit)) {
+                    (Some(table), _) => table,
+                    (None, Some(reason)) => {
+                        return Err((dataset.to_string(), format!("{field}{tags}"), reason));
+                    }
+                    (None, None) => {
+                        let table = registry.add_table(dataset, tags);
+                        registry.add_column(table, field, text);
+                        table
+                    }
+                };
             self.keys[key] = None;
         }
         let table = self.tables[key];
-        self.columns[code] = match (registry.find_column(table, field, text), registry.refusal(limit)) {
+        self.columns[code] = match (registry.find_column(table, field, text), registry.refusal(None, limit)) {
             (Some(column), _) => column,
             (None, None) => registry.add_column(table, field, text),
             (None, Some(reason)) => {

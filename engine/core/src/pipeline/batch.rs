@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -90,6 +91,8 @@ pub(super) struct Output<'a> {
     pub origin: Origin,
     place: Option<(i32, i64)>,
     rejects_in_message: u64,
+    /// What is left to [`Output::spend`].
+    allowance: usize,
     /// The readings stored and rejected before the present item.
     before_item: (usize, u64),
 }
@@ -113,6 +116,7 @@ impl<'a> Output<'a> {
             dictionary,
             memory,
             batch,
+            allowance: (64 << 20) + 16 * bytes,
             before_item: (0, 0),
             origin: Origin::default(),
             place: None,
@@ -156,6 +160,29 @@ impl<'a> Output<'a> {
         self.batch.items.rejected += 1;
         self.before_item.1 = self.batch.counts.rejected;
         self.keep_reject(dataset, reason, text);
+    }
+
+    /// Turns a panic into a reject. The message is in the journal, so it would otherwise stop every start.
+    pub fn guarded(&mut self, dataset: &str, text: &[u8], decode: impl FnOnce(&mut Self)) {
+        if catch_unwind(AssertUnwindSafe(|| decode(self))).is_err() {
+            self.reject_message(
+                dataset,
+                "it met a bug in Weir; report it, and reprocess once that is mended".to_owned(),
+                text,
+            );
+        }
+    }
+
+    /// Counts bytes that mapping copies or searches. A short message can repeat a long part of itself
+    /// for each of its items, and so ask for far more than its own size.
+    pub fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.allowance = self.allowance.saturating_sub(bytes);
+        if self.allowance == 0 {
+            return Err(
+                "its items repeat too much text, or have too long names; send smaller messages".to_owned()
+            );
+        }
+        Ok(())
     }
 
     pub fn skip_message(&mut self) {

@@ -21,12 +21,9 @@ impl Decoder {
         let bytes = piece.lines.as_ref().map_or(input.messages.len(), |(range, _)| range.len());
         self.memory = Memory::default();
         let mut out = Output::new(rules, self, piece, bytes);
+        let dataset = mapping.and_then(|mapping| mapping.dataset.as_deref()).unwrap_or("");
         if !input.notice.is_empty() {
-            out.keep_reject(
-                mapping.and_then(|mapping| mapping.dataset.as_deref()).unwrap_or(""),
-                input.notice.clone(),
-                &[],
-            );
+            out.keep_reject(dataset, input.notice.clone(), &[]);
         }
         for (index, message) in input.iter().enumerate() {
             let envelope = Envelope { input, message: &message, received: piece.arrival };
@@ -35,22 +32,25 @@ impl Decoder {
             let payload =
                 payload.strip_prefix("\u{feff}".as_bytes()).filter(|_| lines_before == 0).unwrap_or(payload);
             out.begin_message(index as u32, message.place, lines_before + 1);
-            match mapping.map(|mapping| mapping.at(envelope.arrival())) {
-                _ if payload.is_empty() => out.skip_message(),
-                Some(mapping) => {
-                    if mapping.looks_back() {
-                        *out.memory = Decoder::memory_for(mapping, false, |first| {
-                            mapping.decode(payload, &envelope, &mut Output::new(rules, first, piece, 0))
-                        });
+            out.guarded(dataset, payload, |out| {
+                match mapping.map(|mapping| mapping.at(envelope.arrival())) {
+                    _ if payload.is_empty() => out.skip_message(),
+                    Some(mapping) => {
+                        if mapping.looks_back() {
+                            *out.memory = Decoder::memory_for(mapping, false, |first| {
+                                mapping.decode(payload, &envelope, &mut Output::new(rules, first, piece, 0))
+                            });
+                        }
+                        mapping.decode(payload, &envelope, out);
                     }
-                    mapping.decode(payload, &envelope, &mut out);
+                    None if input.source.is_empty() => line_rows::decode(payload, None, &envelope, out),
+                    None => {
+                        let reason =
+                            format!("source {:?} is not defined; apply it and reprocess", input.source);
+                        out.reject_message("", reason, payload);
+                    }
                 }
-                None if input.source.is_empty() => line_rows::decode(payload, None, &envelope, &mut out),
-                None => {
-                    let reason = format!("source {:?} is not defined; apply it and reprocess", input.source);
-                    out.reject_message("", reason, payload);
-                }
-            }
+            });
             out.end_message();
         }
         out.finish()

@@ -13,6 +13,9 @@ use crate::reading::Value;
 /// The most values in one message, which bounds its tree at about 100 MB.
 const MOST_VALUES: usize = 1 << 20;
 
+/// After this many faults, a message no longer runs on past a line that begins another.
+const SEARCHES: usize = 8;
+
 /// Calls `each` with the number of lines before every message, its text, and its document or fault.
 pub(super) fn messages<'a>(
     payload: &'a [u8],
@@ -32,11 +35,17 @@ pub(super) fn messages<'a>(
     if rest.first() == Some(&b'{') && parse(rest, max_depth, &mut document).is_ok() {
         return emit(rest, Ok(&mut document));
     }
+    let (mut faults, mut window) = (0, 0);
     while !rest.is_empty() {
-        let (texts, length) = match split_first(rest) {
+        // A value that never closes is searched to the end of the payload, which must not happen on every line.
+        if window == 0 || faults < SEARCHES {
+            window = if faults < SEARCHES { rest.len() } else { next_message(rest) };
+        }
+        let (texts, length) = match split_first(&rest[..window]) {
             Ok(found) => found,
             Err(error) => {
                 let length = next_message(rest);
+                faults += 1;
                 emit(&rest[..length], Err(explain(&error)));
                 (Vec::new(), length)
             }
@@ -45,7 +54,10 @@ pub(super) fn messages<'a>(
             let text = text.get().as_bytes();
             emit(text, parse(text, max_depth, &mut document).map(|()| &mut document));
         }
-        rest = rest[length..].trim_ascii_start();
+        let after = rest[length..].trim_ascii_start();
+        window = if faults == SEARCHES { 0 } else { window.saturating_sub(rest.len() - after.len()) };
+        faults += usize::from(faults == SEARCHES);
+        rest = after;
     }
 }
 

@@ -73,7 +73,12 @@ impl Lines<'_> {
             if let Err(reason) = out.push(series, value, Quality::Good, 0) {
                 let (dataset, field) =
                     (out.dictionary.dataset_of(key).clone(), out.dictionary.field_of(series).name.clone());
-                out.reject_reading(&dataset, &field, reason, line::first_line(start));
+                out.reject_reading(
+                    &dataset,
+                    &field,
+                    reason,
+                    line::first_line(&start[..start.len().min(2048)]),
+                );
             }
             if !line::more_fields(rest) {
                 break;

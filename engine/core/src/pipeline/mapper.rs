@@ -15,7 +15,7 @@ use super::mapping::{Field, Tag};
 use super::path::Cursor;
 use super::stamp::{self, TimeFormat};
 use super::{Envelope, Mapping, presets};
-use crate::reading::Quality;
+use crate::reading::{Quality, Value};
 use crate::tags::{MAX_KEY_BYTES, Tags};
 use crate::time::{HOUR, Local, Nanos};
 
@@ -39,10 +39,12 @@ impl Mapping {
     pub(super) fn map(&self, document: &mut Document, envelope: &Envelope, text: &[u8], out: &mut Output) {
         let mut cursor =
             Cursor { document, envelope, max_depth: out.rules.max_json_depth, item: 0, index: 0 };
+        let members = if self.each.is_some() { cursor.document.children(0).count() } else { 0 };
         let mut map_item = |cursor: &mut Cursor| {
             let dataset =
                 self.dataset.as_deref().map_or_else(|| self.named_dataset(cursor).into(), Cow::Borrowed);
-            if let Err(reason) = self.map_item(cursor, &dataset, text, out) {
+            if let Err(reason) = out.spend(members).and_then(|()| self.map_item(cursor, &dataset, text, out))
+            {
                 out.reject_message(&dataset, reason, text);
             }
         };
@@ -80,6 +82,7 @@ impl Mapping {
             return Ok(());
         }
         let mut key = self.raw_key(cursor, dataset)?;
+        out.spend(key.len())?;
         let flagged = self.clean_tags(dataset, &mut key, out)?;
         let own_time = self.time(cursor)?.map(|local| self.pick_time(local, &key, cursor, out));
         let time = stamp::plausible(own_time.unwrap_or(cursor.envelope.arrival()), cursor.envelope.received)?;
@@ -127,6 +130,12 @@ impl Mapping {
                 clean.apply(&mut row, if self.needs_computed(clean) { 0 } else { measured }, cursor, out)
             })?;
         }
+        out.spend(
+            row.cells
+                .iter()
+                .map(|cell| if let Some(Value::Text(text)) = &cell.value { text.len() } else { 0 })
+                .sum(),
+        )?;
         row.cells.iter_mut().filter(|_| flagged).for_each(|cell| cell.quality = Quality::Bad);
         let key = match out.dictionary.find_key(Dictionary::MAPPED, &row.key) {
             Some(key) => key,
@@ -143,14 +152,23 @@ impl Mapping {
     }
 
     /// Fills the row's cells. Says whether the item had any of the source's fields, even an empty one.
-    fn gather<'r>(&'r self, row: &mut Row<'r>, cursor: &mut Cursor, out: &Output) -> Result<bool, String> {
+    fn gather<'r>(
+        &'r self,
+        row: &mut Row<'r>,
+        cursor: &mut Cursor,
+        out: &mut Output,
+    ) -> Result<bool, String> {
         let mut found = false;
         let add = |row: &mut Row<'r>, rule: &Field, mut cell, cursor: &mut Cursor| {
             rule.interval.iter().for_each(|interval| interval.place(&mut cell, cursor));
             row.cells.push(cell);
         };
-        for (name, token) in
-            self.others.as_ref().map(|rule| self.other_values(rule, cursor)).unwrap_or_default()
+        for (name, token) in self
+            .others
+            .as_ref()
+            .map(|rule| self.other_values(rule, cursor, out))
+            .transpose()?
+            .unwrap_or_default()
         {
             // A rule with no path of its own says more about a value that `*` found.
             let rule = self
@@ -286,8 +304,13 @@ impl Mapping {
     }
 
     /// The values under the rule's path that no other rule uses. Nested names are joined by `_`.
-    fn other_values(&self, rule: &Field, cursor: &mut Cursor) -> Vec<(String, usize)> {
-        let Some(root) = rule.from.find(cursor) else { return Vec::new() };
+    fn other_values(
+        &self,
+        rule: &Field,
+        cursor: &mut Cursor,
+        out: &mut Output,
+    ) -> Result<Vec<(String, usize)>, String> {
+        let Some(root) = rule.from.find(cursor) else { return Ok(Vec::new()) };
         let root = cursor.document.open(root, cursor.max_depth);
         let used: Vec<usize> = self.paths().chain(&self.each).filter_map(|path| path.find(cursor)).collect();
         let document = &*cursor.document;
@@ -302,6 +325,7 @@ impl Mapping {
                     Node::Array => format!("{prefix}{index}"),
                     _ => format!("{prefix}{}", token.key),
                 };
+                out.spend(name.len())?;
                 if token.node.is_container() && name.len() <= MAX_KEY_BYTES {
                     pending.push((name + "_", child));
                 } else {
@@ -309,6 +333,6 @@ impl Mapping {
                 }
             }
         }
-        values
+        Ok(values)
     }
 }

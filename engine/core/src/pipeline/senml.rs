@@ -10,6 +10,7 @@ use super::batch::Output;
 use super::document::{Document, Node};
 use super::{Envelope, Mapping, stamp};
 use crate::reading::Value;
+use crate::tags::MAX_KEY_BYTES;
 use crate::time::{Nanos, Precision, SECOND};
 
 /// A time below this is counted from now.
@@ -43,6 +44,14 @@ pub(super) fn unit(name: &str) -> &str {
 fn check(pack: &[Record]) -> Result<(), String> {
     if let Some(key) = pack.iter().flat_map(|record| record.others.keys()).find(|key| key.ends_with('_')) {
         return Err(format!("the key {key:?} must be understood, and Weir does not know it; remove it"));
+    }
+    if pack
+        .iter()
+        .flat_map(|record| [&record.bn, &record.bu])
+        .flatten()
+        .any(|base| base.len() > MAX_KEY_BYTES)
+    {
+        return Err(format!("a base name or unit is over {MAX_KEY_BYTES} bytes long; shorten it"));
     }
     match pack.iter().filter_map(|record| record.bver).find(|version| *version > 10 && *version != 26) {
         Some(version) => Err(format!("SenML version {version} is later than Weir reads; send version 10")),

@@ -88,6 +88,11 @@ impl Buckets {
         edges
     }
 
+    /// What the zone's clocks show at an instant, as the instant at which UTC shows the same.
+    pub fn wall(self, time: Nanos) -> Nanos {
+        time.saturating_add(self.offset(time))
+    }
+
     fn offset(self, time: Nanos) -> Nanos {
         let utc = DateTime::from_timestamp_nanos(time).naive_utc();
         Nanos::from(self.zone.offset_from_utc_datetime(&utc).fix().local_minus_utc()) * SECOND

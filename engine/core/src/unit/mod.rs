@@ -31,6 +31,49 @@ impl Unit {
         self.measure.is_some()
     }
 
+    /// The unit of this one's integral over time, and what turns value-seconds into it.
+    pub fn integral(&self) -> (Unit, f64) {
+        let hours = self.times("h");
+        let shorter = self.name.split_once('/').map_or(format!("{}h", self.name), |(above, below)| {
+            if Unit::named(below).converts_to("s") { above.to_owned() } else { format!("{above}h/{below}") }
+        });
+        let mut names = [shorter.as_str(), "kWh", "m"];
+        if hours.converts_to("m3") {
+            names[0] = "m3";
+        }
+        names
+            .into_iter()
+            .find_map(|name| Some((Unit::named(name), hours.ratio_to(name)? / 3600.0)))
+            .unwrap_or((hours, 1.0 / 3600.0))
+    }
+
+    /// The unit of this one per hour: kW for kWh, and m3/h for m3.
+    pub fn hourly(&self) -> Unit {
+        let rate = Unit::named(&format!("{}/h", self.name));
+        let power = self.name.strip_suffix('h').filter(|power| rate.ratio_to(power) == Some(1.0));
+        power.map_or(rate, Unit::named)
+    }
+
+    /// The product of two units, such as °C.d.
+    pub fn times(&self, other: &str) -> Unit {
+        Unit::named(&match self.name.split_once('/') {
+            Some((above, below)) => format!("{above}.{other}/{below}"),
+            None => format!("{}.{other}", self.name),
+        })
+    }
+
+    fn named(name: &str) -> Unit {
+        Unit { name: name.to_owned(), measure: atoms::measure(name).ok().flatten() }
+    }
+
+    fn converts_to(&self, name: &str) -> bool {
+        self.ratio_to(name).is_some()
+    }
+
+    fn ratio_to(&self, name: &str) -> Option<f64> {
+        Some(self.conversion_to(&Unit::named(name)).ok()?.map_or(1.0, |conversion| conversion.stretch(1.0)))
+    }
+
     /// How to turn a value in this unit into one in `target`; `None` if it needs no change.
     pub fn conversion_to(&self, target: &Unit) -> Result<Option<Conversion>, String> {
         match (self.measure, target.measure) {

@@ -98,7 +98,9 @@ impl CassandraStore {
 
 impl Connection {
     fn run<T>(&self, doing: &str, name: &str, work: impl Future<Output = Result<T, Fault>>) -> Result<T> {
-        let outcome = self.runtime.as_ref().expect("not dropped").block_on(work);
+        // SQL reads from within a task of another runtime.
+        let outcome =
+            tokio::task::block_in_place(|| self.runtime.as_ref().expect("not dropped").block_on(work));
         outcome.map_err(|cause| Error::unavailable(format!("{doing} {name} in Cassandra"), cause))
     }
 

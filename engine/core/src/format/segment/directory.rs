@@ -32,8 +32,9 @@ impl Block {
         )
     }
 
-    pub fn decode_grid(&self, grid: &[u8]) -> Result<Vec<Summary>> {
-        Reader(wire::checked(grid)?).list(|reader| read_summary(reader, self.span.start))
+    /// Only the count, sum and extremes of each cell are known, and the times that bound it.
+    pub fn decode_grid(&self, grid: &[u8]) -> Result<Vec<Stats>> {
+        super::grid::decode(wire::checked(grid)?, self.span)
     }
 
     pub(super) fn put(&self, out: &mut Vec<u8>) {
@@ -62,12 +63,13 @@ impl Block {
     }
 }
 
-pub(super) fn put_summary(out: &mut Vec<u8>, Summary { stats, curve }: &Summary, origin: Nanos) {
-    out.put_varint(stats.count << 1 | u64::from(curve.falls));
+fn put_summary(out: &mut Vec<u8>, Summary { stats, curve }: &Summary, origin: Nanos) {
+    out.put_varint(stats.count << 2 | u64::from(curve.tiled) << 1 | u64::from(curve.falls));
     if stats.count > 0 {
         out.put_varint(stats.first.time.abs_diff(origin));
         out.put_varint(stats.last.time.abs_diff(stats.first.time));
         out.put_signed(curve.largest_gap);
+        out.put_signed(curve.longest);
         let Curve { linear_area, step_area, steepest_rise, .. } = *curve;
         let (first, last) = (stats.first.value, stats.last.value);
         for value in
@@ -80,15 +82,15 @@ pub(super) fn put_summary(out: &mut Vec<u8>, Summary { stats, curve }: &Summary,
 
 fn read_summary(reader: &mut Reader, origin: Nanos) -> Result<Summary> {
     let head = reader.varint()?;
-    if head >> 1 == 0 {
+    if head >> 2 == 0 {
         return Ok(Summary::default());
     }
     let first = origin.wrapping_add_unsigned(reader.varint()?);
     let last = first.wrapping_add_unsigned(reader.varint()?);
-    let largest_gap = reader.signed()?;
+    let (largest_gap, longest) = (reader.signed()?, reader.signed()?);
     Ok(Summary {
         stats: Stats {
-            count: head >> 1,
+            count: head >> 2,
             sum: reader.float()?,
             m2: reader.float()?,
             min: reader.float()?,
@@ -102,6 +104,8 @@ fn read_summary(reader: &mut Reader, origin: Nanos) -> Result<Summary> {
             steepest_rise: reader.float()?,
             largest_gap,
             falls: head & 1 == 1,
+            longest,
+            tiled: head & 2 == 2,
         },
     })
 }

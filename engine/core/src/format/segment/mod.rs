@@ -8,17 +8,19 @@
 //! read by range. So neither writing nor reading needs a whole segment in memory.
 
 mod directory;
+mod grid;
 mod writer;
 
 use std::collections::BTreeMap;
 
 use super::wire::{self, Put, Reader};
 use super::{FormatError, HEADER_BYTES, Magic, Result};
+use crate::reading::Types;
 use crate::tags::{SeriesKey, Tags};
 use crate::time::Span;
 
 pub use directory::{Block, Entry, Page};
-pub use writer::SegmentWriter;
+pub use writer::{Packing, SegmentWriter};
 
 /// The most readings in a block.
 pub const BLOCK_READINGS: usize = 8192;
@@ -61,10 +63,18 @@ pub fn decode_key(bytes: &[u8]) -> Result<SeriesKey> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct StoredField {
+    /// If the readings arrived with one.
+    pub unit: Option<String>,
+    pub types: Types,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Footer {
     pub dataset: String,
-    /// Every field that has readings here, and their unit if they arrived with one.
-    pub fields: BTreeMap<String, Option<String>>,
+    /// Every field that has readings here.
+    pub fields: BTreeMap<String, StoredField>,
+    pub packing: Packing,
     pub span: Span,
     pub readings: u64,
     /// The first key of each page, and where the page is.
@@ -88,8 +98,10 @@ impl Footer {
             dataset: reader.text()?.to_owned(),
             fields: reader.list(|reader| {
                 let (field, unit) = (reader.text()?, reader.text()?);
-                Ok((field.to_owned(), (!unit.is_empty()).then(|| unit.to_owned())))
+                let unit = (!unit.is_empty()).then(|| unit.to_owned());
+                Ok((field.to_owned(), StoredField { unit, types: Types(reader.byte()?) }))
             })?,
+            packing: if reader.byte()? == 0 { Packing::Tight } else { Packing::Quick },
             span: Span { start: reader.signed()?, end: reader.signed()? },
             readings: reader.varint()?,
             pages: reader.list(|reader| Ok((reader.bytes()?.to_vec(), Extent::read(reader)?)))?,
@@ -100,10 +112,12 @@ impl Footer {
         let mut out = Vec::new();
         out.put_bytes(self.dataset.as_bytes());
         out.put_varint(self.fields.len() as u64);
-        for (field, unit) in &self.fields {
+        for (field, StoredField { unit, types }) in &self.fields {
             out.put_bytes(field.as_bytes());
             out.put_bytes(unit.as_deref().unwrap_or("").as_bytes());
+            out.push(types.0);
         }
+        out.push(self.packing as u8);
         out.put_signed(self.span.start);
         out.put_signed(self.span.end);
         out.put_varint(self.readings);

@@ -3,29 +3,33 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::directory::{put_listed, put_summary};
-use super::{BLOCK_READINGS, Block, Extent, Footer, encode_key};
+use super::directory::put_listed;
+use super::{BLOCK_READINGS, Block, Extent, Footer, StoredField, encode_key, grid};
 use crate::format::wire::{self, Put};
 use crate::format::{Magic, column};
 use crate::reading::Readings;
 use crate::summary::Summary;
 use crate::tags::{SeriesKey, Tags};
-use crate::time::{DAY, HOUR, MINUTE, Nanos, Span};
+use crate::time::{Nanos, Span, Zone};
 
 const PAGE_BYTES: usize = 64 << 10;
 /// A series with no more readings than this is listed in the directory.
 const LISTED_READINGS: usize = 24;
 /// A block of text ends once its values are this long.
 const BLOCK_TEXT_BYTES: usize = 4 << 20;
-const GRID_WIDTHS: [Nanos; 3] = [15 * MINUTE, HOUR, DAY];
-/// What one summary of a grid takes, near enough to choose a width by.
-const CELL_BYTES: usize = 96;
-/// A grid may add this share to its block: one in so many.
-const GRID_SHARE: usize = 4;
 /// How many encoded time columns are remembered for the later fields of the same tags.
 const SHARED_TIMES: usize = 1024;
 
+/// How much time is spent on making a segment small. Both kinds are read alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    Tight,
+    /// For a seal that ingest is waiting on. Compaction packs it tightly afterwards.
+    Quick,
+}
+
 pub struct SegmentWriter {
+    zone: Zone,
     footer: Footer,
     /// Bytes not yet drained, and how many came before them.
     out: Vec<u8>,
@@ -43,11 +47,14 @@ pub struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    pub fn new(dataset: &str) -> SegmentWriter {
+    /// Grids follow the days of `zone`.
+    pub fn new(dataset: &str, zone: Zone, packing: Packing) -> SegmentWriter {
         SegmentWriter {
+            zone,
             footer: Footer {
                 dataset: dataset.to_owned(),
                 fields: BTreeMap::new(),
+                packing,
                 span: Span { start: Nanos::MAX, end: Nanos::MIN },
                 readings: 0,
                 pages: Vec::new(),
@@ -87,9 +94,16 @@ impl SegmentWriter {
                 self.shared_times.clear();
             }
             if !self.footer.fields.contains_key(&*series.field) {
-                self.footer.fields.insert(series.field.to_string(), unit.map(str::to_owned));
+                let field = StoredField { unit: unit.map(str::to_owned), types: Default::default() };
+                self.footer.fields.insert(series.field.to_string(), field);
             }
         }
+        self.footer
+            .fields
+            .get_mut(&*series.field)
+            .expect("just added")
+            .types
+            .add(readings.types(range.clone()));
         self.footer.readings += range.len() as u64;
         self.footer.span.start = self.footer.span.start.min(readings.times[range.start]);
         self.footer.span.end = self.footer.span.end.max(readings.times[range.end - 1] + 1);
@@ -134,14 +148,15 @@ impl SegmentWriter {
     fn end_block(&mut self) {
         let readings = std::mem::take(&mut self.pending);
         self.pending_text_bytes = 0;
-        let count = readings.len();
+        let (count, packing) = (readings.len(), self.footer.packing);
         assert!(readings.times.is_sorted_by(|a, b| a < b), "readings out of order");
         let shared =
             self.shared_times.iter().find(|(times, _)| *times == readings.times).map(|(_, extent)| *extent);
-        let times = shared.unwrap_or_else(|| self.extent(|out| column::put_integers(out, &readings.times)));
-        let values = self.extent(|out| column::put_values(out, &readings));
-        let grid = grid(&readings, (times.length + values.length) as usize)
-            .map(|grid| self.extent(|out| out.extend(grid)));
+        let times =
+            shared.unwrap_or_else(|| self.extent(|out| column::put_integers(out, &readings.times, packing)));
+        let values = self.extent(|out| column::put_values(out, &readings, packing));
+        let bytes = if packing == Packing::Tight { values.length as usize } else { 0 };
+        let grid = grid::encode(&readings, bytes, self.zone).map(|grid| self.extent(|out| out.extend(grid)));
         let span = Span::through(readings.times[0], readings.times[count - 1]);
         Block {
             span,
@@ -191,27 +206,4 @@ impl SegmentWriter {
             self.page.clear();
         }
     }
-}
-
-/// Summaries on the finest grid that is much smaller than the block's `bytes`.
-fn grid(readings: &Readings, bytes: usize) -> Option<Vec<u8>> {
-    let most = bytes / GRID_SHARE / CELL_BYTES;
-    let cells = GRID_WIDTHS.iter().find_map(|width| {
-        let (mut cells, mut start) = (Vec::new(), 0);
-        while let Some(time) = readings.times.get(start).filter(|_| cells.len() < most) {
-            let edge = time - time.rem_euclid(*width) + width;
-            let end = start + readings.times[start..].partition_point(|time| *time < edge);
-            cells.push(start..end);
-            start = end;
-        }
-        (start == readings.len()).then_some(cells)
-    })?;
-    (cells.len() > 1).then(|| {
-        let mut out = Vec::new();
-        out.put_varint(cells.len() as u64);
-        for cell in cells {
-            put_summary(&mut out, &Summary::of(readings, cell), readings.times[0]);
-        }
-        out
-    })
 }

@@ -6,7 +6,7 @@ mod folds;
 mod spelled;
 
 use chrono::format::{Item, Parsed, StrftimeItems};
-use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::OffsetName;
 
 use super::convert::narrowed;
@@ -144,6 +144,9 @@ impl TimeFormat {
                 )
             }
         };
+        if !(1..=9999).contains(&local.year()) {
+            return Err(wrong("in a year of four digits"));
+        }
         let offset = match mark {
             ZoneMark::Offset(offset) => Some(offset),
             ZoneMark::Abbreviation(name) => Some(abbreviated(name, local, locale.zone)?),

@@ -1,0 +1,91 @@
+//! Which days are worked: the week, less the holidays.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use weir_core::tags::Tags;
+use weir_core::time::{DAY, Zone};
+
+use crate::Dataset;
+use crate::field::{fixed_instant, matches};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Weekday {
+    Mon,
+    Tue,
+    Wed,
+    Thu,
+    Fri,
+    Sat,
+    Sun,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "a holiday is a date, or a table with from and optionally to and tags")]
+pub enum Holiday {
+    Date(String),
+    Days(Days),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Days {
+    pub from: String,
+    /// The last day off. By default, the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// Where it applies, such as one site. By default, to the whole dataset.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, String>,
+}
+
+impl Holiday {
+    /// As days since 1970-01-01.
+    pub(crate) fn days(&self) -> Result<RangeInclusive<i64>, String> {
+        let day = |text: &str| match fixed_instant(text, Zone::UTC)? {
+            midnight if midnight % DAY == 0 => Ok(midnight / DAY),
+            _ => Err(format!("{text:?} has a time of day; write the date alone")),
+        };
+        let (from, to) = match self {
+            Holiday::Date(date) => (date, date),
+            Holiday::Days(Days { from, to, .. }) => (from, to.as_ref().unwrap_or(from)),
+        };
+        let days = day(from)?..=day(to)?;
+        if days.is_empty() { Err(format!("from ({from}) is after to ({to}); swap them")) } else { Ok(days) }
+    }
+}
+
+/// The working days of one series.
+pub struct Calendar {
+    week: [bool; 7],
+    holidays: Vec<RangeInclusive<i64>>,
+}
+
+impl Calendar {
+    pub fn of(dataset: Option<&Dataset>, tags: &Tags) -> Calendar {
+        let worked = |day: usize| match dataset.and_then(|dataset| dataset.working_days.as_ref()) {
+            Some(days) => days.iter().any(|worked| *worked as usize == day),
+            None => day < Weekday::Sat as usize,
+        };
+        let own = dataset.iter().flat_map(|dataset| &dataset.holidays).filter(|holiday| match holiday {
+            Holiday::Date(_) => true,
+            Holiday::Days(days) => matches(&days.tags, tags),
+        });
+        Calendar {
+            week: std::array::from_fn(worked),
+            holidays: own.filter_map(|holiday| holiday.days().ok()).collect(),
+        }
+    }
+
+    /// From 0 for Monday. `day` counts from 1970-01-01, a Thursday.
+    pub fn weekday(day: i64) -> usize {
+        (day + Weekday::Thu as i64).rem_euclid(7) as usize
+    }
+
+    pub fn is_working(&self, day: i64) -> bool {
+        self.week[Calendar::weekday(day)] && !self.holidays.iter().any(|days| days.contains(&day))
+    }
+}

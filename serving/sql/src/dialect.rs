@@ -1,0 +1,221 @@
+//! Rewrites what PostgreSQL and TimescaleDB accept into what DataFusion does.
+
+use std::mem::replace;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    BinaryOperator, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, Ident,
+    ObjectName, Query, Select, SetExpr, Statement, TableFactor, VisitMut, VisitorMut,
+};
+
+use crate::fault::{BAD_VALUE, Fault, READ_ONLY, Result, UNSUPPORTED};
+use crate::names::{Naming, name_columns};
+use crate::session::{DATABASE, Session};
+use crate::syntax::{arguments, bare, folded, last_name, literal, null, parameter, template, text};
+
+fn read_only() -> Fault {
+    Fault::new(
+        READ_ONLY,
+        "SQL in Weir is read-only and reaches no file; use SELECT, or `weir import` to add readings",
+    )
+}
+
+/// Refuses whatever is not a query.
+pub fn translate(statement: &mut Statement, session: &Session, naming: Naming) -> Result<()> {
+    match statement {
+        Statement::Explain { statement, .. } => translate(statement, session, naming),
+        Statement::Query(query) => {
+            name_columns(query, naming);
+            query.visit(&mut Translator { session }).break_value().map_or(Ok(()), Err)
+        }
+        _ => Err(read_only()),
+    }
+}
+
+struct Translator<'a> {
+    session: &'a Session,
+}
+
+fn flow(outcome: Result<()>) -> ControlFlow<Fault> {
+    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}
+
+impl VisitorMut for Translator<'_> {
+    type Break = Fault;
+
+    fn pre_visit_statement(&mut self, _: &mut Statement) -> ControlFlow<Fault> {
+        ControlFlow::Break(read_only())
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+        if query.with.as_ref().is_some_and(|with| with.recursive) || matches!(*query.body, SetExpr::Table(_))
+        {
+            return ControlFlow::Break(Fault::new(
+                UNSUPPORTED,
+                "WITH RECURSIVE and TABLE are not supported; use SELECT, and generate_series for a sequence",
+            ));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Fault> {
+        flow(select.into.as_ref().map_or(Ok(()), |_| Err(read_only())))
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Fault> {
+        let TableFactor::Table { name, args: Some(given), .. } = table else {
+            return ControlFlow::Continue(());
+        };
+        *name = Ident::new(last_name(name)).into();
+        if last_name(name) != "series" {
+            return ControlFlow::Continue(());
+        }
+        flow(name_value_pairs(&given.args).map(|pairs| given.args = pairs))
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+        flow(self.rewritten(expr).map(|new| new.into_iter().for_each(|new| *expr = new)))
+    }
+}
+
+impl Translator<'_> {
+    /// Changes an expression in place, or gives another in its stead.
+    fn rewritten(&self, expr: &mut Expr) -> Result<Option<Expr>> {
+        let take = |expr: &mut Expr| replace(expr, null());
+        Ok(match expr {
+            Expr::Function(function) => self.call(function)?,
+            Expr::Identifier(name) if folded(name) == "current_schema" => Some(text("public")),
+            Expr::Collate { expr, .. } => Some(take(expr)),
+            Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => {
+                elements(right).map(|list| is_in(take(left), list, false))
+            }
+            Expr::AllOp { left, compare_op: BinaryOperator::NotEq, right } => {
+                elements(right).map(|list| is_in(take(left), list, true))
+            }
+            Expr::BinaryOp { op, .. } => {
+                if let BinaryOperator::PGCustomBinaryOperator(parts) = op {
+                    match parts.last().map(String::as_str) {
+                        Some("~") => *op = BinaryOperator::PGRegexMatch,
+                        Some("=") => *op = BinaryOperator::Eq,
+                        _ => {}
+                    }
+                }
+                None
+            }
+            Expr::Cast { data_type, .. } => {
+                plain_type(data_type);
+                None
+            }
+            _ => None,
+        })
+    }
+
+    fn call(&self, function: &mut Function) -> Result<Option<Expr>> {
+        let name = last_name(&function.name);
+        function.name = ObjectName::from(Ident::with_quote('"', &name));
+        let mut given = arguments(function);
+        Ok(Some(match (name.as_str(), &mut given[..]) {
+            ("first" | "last" | "arg_min" | "arg_max", [value, order]) => {
+                let end = if matches!(name.as_str(), "first" | "arg_min") { "first" } else { "last" };
+                let nulls = if end == "first" { "LAST" } else { "FIRST" };
+                let pattern = format!("{end}_value($1 ORDER BY $2 NULLS {nulls}) IGNORE NULLS");
+                let mut call = template(&pattern, &[value.clone(), order.clone()]);
+                if let Expr::Function(call) = &mut call {
+                    (call.filter, call.over) = (function.filter.take(), function.over.take());
+                }
+                call
+            }
+            ("repeat" | "lpad" | "rpad", [_, length, ..]) => {
+                **length = template("text_length($1)", std::slice::from_ref(length));
+                return Ok(None);
+            }
+            ("version", []) => text(format!("PostgreSQL 15.0 (Weir {})", env!("CARGO_PKG_VERSION"))),
+            ("current_database" | "current_catalog", []) => text(DATABASE),
+            ("current_schema", []) => text("public"),
+            ("current_user" | "session_user" | "user", []) => text(&self.session.user),
+            ("current_setting", [setting, ..]) => match literal(setting) {
+                Some(setting) => text(self.session.get(&setting)?),
+                None => return Ok(None),
+            },
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// PostgreSQL's `float` is a double, and its catalog has types of its own for text and numbers.
+fn plain_type(data_type: &mut DataType) {
+    *data_type = match data_type {
+        DataType::Float(ExactNumberInfo::None) => DataType::DoublePrecision,
+        DataType::Custom(name, _) => match last_name(name).as_str() {
+            "text" | "name" | "char" | "bpchar" | "varchar" => DataType::Text,
+            "oid" | "int2" | "int4" | "int8" => DataType::BigInt(None),
+            "bool" => DataType::Boolean,
+            _ => return,
+        },
+        _ => return,
+    };
+}
+
+/// The elements of `ARRAY[...]` or `'{...}'`. A parameter stands for its elements, while it has no value.
+fn elements(array: &Expr) -> Option<Vec<Expr>> {
+    match bare(array) {
+        Expr::Array(array) => Some(array.elem.clone()),
+        other if parameter(other).is_some() => Some(vec![other.clone()]),
+        other => {
+            Some(array_text(&literal(other)?)?.into_iter().map(|item| item.map_or_else(null, text)).collect())
+        }
+    }
+}
+
+/// Reads PostgreSQL's spelling of an array of one dimension.
+pub fn array_text(spelled: &str) -> Option<Vec<Option<String>>> {
+    let inner = spelled.trim().strip_prefix('{')?.strip_suffix('}')?;
+    let (mut items, mut item, mut quoted, mut inside) = (Vec::new(), String::new(), false, false);
+    let mut letters = inner.chars().chain((!inner.trim().is_empty()).then_some(','));
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\\' => item.push(letters.next()?),
+            '"' => (quoted, inside) = (true, !inside),
+            ',' if !inside => {
+                let whole = if quoted { item.as_str() } else { item.trim_end() };
+                items.push((quoted || !whole.eq_ignore_ascii_case("null")).then(|| whole.to_owned()));
+                (item, quoted) = (String::new(), false);
+            }
+            _ if !inside && letter.is_whitespace() && (quoted || item.is_empty()) => {}
+            _ => item.push(letter),
+        }
+    }
+    (!inside).then_some(items)
+}
+
+fn is_in(value: Expr, list: Vec<Expr>, negated: bool) -> Expr {
+    if list.is_empty() {
+        return template(if negated { "true" } else { "false" }, &[]);
+    }
+    Expr::InList { expr: Box::new(value), list, negated }
+}
+
+/// DataFusion passes a table function no names, so each argument of `series` becomes a name and a value.
+fn name_value_pairs(given: &[FunctionArg]) -> Result<Vec<FunctionArg>> {
+    let (mut positions, mut pairs) = (["dataset", "field"].into_iter(), Vec::new());
+    for argument in given {
+        let (name, value) = match argument {
+            FunctionArg::Unnamed(value) => (positions.next().map(str::to_owned), value),
+            FunctionArg::Named { name, arg, .. }
+            | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, .. } => (Some(folded(name)), arg),
+            FunctionArg::ExprNamed { name, arg, .. } => (Some(name.to_string()), arg),
+        };
+        let (Some(name), FunctionArgExpr::Expr(value)) = (name, value) else {
+            return Err(Fault::new(
+                BAD_VALUE,
+                "series takes a dataset, a field and then named arguments, as in series('water', 'total', every => '1d', agg => 'consumption')",
+            ));
+        };
+        let values = match bare(value) {
+            Expr::Array(array) => array.elem.clone(),
+            _ => vec![value.clone()],
+        };
+        pairs.extend(values.into_iter().flat_map(|value| [text(&name), value]));
+    }
+    Ok(pairs.into_iter().map(|expr| FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))).collect())
+}

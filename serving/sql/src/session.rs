@@ -1,0 +1,91 @@
+//! The settings that a statement runs under.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use weir_core::time::{Zone, parse_duration, parse_zone};
+
+use crate::fault::{BAD_VALUE, Fault, Result};
+
+pub const DATABASE: &str = "weir";
+
+/// These describe the server, and no client changes them.
+const FIXED: [(&str, &str); 14] = [
+    ("server_version", "15.0"),
+    ("server_version_num", "150000"),
+    ("server_encoding", "UTF8"),
+    ("client_encoding", "UTF8"),
+    ("DateStyle", "ISO, MDY"),
+    ("IntervalStyle", "postgres"),
+    ("integer_datetimes", "on"),
+    ("standard_conforming_strings", "on"),
+    ("search_path", "public"),
+    ("transaction_isolation", "read committed"),
+    ("default_transaction_isolation", "read committed"),
+    ("transaction_read_only", "on"),
+    ("max_identifier_length", "255"),
+    ("max_index_keys", "32"),
+];
+const MAX_SETTINGS: usize = 100;
+
+#[derive(Clone, Default)]
+pub struct Session {
+    pub user: String,
+    pub zone: Zone,
+    /// From `statement_timeout`. It can only shorten the server's limit.
+    pub timeout: Option<Duration>,
+    /// What drivers set on connecting. It is shown back, and changes nothing.
+    others: BTreeMap<String, String>,
+}
+
+impl Session {
+    pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let others = self.others.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        FIXED.into_iter().chain([("TimeZone", self.zone.name())]).chain(others)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&str> {
+        let found = self.settings().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let unknown = || Fault::new("42704", format!("there is no setting {name:?}; pg_settings lists them"));
+        found.map(|(_, value)| value).ok_or_else(unknown)
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let (name, invalid) = (name.to_ascii_lowercase(), |message| Fault::new(BAD_VALUE, message));
+        let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
+        match name.as_str() {
+            "timezone" if is_one_of(&["default", "local"]) => self.zone = Zone::UTC,
+            "timezone" => self.zone = zone(value).map_err(invalid)?,
+            "client_encoding" if !is_one_of(&["utf8", "utf-8", "unicode", "sql_ascii", "default"]) => {
+                return Err(invalid(format!("Weir speaks UTF8, not {value}; set PGCLIENTENCODING=UTF8")));
+            }
+            _ if FIXED.iter().any(|(fixed, _)| fixed.eq_ignore_ascii_case(&name)) => {}
+            _ if self.others.len() >= MAX_SETTINGS && !self.others.contains_key(&name) => {
+                return Err(invalid(format!(
+                    "a connection is limited to {MAX_SETTINGS} settings; RESET ALL"
+                )));
+            }
+            _ => {
+                if name == "statement_timeout" {
+                    let limit = match value.parse() {
+                        Ok(millis) => Duration::from_millis(millis),
+                        Err(_) if is_one_of(&["default"]) => Duration::ZERO,
+                        Err(_) => Duration::from_nanos(
+                            parse_duration(&value.replace("min", "m").replace(' ', "")).map_err(invalid)?
+                                as u64,
+                        ),
+                    };
+                    self.timeout = Some(limit).filter(|limit| !limit.is_zero());
+                }
+                self.others.insert(name, value.to_owned());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Also takes the `GMT-02:00` that JDBC sends for a fixed offset. Its sign is POSIX's, as in `Etc/GMT-2`.
+fn zone(name: &str) -> Result<Zone, String> {
+    let hours = name.strip_prefix("GMT").and_then(|rest| rest.strip_suffix(":00")?.parse::<i8>().ok());
+    hours.map_or_else(|| parse_zone(name), |hours| parse_zone(&format!("Etc/GMT{hours:+}")))
+}

@@ -1,0 +1,201 @@
+//! Finds what a statement names: datasets, the `weir` schema, `series(...)` and functions. Nothing
+//! here can name a file.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Schema};
+use datafusion::catalog::{TableFunctionArgs, TableProvider};
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use weir_core::registry::Filter;
+use weir_core::time::rfc3339;
+use weir_serving::{Error, SeriesTable, Snapshot};
+
+use crate::dataset::{DatasetTable, time_type};
+use crate::fault::external;
+use crate::listing::{Listing, Row, row};
+use crate::postgres;
+use crate::session::Session;
+
+/// The tables of the schema `weir`.
+pub const CATALOG_TABLES: [&str; 4] = ["datasets", "entities", "points", "relations"];
+
+pub struct Tables<'a> {
+    pub snapshot: &'a Arc<Snapshot>,
+    pub session: &'a Session,
+    pub state: &'a SessionState,
+}
+
+pub fn catalog_table(snapshot: &Arc<Snapshot>, name: &str) -> Option<Listing> {
+    let snapshot = snapshot.clone();
+    Some(match name {
+        "datasets" => {
+            Listing::of("name, title, description, timezone, series int", move || datasets(&snapshot))
+        }
+        "points" => Listing::of("dataset, field, tags, kind, unit", move || {
+            let snapshot = snapshot.clone();
+            snapshot.datasets().into_iter().flat_map(move |dataset| points(snapshot.clone(), dataset))
+        }),
+        "entities" => Listing::of("id, type, name", Vec::new),
+        "relations" => Listing::of("subject, relation, object", Vec::new),
+        _ => return None,
+    })
+}
+
+fn datasets(snapshot: &Snapshot) -> Vec<Row> {
+    let catalog = &snapshot.hot.catalog;
+    let describe = |name: String| {
+        let defined = catalog.definitions.datasets.get(&name);
+        let (title, about) =
+            defined.map_or((None, None), |it| (it.title.as_deref(), it.description.as_deref()));
+        let series = snapshot.select(&name, &Filter::default()).len() as i64;
+        row![name.as_str(), title, about, catalog.zone(&name).name(), series]
+    };
+    snapshot.datasets().into_iter().map(describe).collect()
+}
+
+fn points(snapshot: Arc<Snapshot>, dataset: String) -> impl Iterator<Item = Row> {
+    snapshot.select(&dataset, &Filter::default()).into_iter().map(move |series| {
+        let field = &*series.key.field;
+        let tags: serde_json::Map<_, _> =
+            series.key.tags.iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let (tags, kind) =
+            (serde_json::Value::from(tags).to_string(), snapshot.kind(&dataset, field, [&series]));
+        row![dataset.as_str(), field, tags, kind.name(), snapshot.unit(&dataset, field)]
+    })
+}
+
+impl Tables<'_> {
+    fn constant(&self, expr: Expr) -> Result<Expr> {
+        let context = SimplifyContext::builder()
+            .with_config_options(self.state.config_options().clone())
+            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time);
+        let simplifier = ExprSimplifier::new(context.build());
+        simplifier.simplify(simplifier.coerce(expr, &DFSchema::empty())?)
+    }
+
+    /// The arguments alternate between names and values.
+    fn series(&self, arguments: &[Expr]) -> Result<Listing> {
+        let mut params = Vec::new();
+        for pair in arguments.chunks(2) {
+            let name = pair[0].as_literal().map(ScalarValue::to_string).unwrap_or_default();
+            let value = match &pair[1] {
+                // A statement is described before its parameters have values, and few of them change its columns.
+                value if value.exists(|part| Ok(matches!(part, Expr::Placeholder(_))))? => continue,
+                Expr::Literal(value, _) if value.is_null() => continue,
+                Expr::Literal(value, _) => match value.data_type() {
+                    DataType::Timestamp(..) => {
+                        rfc3339(i64::try_from(value.cast_to(&time_type(self.session.zone))?)?)
+                    }
+                    _ => value.to_string(),
+                },
+                other => return plan_err!("the argument {name} of series is a constant, and {other} is not"),
+            };
+            params.push((name, value));
+        }
+        let table = Arc::new(SeriesTable::new(self.snapshot, params).map_err(external)?);
+        let mut fields = table.schema().fields().to_vec();
+        let time = fields.iter().position(|field| matches!(field.data_type(), DataType::Timestamp(..)));
+        if let Some(time) = time {
+            fields[time] =
+                Arc::new(fields[time].as_ref().clone().with_data_type(time_type(self.session.zone)));
+        }
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Listing::new(schema.clone(), move || {
+            let schema = schema.clone();
+            Box::new(table.clone().batches().map(move |batch| {
+                let mut columns = batch.map_err(external)?.columns().to_vec();
+                if let Some(time) = time {
+                    columns[time] = arrow::compute::cast(&columns[time], schema.field(time).data_type())?;
+                }
+                Ok(RecordBatch::try_new(schema.clone(), columns)?)
+            }))
+        }))
+    }
+}
+
+impl ContextProvider for Tables<'_> {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        let (schema, table) = (name.schema(), name.table());
+        let listing = match schema {
+            Some("weir") => catalog_table(self.snapshot, table),
+            Some("public") => None,
+            _ => postgres::table(self.snapshot, self.session, schema, table),
+        };
+        let provider: Arc<dyn TableProvider> = match (listing, schema) {
+            (Some(listing), _) => Arc::new(listing),
+            (None, None | Some("public")) => {
+                self.snapshot.require_dataset(table).map_err(external)?;
+                Arc::new(DatasetTable::new(self.snapshot, table, self.session.zone))
+            }
+            (None, _) => {
+                return Err(external(Error::NotFound(format!(
+                    "there is no table {name}; information_schema.tables lists them, and a name with a dot needs double quotes"
+                ))));
+            }
+        };
+        Ok(provider_as_source(provider))
+    }
+
+    fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
+        let arguments = arguments.into_iter().map(|expr| self.constant(expr)).collect::<Result<Vec<_>>>()?;
+        Ok(provider_as_source(match name {
+            "series" => Arc::new(self.series(&arguments)?),
+            "generate_series" | "range" => self.state.table_functions()[name]
+                .create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))?,
+            _ => return plan_err!("there is no table function {name}; there are series and generate_series"),
+        }))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.state.expr_planners()
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.state.scalar_functions().get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.state.window_functions().keys().cloned().collect()
+    }
+}

@@ -1,0 +1,127 @@
+"""psycopg 3: the extended protocol, in text and in binary."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import psycopg
+import pytest
+from psycopg import errors
+from psycopg.pq import TransactionStatus
+
+from sample import ALL_ROOMS, COLUMNS, ROOMS, TICKS, minute
+from server import Weir
+
+
+def count_rooms(connection: psycopg.Connection) -> int:
+    return connection.execute("SELECT count(*) FROM rooms").fetchall()[0][0]
+
+
+@pytest.mark.parametrize("binary", [False, True], ids=["text", "binary"])
+def test_every_type_arrives_whole(connection: psycopg.Connection, binary: bool) -> None:
+    cursor = connection.execute(ALL_ROOMS, binary=binary)
+    types = ["timestamptz", "text", "int8", "bool", "text", "float8"]
+    assert [column.name for column in cursor.description] == COLUMNS
+    assert [column.type_display for column in cursor.description] == types
+    assert cursor.fetchall() == ROOMS
+    assert cursor.statusmessage == "SELECT 5"
+
+
+@pytest.mark.parametrize("placeholder", ["%t", "%b"], ids=["text", "binary"])
+@pytest.mark.parametrize(
+    ("condition", "value", "matches"),
+    [
+        ("state = {}", "café's open", [0]),
+        ('"CO2" > {}', 420, [0, 4]),
+        ('"CO2" < {}', 2**40, [0, 1, 2, 4]),
+        ("temperature < {}", 18.5, [0, 3]),
+        ("temperature > {}", 21, [2]),
+        ("occupied = {}", False, [0]),
+        ("time >= {}", minute(10), [3, 4]),
+        ("state = ANY({})", ["busy", "café's open", 'a,"b"'], [0, 4]),
+        ('"CO2" = ANY({})', [400, 650], [1, 4]),
+        ("room = {}", None, []),
+    ],
+)
+def test_a_parameter_selects_its_rows(
+    connection: psycopg.Connection,
+    placeholder: str,
+    condition: str,
+    value: object,
+    matches: list[int],
+) -> None:
+    query = f"SELECT * FROM rooms WHERE {condition.format(placeholder)} ORDER BY time, room"
+    assert connection.execute(query, [value]).fetchall() == [ROOMS[index] for index in matches]
+
+
+def test_a_prepared_statement_takes_new_values_each_time(connection: psycopg.Connection) -> None:
+    query = "SELECT count(*) FROM ticks WHERE n < %s"
+    counts = [connection.execute(query, [n], prepare=True).fetchall() for n in range(8)]
+    assert counts == [[(n,)] for n in range(8)]
+
+
+def test_a_large_result_arrives_whole_and_in_order(connection: psycopg.Connection) -> None:
+    streamed = connection.cursor().stream("SELECT n FROM ticks ORDER BY n DESC")
+    assert [n for (n,) in streamed] == list(reversed(range(TICKS)))
+
+
+def test_a_transaction_opens_and_commits(weir: Weir) -> None:
+    with weir.connect(autocommit=False) as connection:
+        assert count_rooms(connection) == 5
+        assert connection.info.transaction_status == TransactionStatus.INTRANS
+        connection.commit()
+        assert connection.info.transaction_status == TransactionStatus.IDLE
+
+
+def test_a_failed_transaction_refuses_queries_until_it_is_rolled_back(weir: Weir) -> None:
+    with weir.connect(autocommit=False) as connection:
+        # Having prepared something, psycopg follows its ROLLBACK with DEALLOCATE ALL.
+        connection.execute(ALL_ROOMS, prepare=True)
+        with pytest.raises(errors.UndefinedTable):
+            connection.execute("SELECT * FROM nowhere")
+        with pytest.raises(errors.InFailedSqlTransaction):
+            count_rooms(connection)
+        connection.rollback()
+        assert connection.execute(ALL_ROOMS, prepare=True).fetchall() == ROOMS
+
+
+@pytest.mark.parametrize(
+    ("query", "sqlstate"),
+    [
+        ("SELEC 1", "42601"),
+        ("SELECT * FROM nowhere", "42P01"),
+        ("SELECT nothing_here FROM rooms", "42703"),
+        ("INSERT INTO ticks VALUES (now(), 1)", "25006"),
+        ("UPDATE rooms SET temperature = 0", "25006"),
+        ("DELETE FROM rooms", "25006"),
+        ("DROP TABLE rooms", "25006"),
+        ("CREATE TABLE notes (note text)", "25006"),
+    ],
+)
+def test_a_refusal_has_its_code_and_changes_nothing(
+    connection: psycopg.Connection, query: str, sqlstate: str
+) -> None:
+    with pytest.raises(psycopg.Error) as refusal:
+        connection.execute(query)
+    assert refusal.value.sqlstate == sqlstate
+    assert connection.execute(ALL_ROOMS).fetchall() == ROOMS
+
+
+def test_a_cancelled_query_stops_and_the_session_goes_on(connection: psycopg.Connection) -> None:
+    endless = "SELECT count(*) FROM ticks a, ticks b, ticks c WHERE (a.n + b.n + c.n) % 7 = 3"
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(connection.execute, endless)
+        # A request that overtakes its query cancels nothing, so it is repeated.
+        for _ in range(20):
+            if wait([query], timeout=0.5).done:
+                break
+            connection.cancel_safe()
+        stopped = query.done()
+    assert stopped, "the query outlasted ten seconds of cancel requests"
+    assert isinstance(query.exception(), errors.QueryCanceled)
+    assert count_rooms(connection) == 5
+
+
+def test_series_gives_a_counters_consumption(connection: psycopg.Connection) -> None:
+    assert connection.execute(
+        "SELECT time, meter, unit, consumption FROM series('water', 'total', every => '1d',"
+        """ agg => 'consumption', "from" => '2026-01-01', "to" => '2026-01-03') ORDER BY time"""
+    ).fetchall() == [(minute(0), "m1", "m3", 6.0), (minute(24 * 60), "m1", "m3", 12.0)]
