@@ -11,6 +11,7 @@ mod splits;
 mod sql;
 mod sql_buckets;
 mod sql_limits;
+mod sql_rows;
 mod units;
 
 use chrono::DateTime;

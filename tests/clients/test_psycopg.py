@@ -1,6 +1,7 @@
 """psycopg 3: the extended protocol, in text and in binary."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import datetime
 
 import psycopg
 import pytest
@@ -125,3 +126,48 @@ def test_series_gives_a_counters_consumption(connection: psycopg.Connection) -> 
         "SELECT time, meter, unit, consumption FROM series('water', 'total', every => '1d',"
         """ agg => 'consumption', "from" => '2026-01-01', "to" => '2026-01-03') ORDER BY time"""
     ).fetchall() == [(minute(0), "m1", "m3", 6.0), (minute(24 * 60), "m1", "m3", 12.0)]
+
+
+def test_a_named_cursor_gives_its_rows_in_pieces(weir: Weir) -> None:
+    with weir.connect(autocommit=False) as connection, connection.cursor("ticks") as cursor:
+        cursor.execute("SELECT n FROM ticks WHERE n >= %s ORDER BY n", [10])
+        assert cursor.fetchmany(2) == [(10,), (11,)]
+        assert [n for (n,) in cursor] == list(range(12, TICKS))
+
+
+def test_a_described_statement_names_the_types_of_its_parameters(
+    connection: psycopg.Connection,
+) -> None:
+    query = b'SELECT count(*) FROM rooms WHERE time > $1 AND "CO2" = ANY($2) AND room = $3'
+    connection.pgconn.prepare(b"described", query)
+    described = connection.pgconn.describe_prepared(b"described")
+    timestamptz, int8_array, text = 1184, 1016, 25
+    assert [described.param_type(n) for n in range(3)] == [timestamptz, int8_array, text]
+    found = connection.pgconn.exec_prepared(b"described", [b"2025-01-01", b"{400,500}", b"lab"])
+    assert found.get_value(0, 0) == b"1"
+
+
+@pytest.mark.parametrize("text", ["it''s", "a\\'b", "'); DROP TABLE rooms; --", "$1"])
+def test_a_parameter_stays_text(connection: psycopg.Connection, text: str) -> None:
+    assert connection.execute("SELECT %s", [text]).fetchall() == [(text,)]
+
+
+@pytest.mark.parametrize("day", ["DATE '2026-01-01'", "TIMESTAMP '2026-01-01'", "'2026-01-01'"])
+def test_a_day_begins_in_the_session_zone(connection: psycopg.Connection, day: str) -> None:
+    connection.execute("SET TIME ZONE 'America/New_York'")
+    # There, the hours 00:00 to 04:00 UTC of the 49 readings belong to the year before.
+    assert connection.execute(f"SELECT count(*) FROM water WHERE time < {day}").fetchall() == [(5,)]
+
+
+def test_a_time_loses_its_zone_as_the_session_shows_it(connection: psycopg.Connection) -> None:
+    connection.execute("SET TIME ZONE 'America/New_York'")
+    query = """SELECT min(time)::timestamp, min(time)::date, '2026-01-01'::date::timestamptz
+        FROM water"""
+    evening = datetime(2025, 12, 31, 19)
+    assert connection.execute(query).fetchall() == [(evening, evening.date(), minute(5 * 60))]
+
+
+def test_statement_timeout_stops_a_join_that_finds_nothing(connection: psycopg.Connection) -> None:
+    connection.execute("SET statement_timeout = '200ms'")
+    with pytest.raises(errors.QueryCanceled, match="statement_timeout"):
+        connection.execute("SELECT 1 FROM ticks a, ticks b, ticks c WHERE a.n + b.n + c.n < 0")

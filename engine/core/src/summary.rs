@@ -92,6 +92,14 @@ impl Stats {
     }
 }
 
+/// Exact, with linear interpolation between the two nearest ranks. It reorders the values.
+pub fn percentile(values: &mut [f64], percent: f64) -> Option<f64> {
+    let rank = values.len().checked_sub(1)? as f64 * percent / 100.0;
+    let (_, below, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let next = above.iter().copied().reduce(f64::min).unwrap_or(*below);
+    Some(*below + (next - *below) * rank.fract())
+}
+
 /// Folds floats in four independent lanes, which the compiler turns into vector instructions.
 #[inline]
 fn lanes(bits: &[u64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; 4] {

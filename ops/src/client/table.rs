@@ -96,7 +96,7 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
                     .into_iter()
                     .chain(HEAD.map(|key| one[key].clone()))
                     .chain(values)
-                    .chain([one["unit"].clone()])
+                    .chain([one["unit"].clone(), one["units"].clone()])
                     .collect(),
             );
         }
@@ -104,7 +104,7 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
     if rows.is_empty() {
         "no readings".to_owned()
     } else {
-        table(&[&["time"], &HEAD[..], columns, &["unit"]].concat(), &rows)
+        table(&[&["time"], &HEAD[..], columns, &["unit", "units"]].concat(), &rows)
     }
 }
 

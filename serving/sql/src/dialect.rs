@@ -9,7 +9,6 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use crate::fault::{BAD_VALUE, Fault, READ_ONLY, Result, UNSUPPORTED};
-use crate::names::{Naming, name_columns};
 use crate::session::{DATABASE, Session};
 use crate::syntax::{arguments, bare, folded, last_name, literal, null, parameter, template, text};
 
@@ -21,13 +20,14 @@ fn read_only() -> Fault {
 }
 
 /// Refuses whatever is not a query.
-pub fn translate(statement: &mut Statement, session: &Session, naming: Naming) -> Result<()> {
+pub fn translate(statement: &mut Statement, session: &Session) -> Result<()> {
     match statement {
-        Statement::Explain { statement, .. } => translate(statement, session, naming),
-        Statement::Query(query) => {
-            name_columns(query, naming);
-            query.visit(&mut Translator { session }).break_value().map_or(Ok(()), Err)
-        }
+        Statement::Explain { statement, .. } => translate(statement, session),
+        Statement::Query(query) => query.visit(&mut Translator { session }).break_value().map_or(Ok(()), Err),
+        Statement::Prepare { .. } | Statement::Execute { .. } | Statement::LISTEN { .. } => Err(Fault::new(
+            UNSUPPORTED,
+            "PREPARE, EXECUTE and LISTEN are not supported; pass parameters through your driver",
+        )),
         _ => Err(read_only()),
     }
 }
@@ -99,6 +99,12 @@ impl Translator<'_> {
                         Some("=") => *op = BinaryOperator::Eq,
                         _ => {}
                     }
+                }
+                None
+            }
+            Expr::Like { pattern, escape_char, .. } | Expr::ILike { pattern, escape_char, .. } => {
+                if let Some(escape) = escape_char.take() {
+                    **pattern = template("backslashed($1 || ($2))", &[*escape, take(pattern)]);
                 }
                 None
             }

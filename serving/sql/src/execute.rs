@@ -25,10 +25,11 @@ use weir_serving::Snapshot;
 use crate::dataset::Summarise;
 use crate::fault::Result;
 use crate::guard::{guard_batches, guard_conditions};
-use crate::names::{Naming, shown};
+use crate::local_time::LocalTime;
+use crate::names::{Naming, name_columns, shown};
 use crate::session::Session;
 use crate::tables::Tables;
-use crate::{STACK_BYTES, dialect, functions, postgres};
+use crate::{STACK_BYTES, dialect, functions, percentile, postgres};
 
 /// A plan runs on its caller's thread, but for the branches of a union. Those run here, where they
 /// cannot hold up the listeners.
@@ -60,6 +61,8 @@ fn new_state(zone: Zone) -> SessionState {
         .with_optimizer_rules(rules)
         .build();
     functions::all().for_each(|function| drop(state.register_udf(function)));
+    state.register_function_rewrite(Arc::new(LocalTime)).ok();
+    state.register_udaf(percentile::function()).ok();
     state
 }
 
@@ -78,8 +81,9 @@ impl Planned {
     ) -> Result<Planned> {
         let mut state = STATES.lock().entry(session.zone).or_insert_with(|| new_state(session.zone)).clone();
         state.mark_start_execution();
+        name_columns(&mut statement, naming);
         postgres::simplify(&mut statement, snapshot);
-        dialect::translate(&mut statement, session, naming)?;
+        dialect::translate(&mut statement, session)?;
         let plan =
             SqlToRel::new(&Tables { snapshot, session, state: &state }).sql_statement_to_plan(statement)?;
         Ok(Planned { snapshot: snapshot.clone(), state, plan })

@@ -85,6 +85,9 @@ impl From<DataFusionError> for Fault {
                 let missing = matches!(**cause, SchemaError::FieldNotFound { .. });
                 Fault::new(if missing { "42703" } else { "42702" }, cause.to_string())
             }
+            DataFusionError::NotImplemented(text) if text.contains("nested_expressions") => {
+                Fault::new(UNSUPPORTED, "an array can stand only in = ANY(...) and <> ALL(...)")
+            }
             DataFusionError::NotImplemented(text) => {
                 Fault::new(UNSUPPORTED, format!("not supported: {text}"))
             }

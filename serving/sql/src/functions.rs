@@ -31,7 +31,24 @@ pub fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
         let name = |oid| Some(TYPES.iter().find(|(known, _)| Some(known.oid().into()) == oid)?.1);
         Ok(Arc::new(oids.as_primitive::<Int64Type>().iter().map(name).collect::<StringArray>()))
     });
-    buckets::functions().into_iter().chain([text_length, quote, type_name]).map(Arc::new)
+    let backslashed = unary("backslashed", DataType::Utf8, DataType::Utf8, |patterns| {
+        Ok(Arc::new(patterns.as_string::<i32>().iter().map(|it| backslashed(it?)).collect::<StringArray>()))
+    });
+    buckets::functions().into_iter().chain([text_length, quote, type_name, backslashed]).map(Arc::new)
+}
+
+/// Takes an escape character and then a LIKE pattern. DataFusion escapes only with a backslash.
+fn backslashed(given: &str) -> Option<String> {
+    let mut letters = given.chars();
+    let (escape, mut pattern) = (letters.next()?, String::new());
+    while let Some(letter) = letters.next() {
+        match letter {
+            _ if letter == escape => pattern.extend(['\\', letters.next()?]),
+            '\\' => pattern.push_str("\\\\"),
+            _ => pattern.push(letter),
+        }
+    }
+    Some(pattern)
 }
 
 pub fn unary(

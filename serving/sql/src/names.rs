@@ -1,11 +1,11 @@
 //! Names the columns of an answer. DataFusion needs them to differ, and would show its own spelling.
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, OrderByKind, Query, SelectItem, SetExpr};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, OrderByKind, SelectItem, SetExpr, Statement};
 
 use crate::syntax::{bare, folded, last_name, number};
 
 /// Comes between a name and the number that makes it unique.
-const MARK: char = '\u{1f}';
+const MARK: &str = "\u{a0}#";
 
 #[derive(Clone, Copy)]
 pub enum Naming {
@@ -31,7 +31,12 @@ fn postgres_name(expr: &Expr) -> String {
     }
 }
 
-pub fn name_columns(query: &mut Query, naming: Naming) {
+pub fn name_columns(statement: &mut Statement, naming: Naming) {
+    let query = match statement {
+        Statement::Query(query) => query,
+        Statement::Explain { statement, .. } => return name_columns(statement, naming),
+        _ => return,
+    };
     let (mut calls, mut given) = (Vec::new(), Vec::new());
     name_items(&mut query.body, naming, &mut calls, &mut given);
     // As in PostgreSQL, `ORDER BY count` means the column `count(*)`.

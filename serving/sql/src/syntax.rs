@@ -24,9 +24,14 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
     let tokens = Tokenizer::new(&dialect, text).tokenize_with_location().map_err(ParserError::from)?;
     let is_free = |token: &Token| {
         use Token::*;
-        matches!(token, Whitespace(_) | Comma | Number(..) | SingleQuotedString(_) | Placeholder(_) | RParen)
+        matches!(token, Comma | Number(..) | SingleQuotedString(_) | Placeholder(_) | RParen)
     };
-    if tokens.iter().filter(|token| !is_free(&token.token)).count() > MAX_WORDS {
+    let (mut words, mut in_list) = (0, false);
+    for token in tokens.iter().map(|it| &it.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
+        words += usize::from(!(is_free(token) || (in_list && *token == Token::Minus)));
+        in_list = *token == Token::Comma;
+    }
+    if words > MAX_WORDS {
         return Err(Fault::new(
             TOO_MUCH,
             format!("a statement is limited to {MAX_WORDS} words and operators; write a long OR as IN (...)"),

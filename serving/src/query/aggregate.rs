@@ -5,6 +5,7 @@ use std::sync::Arc;
 use weir_core::curve::Flags;
 use weir_core::suggest::remedy;
 use weir_core::summary::Stats;
+use weir_core::summary::percentile;
 use weir_core::time::Nanos;
 
 use super::curves::Pooled;
@@ -145,15 +146,7 @@ impl Aggregate {
             Aggregate::Stddev => (m2 / (count - 1) as f64).sqrt(),
             Aggregate::First => first.value,
             Aggregate::Last => last.value,
-            Aggregate::Percentile(percent) => percentile(&mut bucket.values, percent),
+            Aggregate::Percentile(percent) => percentile(&mut bucket.values, percent).unwrap_or(f64::NAN),
         }
     }
-}
-
-/// Exact, with linear interpolation between the two nearest ranks.
-fn percentile(values: &mut [f64], percent: f64) -> f64 {
-    let rank = (values.len() - 1) as f64 * percent / 100.0;
-    let (_, below, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
-    let next = above.iter().copied().reduce(f64::min).unwrap_or(*below);
-    *below + (next - *below) * rank.fract()
 }

@@ -14,6 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use weir_serving::Snapshot;
 
+use super::TYPES;
 use super::catalog::{FIRST_DATASET, columns_of, relations};
 use crate::syntax::{arguments, bare, folded, last_name, literal, null, number, split_name, template, text};
 
@@ -103,6 +104,14 @@ impl Simplifier<'_> {
             "pg_type_is_visible" => template("true", &[]),
             "pg_get_userbyid" => text("weir"),
             "pg_encoding_to_char" => text("UTF8"),
+            "to_regtype" => {
+                let name = literal(&first()?)?;
+                TYPES
+                    .iter()
+                    .find(|(it, spelled)| it.name() == name || *spelled == name)
+                    .map_or_else(null, |(it, _)| number(it.oid()))
+            }
+            "to_regclass" => self.relation(&literal(&first()?)?).map_or_else(null, number),
             "pg_backend_pid" => number(0),
             "pg_is_in_recovery" => template("false", &[]),
             "current_schemas" => template("ARRAY['public']", &[]),
@@ -123,21 +132,34 @@ impl Simplifier<'_> {
         })
     }
 
+    fn relation(&self, name: &str) -> Option<i64> {
+        let (parts, mut all) = (split_name(name)?, relations(self.snapshot));
+        Some(
+            all.find(|it| {
+                parts == [it.schema.0, &it.name] || (parts == [&*it.name] && it.oid >= FIRST_DATASET)
+            })?
+            .oid,
+        )
+    }
+
     fn rewritten(&self, expr: &mut Expr) -> Option<Expr> {
         match expr {
             Expr::Function(function) => self.call(&last_name(&function.name), &arguments(function)),
             Expr::Cast { expr: inner, data_type, .. } if is_reference(data_type) => {
                 Some(match literal(inner) {
-                    Some(name) if name.parse::<u32>().is_err() => {
-                        let (parts, mut all) = (split_name(&name)?, relations(self.snapshot));
-                        let found = all.find(|it| {
-                            parts == [it.schema.0, &it.name]
-                                || (parts == [&*it.name] && it.oid >= FIRST_DATASET)
-                        });
-                        number(found.map_or(0, |it| it.oid))
-                    }
+                    Some(name) if name.parse::<u32>().is_err() => number(self.relation(&name).unwrap_or(0)),
                     _ => replace(&mut **inner, null()),
                 })
+            }
+            // Its conditions may be subqueries that DataFusion cannot plan.
+            Expr::Case { conditions, else_result, .. }
+                if conditions
+                    .iter()
+                    .map(|it| &it.result)
+                    .chain(else_result.as_deref())
+                    .all(|it| *it == null()) =>
+            {
+                Some(null())
             }
             Expr::CompoundFieldAccess { root, access_chain } => match (bare(root), &access_chain[..]) {
                 (Expr::Array(array), [AccessExpr::Subscript(Subscript::Index { index })]) => {
