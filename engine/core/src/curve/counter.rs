@@ -84,11 +84,16 @@ impl Counter {
         &later[..later.partition_point(|one| one.time <= through)]
     }
 
-    /// The use between two readings, if the register turned over between them.
+    /// The modulus, if these values reach into its top and its bottom tenth.
+    fn spanned_modulus(&self, high: f64, low: f64) -> Option<f64> {
+        self.modulus.filter(|modulus| high >= 0.9 * modulus && low < 0.1 * modulus)
+    }
+
+    /// The use between two readings, if the register turned over between them. One beyond the modulus
+    /// is not of the register that the modulus describes.
     fn turnover(&self, high: f64, low: f64) -> Option<f64> {
-        self.modulus
-            .filter(|modulus| high >= 0.9 * modulus && low < 0.1 * modulus)
-            .map(|modulus| modulus - high + low)
+        let modulus = self.spanned_modulus(high, low).filter(|modulus| high <= *modulus && low >= 0.0)?;
+        Some(modulus - high + low)
     }
 
     fn step<S>(&self, from: Register, to: Register, amount: Option<f64>, flags: Flags) -> Step<S> {
@@ -151,7 +156,7 @@ impl<S: Stretch, N: FnMut() -> Result<Option<S>, S::Error>> Walk<'_, '_, S, N> {
         let (counter, before) = (self.counter, self.accepted().unwrap_or(stats.first.into()));
         let span = Span { start: stats.first.time, end: stats.last.time };
         let ordinary = match counter.net {
-            true => counter.turnover(stats.max, stats.min).is_none(),
+            true => counter.spanned_modulus(stats.max, stats.min).is_none(),
             false => {
                 !curve.falls
                     && counter.rises(before, stats.first.into())
