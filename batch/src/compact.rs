@@ -79,7 +79,9 @@ impl Compaction<'_> {
         let (runs, segments) =
             (&pin.manifest.datasets[dataset].segments, &pin.dataset(dataset).expect("listed").segments);
         let agree = |a: usize, b: usize| same_units(&segments[a], &segments[b]);
-        let Some(range) = next_merge(&sizes(runs), SEGMENT_BYTES, self.effort, agree) else {
+        let loose = segments.iter().position(|segment| segment.footer.packing == Packing::Quick);
+        let loose = loose.filter(|_| self.effort != Effort::Tiered).map(|index| index..index + 1);
+        let Some(range) = next_merge(&sizes(runs), SEGMENT_BYTES, self.effort, agree).or(loose) else {
             return Ok(false);
         };
         let segments = &segments[range.clone()];

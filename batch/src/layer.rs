@@ -16,6 +16,8 @@ use crate::{Error, Live, Options, Request, Result, delete};
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(30);
+/// With no seal for this long, there is time to pack tightly.
+const QUIET: Duration = Duration::from_secs(30);
 /// How often retention is looked at when nothing has been sealed.
 const RETENTION_EVERY: Duration = Duration::from_secs(60);
 
@@ -70,9 +72,15 @@ impl Batch {
 
     fn keep_up(&self) {
         let (mut wait, mut seen, mut expired) = (UPKEEP_EVERY, None, (0, Instant::now()));
+        let mut sealed = (0, Instant::now());
+        give_way();
         while self.stop.pause(wait) {
             let view = self.deep.view();
-            let now = Some((view.version, self.is_idle()));
+            if sealed.0 != view.manifest.sealed {
+                sealed = (view.manifest.sealed, Instant::now());
+            }
+            let effort = if sealed.1.elapsed() > QUIET { Effort::Idle } else { Effort::Tiered };
+            let now = Some((view.version, self.is_idle(), effort));
             if (expired.0 != view.manifest.sealed || expired.1.elapsed() > RETENTION_EVERY) && self.is_idle()
             {
                 expired = (view.manifest.sealed, Instant::now());
@@ -80,8 +88,7 @@ impl Batch {
                     .into_iter()
                     .for_each(|dataset| drop(self.submit(Request::Retention { dataset })));
             }
-            let outcome =
-                if now == seen { self.collect() } else { self.compact_with(Effort::Tiered).map(|_| ()) };
+            let outcome = if now == seen { self.collect() } else { self.compact_with(effort).map(|_| ()) };
             let error = outcome.err().filter(|error| *error != weir_store::Error::Stopping);
             (wait, seen) = if error.is_some() { (AFTER_FAILURE, None) } else { (UPKEEP_EVERY, now) };
             self.status.lock().upkeep_error = error
@@ -140,4 +147,12 @@ impl Batch {
         let threads = std::mem::take(&mut *self.threads.lock());
         threads.into_iter().for_each(|thread| drop(thread.join()));
     }
+}
+
+/// Lets ingest and queries go before this thread, which still gets a tenth of a core that they want.
+fn give_way() {
+    // Elsewhere the call would slow the whole process.
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "the call takes no pointer")]
+    let _ = unsafe { libc::nice(10) };
 }

@@ -12,7 +12,9 @@ const MOST_INPUTS: usize = 64;
 pub(crate) enum Effort {
     /// Merge once the newer objects outweigh an older one, so each byte is rewritten a few times only.
     Tiered,
-    /// Merge all that fits.
+    /// The same, and once nothing has been sealed for a while, also pack tightly what was packed quickly.
+    Idle,
+    /// Merge all that fits, and pack it tightly.
     Full,
 }
 

@@ -2,6 +2,7 @@
 
 mod error;
 mod http;
+mod lanes;
 mod output;
 mod query;
 mod rejects;
@@ -20,6 +21,7 @@ use weir_store::Deep;
 
 pub use error::{Error, Result};
 pub use http::router;
+pub use lanes::Lanes;
 pub use output::Values;
 pub use query::SeriesTable;
 pub use snapshot::{Snapshot, Wanted};

@@ -17,6 +17,11 @@ use weir_core::rows::Rows;
 use weir_core::tables::Tables;
 use weir_core::time::Span;
 
+use crate::Options;
+
+/// A generation is full once this much of the journal is its own.
+const JOURNAL_BYTES: u64 = 1 << 30;
+
 type FieldTypes = BTreeMap<Arc<str>, Types>;
 
 pub struct Generation {
@@ -35,6 +40,11 @@ pub struct Generation {
 impl Generation {
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// Half of the budget fills while the other half is sealed.
+    pub(crate) fn is_full(&self, options: &Options) -> bool {
+        self.bytes() >= options.hot_bytes / 2 || self.journal_bytes.load(Ordering::Relaxed) >= JOURNAL_BYTES
     }
 
     pub(crate) fn readings(&self) -> u64 {

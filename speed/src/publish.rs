@@ -62,7 +62,7 @@ impl Publisher {
                 Ticket::Epoch { epoch, sources, introduces, waiters } => {
                     self.shared.hot.publish(epoch, introduces);
                     self.answer(epoch, &sources, waiters);
-                    if self.shared.hot.generation_of(epoch).bytes() >= self.shared.options.hot_bytes / 2 {
+                    if self.shared.hot.generation_of(epoch).is_full(&self.shared.options) {
                         self.shared.commands.send(Command::Look).ok();
                     }
                 }

@@ -173,10 +173,13 @@ impl Seal<'_> {
                 datasets.entry(dataset.clone()).or_default().push(series);
             }
         }
+        // Ingest waits for the seal of a generation that filled up.
+        let filled = self.generation.is_full(&self.shared.options);
+        let packing = if filled { Packing::Quick } else { Packing::Tight };
         for (dataset, mut all) in datasets {
             all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
             let zone = self.generation.catalog.zone(&dataset);
-            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, Packing::Tight)?;
+            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, packing)?;
             for series in all {
                 let readings = self.generation.read(series.slot, self.last, Span::ALL);
                 let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);

@@ -20,9 +20,6 @@ use crate::{Generation, Outcome, Permit, Result};
 
 /// How often the age of the open generation is looked at.
 const TICK: Duration = Duration::from_millis(100);
-/// A generation freezes once this much of the journal is its own.
-const GENERATION_JOURNAL_BYTES: u64 = 1 << 30;
-
 const SAMPLE_BYTES: usize = 4 << 20;
 
 pub(crate) type Reply<T> = oneshot::Sender<Result<T>>;
@@ -154,11 +151,7 @@ impl Sequencer {
     }
 
     pub fn freeze_if_full(&mut self) {
-        // Half of the budget fills while the other half is sealed.
-        if self.open.as_ref().is_some_and(|(generation, _)| {
-            generation.bytes() >= self.shared.options.hot_bytes / 2
-                || generation.journal_bytes.load(Ordering::Relaxed) >= GENERATION_JOURNAL_BYTES
-        }) {
+        if self.open.as_ref().is_some_and(|(generation, _)| generation.is_full(&self.shared.options)) {
             self.freeze();
         }
     }

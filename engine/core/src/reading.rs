@@ -213,6 +213,14 @@ impl Readings {
         &self.times
     }
 
+    pub(crate) fn clear(&mut self) {
+        self.times.clear();
+        self.bits.clear();
+        self.marks.clear();
+        self.texts.clear();
+        self.durations.clear();
+    }
+
     pub fn heap_bytes(&self) -> usize {
         let texts: usize = self.texts.iter().map(|text| text.len() + 32).sum();
         self.len() * 17 + self.durations.len() * 8 + texts

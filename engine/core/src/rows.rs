@@ -97,7 +97,7 @@ impl Rows {
     }
 
     #[inline]
-    fn push_packed(&mut self, column: u32, mark: Mark, bits: u64, duration: Nanos) {
+    pub(crate) fn push_packed(&mut self, column: u32, mark: Mark, bits: u64, duration: Nanos) {
         if duration != 0 {
             self.durations.resize(self.columns.len(), 0);
             self.durations.push(duration);

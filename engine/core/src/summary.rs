@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::reading::Readings;
+use crate::reading::{Readings, ValueType};
 use crate::time::{Nanos, SECOND};
 use crate::unit::Conversion;
 
@@ -132,6 +132,25 @@ pub struct Curve {
     pub tiled: bool,
 }
 
+impl Curve {
+    fn through(mut self, mut before: Point, points: impl Iterator<Item = Point>) -> Curve {
+        for point in points {
+            let gap = point.time.saturating_sub(before.time);
+            let (seconds, rise) = (gap as f64 * (1.0 / SECOND as f64), point.value - before.value);
+            self.linear_area += (before.value + point.value) * 0.5 * seconds;
+            self.step_area += before.value * seconds;
+            self.largest_gap = self.largest_gap.max(gap);
+            if rise > self.steepest_rise * seconds {
+                self.steepest_rise = rise / seconds;
+            }
+            self.falls |= rise < 0.0;
+            self.tiled &= gap >= self.longest;
+            before = point;
+        }
+        self
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Summary {
     pub stats: Stats,
@@ -149,21 +168,17 @@ impl Summary {
         };
         let longest = if readings.durations.is_empty() { 0 } else { durations().max().unwrap_or(0) };
         let tiled = longest > 0 && durations().all(|duration| duration == longest);
-        let mut curve = Curve { longest, tiled, ..Curve::default() };
-        let mut before = stats.first;
-        for point in points(readings, range).skip(1) {
-            let gap = point.time.saturating_sub(before.time);
-            let (seconds, rise) = (gap as f64 * (1.0 / SECOND as f64), point.value - before.value);
-            curve.linear_area += (before.value + point.value) * 0.5 * seconds;
-            curve.step_area += before.value * seconds;
-            curve.largest_gap = curve.largest_gap.max(gap);
-            if rise > curve.steepest_rise * seconds {
-                curve.steepest_rise = rise / seconds;
+        let (curve, rest) = (Curve { longest, tiled, ..Curve::default() }, range.start + 1..range.end);
+        let curve = match readings.plain(range.clone(), ValueType::Float) {
+            Some(bits) => {
+                let pairs = readings.times[rest].iter().zip(&bits[1..]);
+                curve.through(
+                    stats.first,
+                    pairs.map(|(time, bits)| Point { time: *time, value: f64::from_bits(*bits) }),
+                )
             }
-            curve.falls |= rise < 0.0;
-            curve.tiled &= gap >= longest;
-            before = point;
-        }
+            None => curve.through(stats.first, points(readings, range).skip(1)),
+        };
         Summary { stats, curve }
     }
 

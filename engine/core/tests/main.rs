@@ -1,5 +1,6 @@
 //! The pure core against naive models and reference implementations.
 
+mod agreement;
 mod buckets;
 mod cleaning;
 mod curve_model;
@@ -7,6 +8,7 @@ mod curves;
 mod exports;
 mod line_protocol;
 mod mapping;
+mod parsers;
 mod pipeline;
 mod presets;
 mod segments;

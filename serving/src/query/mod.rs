@@ -18,14 +18,21 @@ use weir_core::time::Nanos;
 use weir_store::scan::Slice;
 
 use crate::error::Result;
+use crate::lanes;
 use crate::output::{Output, Shape};
 use crate::snapshot::Snapshot;
 
 pub(crate) use aggregate::Column;
 use buckets::Task;
+use gather::Detail;
 pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
 pub use table::SeriesTable;
+
+/// How many buckets are held while groups are worked on side by side.
+const CELLS_AT_ONCE: usize = 1 << 18;
+/// Fewer take less time than starting a thread does.
+const SERIES_FOR_A_LANE: usize = 32;
 
 /// Writes the answer of `/series`.
 pub(crate) fn series(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Result<()> {
@@ -33,8 +40,24 @@ pub(crate) fn series(snapshot: &Snapshot, query: &Query, output: &mut dyn Output
     output.begin(&shape)?;
     for plan in &plans {
         let rows = Rows::of(query, plan);
-        for group in &plan.groups {
-            rows.write(Task { snapshot, query, plan, group }, output)?;
+        let task = |group| Task { snapshot, query, plan, group };
+        for groups in plan.groups.chunks((CELLS_AT_ONCE / rows.edges.len().max(1)).max(1)) {
+            // Percentiles hold every value, and the limit on memory is for one group's.
+            let plain = query.profile.is_empty()
+                && !query.aggregates.is_empty()
+                && task(&groups[0]).detail() != Some(Detail::Values);
+            let series: usize = groups.iter().map(|group| group.members.len()).sum();
+            let lanes = snapshot.lanes(groups.len().min(series / SERIES_FOR_A_LANE));
+            if plain && lanes > 1 {
+                let all = lanes::map(lanes, groups, |group| {
+                    Task { snapshot, query, plan, group }.columns(&rows.edges)
+                });
+                for (group, columns) in groups.iter().zip(all) {
+                    output.buckets(plan.head(group), &rows.keys, &columns?)?;
+                }
+            } else {
+                groups.iter().try_for_each(|group| rows.write(task(group), output))?;
+            }
         }
     }
     output.end()

@@ -2,6 +2,8 @@
 
 mod column;
 pub mod log;
+mod numbers;
+mod packed;
 pub mod record;
 pub mod reject;
 pub mod segment;

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::dictionary::{Additions, Dictionary};
 use super::memory::Memory;
+use super::stencil::Stencils;
 use super::{Decoder, Piece, Rulebook, convert};
 use crate::format::reject::Reject;
-use crate::reading::{Quality, Value};
+use crate::reading::{Mark, Quality, Value};
 use crate::rows::Rows;
 use crate::suggest::excerpt;
 use crate::time::Nanos;
@@ -89,6 +90,7 @@ pub(super) struct Output<'a> {
     pub memory: &'a mut Memory,
     pub batch: Batch,
     pub origin: Origin,
+    pub stencils: Stencils,
     place: Option<(i32, i64)>,
     rejects_in_message: u64,
     /// What is left to [`Output::spend`].
@@ -119,6 +121,7 @@ impl<'a> Output<'a> {
             allowance: (64 << 20) + 16 * bytes,
             before_item: (0, 0),
             origin: Origin::default(),
+            stencils: Stencils::default(),
             place: None,
             rejects_in_message: 0,
         }
@@ -225,6 +228,14 @@ impl<'a> Output<'a> {
             self.batch.rows.push_cell(column, value, quality, duration);
         }
         Ok(())
+    }
+
+    /// The same, for a good reading of a field that is not declared to be anything but a float.
+    #[inline]
+    pub fn push_float(&mut self, series: u32, number: f64) {
+        if number.is_finite() {
+            self.batch.rows.push_packed(series * 2, Mark::default(), number.to_bits(), 0);
+        }
     }
 
     #[inline]

@@ -156,7 +156,12 @@ impl<'r> Row<'r> {
 }
 
 impl Field {
-    fn convert(&self, mut value: Value, unit: Option<&Unit>, target: Option<&Unit>) -> Result<Value, String> {
+    pub fn convert(
+        &self,
+        mut value: Value,
+        unit: Option<&Unit>,
+        target: Option<&Unit>,
+    ) -> Result<Value, String> {
         let conversion = unit.zip(target).map_or(Ok(None), |(from, to)| from.conversion_to(to))?;
         let changes = self.scale.is_some() || self.offset.is_some() || conversion.is_some();
         if changes || (self.unit.is_some() && matches!(value, Value::Text(_))) {

@@ -5,6 +5,7 @@ use super::dictionary::Dictionary;
 use super::file::{self, Chunk, Content};
 use super::memory::Memory;
 use super::rules::Format;
+use super::stencil::Stencils;
 use super::{Batch, Envelope, Mapping, Piece, Rulebook, json, line_rows, senml};
 
 /// The batches of one decoder must reach [`Admission`](super::Admission) in the order they were made.
@@ -87,11 +88,18 @@ impl Mapping {
         match self.format {
             Format::Line => line_rows::decode(payload, Some(self), envelope, out),
             Format::Senml => senml::decode(payload, self, envelope, out),
+            _ if Stencils::store(self, payload, envelope, out) => {}
             _ => json::messages(payload, out.rules.max_json_depth, |lines, text, parsed| {
                 out.origin.line = first_line + lines;
                 match parsed {
                     Ok(document) => {
                         document.untyped = self.format == Format::Xml;
+                        if !document.untyped
+                            && text.starts_with(b"{")
+                            && text.len() == payload.trim_ascii().len()
+                        {
+                            Stencils::learn(self, document, payload, envelope, out);
+                        }
                         self.map(document, envelope, text, out);
                     }
                     Err(reason) => out.reject_message(self.dataset.as_deref().unwrap_or(""), reason, text),

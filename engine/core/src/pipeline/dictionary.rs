@@ -20,6 +20,7 @@ const MOST_SERIES: usize = 1 << 20;
 const MOST_BYTES: usize = 32 << 20;
 
 pub(super) const NO_SERIES: u32 = u32::MAX;
+pub(super) const NO_KEY: u32 = u32::MAX;
 
 type Numbers = HashMap<Arc<str>, u32>;
 
@@ -40,6 +41,8 @@ struct Key {
     dataset: u32,
     /// The series that came first in this key's last row.
     first: u32,
+    /// The key of the line after this key's last.
+    next: u32,
 }
 
 pub(super) struct Field {
@@ -114,11 +117,34 @@ impl Dictionary {
         self.by_raw.find(self.hasher.hash_one(raw), same).copied()
     }
 
+    /// The key that followed `before` the last time, and its length, if `line` begins with it.
+    /// Senders poll their devices in a fixed order, and this spares a search and a hash.
+    #[inline]
+    pub fn guess_key(&self, before: u32, line: &[u8]) -> Option<(u32, usize)> {
+        let next = self.keys.get(before as usize)?.next;
+        let (start, end) = self.keys.get(next as usize)?.raw;
+        let after = line.strip_prefix(&self.raw[start as usize..end as usize])?;
+        (after.first() == Some(&b' ')).then_some((next, (end - start) as usize))
+    }
+
+    /// Both keys must be of one scope.
+    pub fn note_order(&mut self, before: u32, key: u32) {
+        if let Some(before) = self.keys.get_mut(before as usize) {
+            before.next = key;
+        }
+    }
+
     pub fn add_key(&mut self, scope: u32, raw: &[u8], dataset: &str, tags: Tags) -> Result<u32, String> {
         check_name("dataset", dataset)?;
         let (dataset, number, start) = (self.dataset(dataset), self.keys.len() as u32, self.raw.len() as u32);
         self.raw.extend_from_slice(raw);
-        self.keys.push(Key { scope, raw: (start, self.raw.len() as u32), dataset, first: NO_SERIES });
+        self.keys.push(Key {
+            scope,
+            raw: (start, self.raw.len() as u32),
+            dataset,
+            first: NO_SERIES,
+            next: NO_KEY,
+        });
         let hash = |key: &u32| {
             let (start, end) = self.keys[*key as usize].raw;
             self.hasher.hash_one(&self.raw[start as usize..end as usize])

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use super::digits;
 use crate::reading::Value;
 use crate::suggest::excerpt;
 
@@ -70,8 +71,14 @@ fn skip_spaces(rest: &mut &[u8]) {
 /// The measurement and tags, as they were written.
 #[inline]
 pub(super) fn take_key<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8], String> {
+    take_key_of(rest, length_before(rest, b' '))
+}
+
+/// The same, where its length is known.
+#[inline]
+pub(super) fn take_key_of<'a>(rest: &mut &'a [u8], length: usize) -> Result<&'a [u8], String> {
     let key;
-    (key, *rest) = rest.split_at(length_before(rest, b' '));
+    (key, *rest) = rest.split_at(length);
     skip_spaces(rest);
     match rest.first() {
         None | Some(b'\n') => {
@@ -128,16 +135,21 @@ fn ends_value(byte: Option<&u8>) -> bool {
     matches!(byte, None | Some(b',' | b' ' | b'\n' | b'\r' | b'\t'))
 }
 
+/// A value that is a float, as nearly all are. Anything else is left.
+#[inline]
+pub(super) fn take_float(rest: &mut &[u8]) -> Option<f64> {
+    let (number, length) = match digits::short(rest) {
+        Some(short) if ends_value(rest.get(short.length)) => (short.value, short.length),
+        _ => fast_float2::parse_partial(*rest).ok().filter(|(_, length)| ends_value(rest.get(*length)))?,
+    };
+    *rest = &rest[length..];
+    Some(number)
+}
+
 /// A field's value. Line breaks inside a quoted one are added to `breaks`.
 #[inline]
 pub(super) fn take_value(rest: &mut &[u8], breaks: &mut u32) -> Result<Value, String> {
-    if let Ok((number, length)) = fast_float2::parse_partial::<f64, _>(*rest)
-        && ends_value(rest.get(length))
-    {
-        *rest = &rest[length..];
-        return Ok(Value::Float(number));
-    }
-    take_other_value(rest, breaks)
+    take_float(rest).map_or_else(|| take_other_value(rest, breaks), |number| Ok(Value::Float(number)))
 }
 
 fn take_other_value(rest: &mut &[u8], breaks: &mut u32) -> Result<Value, String> {
@@ -194,15 +206,7 @@ pub(super) fn take_timestamp(rest: &mut &[u8]) -> Result<Option<i64>, String> {
     }
     let start = *rest;
     let negative = rest.strip_prefix(b"-").map(|tail| *rest = tail).is_some();
-    let (before, mut number) = (rest.len(), 0_u64);
-    while let Some((eight, tail)) = rest.split_first_chunk::<8>()
-        && let Some(value) = eight_digits(u64::from_le_bytes(*eight))
-    {
-        (number, *rest) = (number.saturating_mul(100_000_000).saturating_add(value), tail);
-    }
-    while let [digit @ b'0'..=b'9', tail @ ..] = rest {
-        (number, *rest) = (number.saturating_mul(10).saturating_add((digit - b'0').into()), tail);
-    }
+    let (before, number) = (rest.len(), digits::take_whole(rest));
     let any = rest.len() < before;
     skip_spaces(rest);
     match i64::try_from(number) {
@@ -214,16 +218,4 @@ pub(super) fn take_timestamp(rest: &mut &[u8]) -> Result<Option<i64>, String> {
             excerpt(first_line(start).trim_ascii(), 64)
         )),
     }
-}
-
-/// The number that eight bytes spell, if all are digits: pairs, then fours, then the whole.
-#[inline]
-fn eight_digits(bytes: u64) -> Option<u64> {
-    let digits = bytes ^ 0x3030_3030_3030_3030;
-    if (digits | digits.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080 != 0 {
-        return None;
-    }
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff)
 }

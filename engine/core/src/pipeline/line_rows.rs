@@ -4,10 +4,10 @@
 //! become documents for the mapper.
 
 use super::batch::Output;
-use super::dictionary::{Dictionary, NO_SERIES};
+use super::dictionary::{Dictionary, NO_KEY, NO_SERIES};
 use super::document::{Document, Node};
 use super::{Envelope, Mapping, line, stamp};
-use crate::reading::Quality;
+use crate::reading::{Quality, ValueType};
 use crate::tags::{Tags, check_name};
 use crate::time::{Nanos, Precision};
 
@@ -16,7 +16,7 @@ pub(super) fn decode(payload: &[u8], mapping: Option<&Mapping>, envelope: &Envel
     let precision =
         envelope.input.precision.or(mapping.and_then(|mapping| mapping.precision)).unwrap_or_default();
     let scope = dataset.map_or(Dictionary::LINES, |dataset| out.dictionary.dataset(dataset));
-    let lines = Lines { envelope, dataset, scope, precision };
+    let mut lines = Lines { envelope, dataset, scope, precision, key: NO_KEY };
     let mapping = mapping.filter(|mapping| !mapping.passes_lines);
     let mut rest = payload;
     while line::next_line(&mut rest, &mut out.origin.line) {
@@ -45,40 +45,59 @@ struct Lines<'a> {
     dataset: Option<&'a str>,
     scope: u32,
     precision: Precision,
+    /// Of the line before.
+    key: u32,
 }
 
 impl Lines<'_> {
     #[inline]
-    fn plain(&self, rest: &mut &[u8], breaks: &mut u32, out: &mut Output) -> Result<(), String> {
-        let start = *rest;
+    fn take_key(&mut self, rest: &mut &[u8], dictionary: &mut Dictionary) -> Result<u32, String> {
+        if let Some((key, length)) = dictionary.guess_key(self.key, rest) {
+            self.key = key;
+            return line::take_key_of(rest, length).map(|_| key);
+        }
         let raw = line::take_key(rest)?;
-        let key = match out.dictionary.find_key(self.scope, raw) {
+        let key = match dictionary.find_key(self.scope, raw) {
             Some(key) => key,
             None => {
                 let (measurement, tags) = (line::measurement(raw)?, Tags::new(&mut line::tags(raw)?)?);
-                out.dictionary.add_key(self.scope, raw, self.dataset.unwrap_or(&measurement), tags)?
+                dictionary.add_key(self.scope, raw, self.dataset.unwrap_or(&measurement), tags)?
             }
         };
-        let mut series = NO_SERIES;
+        dictionary.note_order(std::mem::replace(&mut self.key, key), key);
+        Ok(key)
+    }
+
+    #[inline]
+    fn plain(&mut self, rest: &mut &[u8], breaks: &mut u32, out: &mut Output) -> Result<(), String> {
+        let (start, key, mut series) = (*rest, self.take_key(rest, out.dictionary)?, NO_SERIES);
         loop {
-            series = match out.dictionary.guess(key, series) {
+            let takes_floats;
+            (series, takes_floats) = match out.dictionary.guess(key, series) {
                 Some((guess, field)) if rest.starts_with(&field.spelled) => {
                     *rest = &rest[field.spelled.len()..];
-                    guess
+                    (guess, matches!(field.declared, None | Some(ValueType::Float)))
                 }
-                _ => out.dictionary.series(key, series, &line::take_field_name(rest)?, out.rules)?,
+                _ => (out.dictionary.series(key, series, &line::take_field_name(rest)?, out.rules)?, false),
             };
-            let value = line::take_value(rest, breaks)
-                .map_err(|reason| format!("field {:?}: {reason}", out.dictionary.field_of(series).name))?;
-            if let Err(reason) = out.push(series, value, Quality::Good, 0) {
-                let (dataset, field) =
-                    (out.dictionary.dataset_of(key).clone(), out.dictionary.field_of(series).name.clone());
-                out.reject_reading(
-                    &dataset,
-                    &field,
-                    reason,
-                    line::first_line(&start[..start.len().min(2048)]),
-                );
+            if takes_floats && let Some(number) = line::take_float(rest) {
+                out.push_float(series, number);
+            } else {
+                let value = line::take_value(rest, breaks).map_err(|reason| {
+                    format!("field {:?}: {reason}", out.dictionary.field_of(series).name)
+                })?;
+                if let Err(reason) = out.push(series, value, Quality::Good, 0) {
+                    let (dataset, field) = (
+                        out.dictionary.dataset_of(key).clone(),
+                        out.dictionary.field_of(series).name.clone(),
+                    );
+                    out.reject_reading(
+                        &dataset,
+                        &field,
+                        reason,
+                        line::first_line(&start[..start.len().min(2048)]),
+                    );
+                }
             }
             if !line::more_fields(rest) {
                 break;

@@ -22,7 +22,8 @@ use crate::time::{HOUR, Local, Nanos};
 /// Parts the names and values of a raw key. No UTF-8 text holds this byte.
 const BETWEEN: u8 = 0xff;
 
-fn add_tag(raw: &mut Vec<u8>, name: &str, value: &str) {
+#[inline]
+pub(super) fn add_tag(raw: &mut Vec<u8>, name: &str, value: &str) {
     for part in [name, value] {
         raw.push(BETWEEN);
         raw.extend_from_slice(part.as_bytes());
@@ -137,18 +138,30 @@ impl Mapping {
                 .sum(),
         )?;
         row.cells.iter_mut().filter(|_| flagged).for_each(|cell| cell.quality = Quality::Bad);
-        let key = match out.dictionary.find_key(Dictionary::MAPPED, &row.key) {
-            Some(key) => key,
-            None => out.dictionary.add_key(
-                Dictionary::MAPPED,
-                &row.key,
-                dataset,
-                Tags::new(&mut tags_of(&row.key))?,
-            )?,
-        };
+        let key = Mapping::key_number(&row.key, dataset, out)?;
         out.batch.counts.untimed_messages += u64::from(own_time.is_none());
         row.finish(key, self.looks_back(), cursor.envelope.received, text, out);
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn key_number(raw: &[u8], dataset: &str, out: &mut Output) -> Result<u32, String> {
+        match out.dictionary.find_key(Dictionary::MAPPED, raw) {
+            Some(key) => Ok(key),
+            None => out.dictionary.add_key(Dictionary::MAPPED, raw, dataset, Tags::new(&mut tags_of(raw))?),
+        }
+    }
+
+    /// A rule with no path of its own says more about a value that `*` found.
+    pub(super) fn rule_for_other(&self, name: &str) -> &Field {
+        let own = |rule: &&Field| rule.name == name && rule.from.text == name && rule.expression.is_none();
+        self.fields.iter().find(own).or(self.others.as_ref()).expect("there is a rule for the others")
+    }
+
+    /// Whether a rule takes the place of one of the message's own tags.
+    pub(super) fn replaces_tag(&self, name: &str) -> bool {
+        let reads = |tag: &Tag| tag.from.as_ref().is_some_and(|from| from.text == name && tag.name != "*");
+        self.tags.iter().any(|tag| tag.name == name || reads(tag))
     }
 
     /// Fills the row's cells. Says whether the item had any of the source's fields, even an empty one.
@@ -170,13 +183,7 @@ impl Mapping {
             .transpose()?
             .unwrap_or_default()
         {
-            // A rule with no path of its own says more about a value that `*` found.
-            let rule = self
-                .fields
-                .iter()
-                .find(|rule| rule.name == name && rule.from.text == name && rule.expression.is_none())
-                .or(self.others.as_ref());
-            let rule = rule.expect("there is a rule for the others");
+            let rule = self.rule_for_other(&name);
             add(row, rule, row.cell(rule, name.into(), Some(token), cursor, out), cursor);
             found = true;
         }
@@ -269,11 +276,7 @@ impl Mapping {
             .chain(all.into_iter().flat_map(|all| document.children(all)))
             .map(|token| &document.tokens[token])
         {
-            let replaced = |tag: &Tag| {
-                tag.name == own.key
-                    || tag.from.as_ref().is_some_and(|from| from.text == own.key && tag.name != "*")
-            };
-            if !self.tags.iter().any(replaced) {
+            if !self.replaces_tag(&own.key) {
                 add_tag(&mut raw, &own.key, &own.node.text().unwrap_or_default());
             }
         }
@@ -304,7 +307,7 @@ impl Mapping {
     }
 
     /// The values under the rule's path that no other rule uses. Nested names are joined by `_`.
-    fn other_values(
+    pub(super) fn other_values(
         &self,
         rule: &Field,
         cursor: &mut Cursor,

@@ -11,6 +11,7 @@ mod clean;
 mod convert;
 mod decoder;
 mod dictionary;
+mod digits;
 mod document;
 mod expression;
 pub mod file;
@@ -28,7 +29,9 @@ pub mod rules;
 mod scratch;
 mod senml;
 mod shorthand;
+mod skeleton;
 mod stamp;
+mod stencil;
 pub mod table;
 
 use std::ops::Range;

@@ -157,6 +157,13 @@ impl Path {
         self.walk(token, cursor)
     }
 
+    /// What [`Path::find`] gives, if that rests only on the shape of the document's first `own` tokens.
+    pub fn find_by_shape(&self, cursor: &mut Cursor, own: usize) -> Option<Option<usize>> {
+        // Where a longer path leads nowhere, another message may hold JSON in a string on its way.
+        let found = matches!(self.start, Start::Body | Start::Value).then(|| self.find(cursor))?;
+        found.map_or(self.steps.len() == 1, |token| token < own).then_some(found)
+    }
+
     fn find_in(&self, object: usize, cursor: &mut Cursor) -> Option<usize> {
         let whole = || (self.steps.len() > 1).then(|| member(cursor.document, object, &self.text)).flatten();
         whole().or_else(|| self.walk(object, cursor))
@@ -185,7 +192,7 @@ fn member(document: &Document, object: usize, key: &str) -> Option<usize> {
 }
 
 /// Bytes that are not text are shown in hex, so that different keys stay different.
-fn bytes_as_text(bytes: &[u8]) -> Cow<'_, str> {
+pub(super) fn bytes_as_text(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes) {
         Ok(text) if !text.contains('\0') => Cow::Borrowed(text),
         _ => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),

@@ -1,12 +1,15 @@
 //! The deep store as a local folder: a file per object, and a head file that is replaced whole.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::{ObjectWriter, Store, durable};
 use crate::error::AtPath;
@@ -30,13 +33,35 @@ pub fn lock_folder(folder: &Path) -> Result<File> {
 pub struct FolderStore {
     objects: PathBuf,
     head: PathBuf,
+    /// Objects that were read lately. Opening one costs more than reading a grid from it.
+    open: Mutex<HashMap<String, Arc<File>>>,
 }
+
+/// Well under the usual limit of 1,024 for a process.
+const OPEN_FILES: usize = 128;
 
 impl FolderStore {
     pub fn open(folder: &Path) -> Result<FolderStore> {
-        let store = FolderStore { objects: folder.join("objects"), head: folder.join("head") };
+        let store = FolderStore {
+            objects: folder.join("objects"),
+            head: folder.join("head"),
+            open: Mutex::default(),
+        };
         durable::create_folder(&store.objects)?;
         Ok(store)
+    }
+
+    fn object(&self, name: &str) -> std::io::Result<Arc<File>> {
+        let mut open = self.open.lock();
+        if let Some(file) = open.get(name) {
+            return Ok(file.clone());
+        }
+        if open.len() >= OPEN_FILES {
+            open.clear();
+        }
+        let file = Arc::new(File::open(self.objects.join(name))?);
+        open.insert(name.to_owned(), file.clone());
+        Ok(file)
     }
 
     /// Held to read the head as well, so that nobody sees one that is renamed but not yet synced.
@@ -64,13 +89,13 @@ impl Store for FolderStore {
     }
 
     fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
-        let path = self.objects.join(name);
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        match File::open(&path).and_then(|file| file.read_exact_at(&mut bytes, range.start)) {
+        match self.object(name).and_then(|file| file.read_exact_at(&mut bytes, range.start)) {
+            Ok(()) => Ok(bytes.into()),
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
-                Err(Error::missing(path.display()))
+                Err(Error::missing(self.objects.join(name).display()))
             }
-            other => other.map(|()| bytes.into()).at("read", &path),
+            Err(cause) => Err(cause).at("read", &self.objects.join(name)),
         }
     }
 
@@ -80,7 +105,9 @@ impl Store for FolderStore {
 
     fn delete(&self, name: &str) -> Result<()> {
         let path = self.objects.join(name);
-        match fs::remove_file(&path) {
+        let removed = fs::remove_file(&path);
+        self.open.lock().remove(name);
+        match removed {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
             other => other.at("remove", &path),
         }

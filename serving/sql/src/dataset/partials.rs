@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
@@ -43,6 +44,9 @@ pub(super) struct Partial {
     pub field: Option<usize>,
     pub figure: Figure,
 }
+
+/// How many sets of tags one thread reads at a time.
+const PART_GROUPS: usize = 64;
 
 const ROW_COUNT: Partial = Partial { field: None, figure: Figure::Count };
 
@@ -139,9 +143,13 @@ impl TableProvider for Summaries {
             (self.tags.iter().map(|tag| selection.tag_column(*tag)).collect(), selection.groups());
         let reading = Arc::new(Reading { summaries: self.clone(), selection, tags, schema, columns });
         Ok(Feed::plan(label, shown, None, rows, move || {
-            let cutter = Cutter::new(reading.summaries.cuts.clone());
-            let mut reader = Reader { reading: reading.clone(), next_group: 0, walks: Vec::new(), cutter };
-            Box::new(std::iter::from_fn(move || reader.batch().transpose()))
+            let own = reading.clone();
+            let share = if own.summaries.wants_newest() { BATCH_ROWS } else { PART_GROUPS };
+            reading.selection.in_lanes(share, move |groups| {
+                let cutter = Cutter::new(own.summaries.cuts.clone());
+                let mut reader = Reader { reading: own.clone(), groups, walks: Vec::new(), cutter };
+                Box::new(std::iter::from_fn(move || reader.batch().transpose()))
+            })
         }))
     }
 }
@@ -234,7 +242,8 @@ impl Reading {
 
 struct Reader {
     reading: Arc<Reading>,
-    next_group: usize,
+    /// Those not yet begun.
+    groups: Range<usize>,
     walks: Vec<Walk>,
     cutter: Cutter,
 }
@@ -272,18 +281,15 @@ impl Reader {
 
     fn batch(&mut self) -> Result<Option<RecordBatch>> {
         let reading = self.reading.clone();
-        let Reading { summaries, selection, tags, schema, columns } = &*reading;
+        let Reading { summaries, tags, schema, columns, .. } = &*reading;
         let types: Vec<ValueType> =
             summaries.partials.iter().map(|partial| summaries.value_type(*partial)).collect();
         let mut values: Vec<Values> = types.iter().copied().map(Values::new).collect();
         let (mut starts, mut groups, mut pieces) = (Vec::<Nanos>::new(), Vec::new(), Vec::new());
         while starts.len() < BATCH_ROWS {
             let Some(walk) = self.walks.pop() else {
-                if self.next_group == selection.groups() {
-                    break;
-                }
-                self.walks = reading.walks(self.next_group)?;
-                self.next_group += 1;
+                let Some(group) = self.groups.next() else { break };
+                self.walks = reading.walks(group)?;
                 continue;
             };
             let (field, counts_rows) = self.step(walk, &mut pieces).map_err(external)?;
@@ -300,7 +306,7 @@ impl Reader {
                 }
             }
             starts.extend(pieces.drain(..).map(|piece| piece.bucket));
-            groups.resize(starts.len(), self.next_group as u32 - 1);
+            groups.resize(starts.len(), self.groups.start as u32 - 1);
         }
         if starts.is_empty() {
             return Ok(None);

@@ -1,6 +1,6 @@
 //! Reads a dataset's rows, one set of tags after another. Tags are added only to the rows that pass.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, TimestampNanosecondArray, UInt32Array};
@@ -23,6 +23,8 @@ use crate::feed::{BATCH_ROWS, Feed};
 
 /// A scan of more rows than this would only push others' blocks out of the cache.
 const CACHED_ROWS: usize = 1 << 20;
+/// About how many rows one thread reads at a time.
+const PART_ROWS: usize = 1 << 16;
 
 struct Reading {
     selection: Selection,
@@ -91,8 +93,11 @@ pub(super) fn plan(
         tested,
     });
     Ok(Feed::plan(label, schema, order, rows, move || {
-        let mut reader = Reader { reading: reading.clone(), group: 0, merge: None };
-        Box::new(std::iter::from_fn(move || reader.batch().transpose()))
+        let (own, share) = (reading.clone(), PART_ROWS * reading.selection.groups() / rows.max(1));
+        reading.selection.in_lanes(share.max(1), move |groups| {
+            let mut reader = Reader { reading: own.clone(), groups, merge: None };
+            Box::new(std::iter::from_fn(move || reader.batch().transpose()))
+        })
     }))
 }
 
@@ -117,7 +122,7 @@ impl Reading {
 
 struct Reader {
     reading: Arc<Reading>,
-    group: usize,
+    groups: Range<usize>,
     merge: Option<Merge>,
 }
 
@@ -127,15 +132,15 @@ impl Reader {
         let types = fields.iter().map(|(field, _)| selection.layout.fields[*field].value_type);
         let (mut times, mut groups, mut values) =
             (Vec::new(), Vec::new(), types.map(Values::new).collect::<Vec<_>>());
-        while times.len() < BATCH_ROWS / 2 && self.group < selection.groups() {
+        while times.len() < BATCH_ROWS / 2 && !self.groups.is_empty() {
             let merge = match &mut self.merge {
                 Some(merge) => merge,
-                none => none.insert(self.reading.merge(self.group)?),
+                none => none.insert(self.reading.merge(self.groups.start)?),
             };
             if merge.step(&mut times, &mut values).map_err(external)? {
-                groups.resize(times.len(), self.group as u32);
+                groups.resize(times.len(), self.groups.start as u32);
             } else {
-                (self.group, self.merge) = (self.group + 1, None);
+                (self.groups.start, self.merge) = (self.groups.start + 1, None);
             }
         }
         if times.is_empty() {

@@ -11,12 +11,14 @@ use datafusion::logical_expr::Expr;
 use weir_core::reading::ValueType;
 use weir_core::registry::{Filter, Series};
 use weir_core::time::Span;
-use weir_serving::Wanted;
+use weir_serving::{Lanes, Wanted};
 use weir_store::scan::{Part, Scan};
 
 use super::conditions::{Kind, Test, kind, roles, tag_values};
 use super::{FieldColumn, Layout, Role};
+use crate::STACK_BYTES;
 use crate::fault::external;
+use crate::feed::Batches;
 
 pub(super) struct Selection {
     pub layout: Arc<Layout>,
@@ -119,6 +121,21 @@ impl Selection {
             }
         }
         Ok(scans)
+    }
+
+    /// The batches that `open` gives for runs of `share` groups, read side by side if there are several.
+    pub fn in_lanes(
+        &self,
+        share: usize,
+        open: impl Fn(Range<usize>) -> Batches + Clone + Send + 'static,
+    ) -> Batches {
+        let groups = self.groups();
+        let parts = groups.div_ceil(share);
+        let part = move |part: usize| open(part * share..groups.min((part + 1) * share));
+        match self.layout.snapshot.lanes(parts) {
+            1 => Box::new((0..parts).flat_map(part)),
+            lanes => Box::new(Lanes::start(lanes, parts, STACK_BYTES, part)),
+        }
     }
 
     /// A guess from the first series.

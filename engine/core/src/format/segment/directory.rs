@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Extent;
 use crate::format::wire::{self, Put, Reader};
-use crate::format::{FormatError, Result, column};
+use crate::format::{FormatError, Result, column, numbers};
 use crate::reading::{Mark, Reading, Readings, Value};
 use crate::summary::{Curve, Point, Stats, Summary};
 use crate::time::{Nanos, Span};
@@ -28,7 +28,7 @@ impl Block {
     pub fn decode(&self, times: &[u8], values: &[u8]) -> Result<Readings> {
         column::read_values(
             wire::checked(values)?,
-            column::read_integers(wire::checked(times)?, self.readings)?,
+            numbers::read_integers(wire::checked(times)?, self.readings, |time| time)?,
         )
     }
 

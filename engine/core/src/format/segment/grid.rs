@@ -1,7 +1,7 @@
 //! A block's grid: the count, sum and extremes of each quarter-hour, hour, day or month that it meets.
 
 use crate::format::wire::{Put, Reader};
-use crate::format::{Result, column};
+use crate::format::{Result, numbers};
 use crate::reading::Readings;
 use crate::summary::{Point, Stats};
 use crate::time::{Buckets, Every, HOUR, MINUTE, SECOND, Span, Zone};
@@ -34,7 +34,7 @@ pub(super) fn encode(readings: &Readings, bytes: usize, zone: Zone) -> Option<Ve
             }
             [stats.sum, stats.min, stats.max]
                 .into_iter()
-                .for_each(|value| column::put_short(&mut out, value));
+                .for_each(|value| numbers::put_short(&mut out, value));
             before = (end, end - start, stats.count as i64);
         }
     }
@@ -52,10 +52,10 @@ pub(super) fn decode(bytes: &[u8], whole: Span) -> Result<Vec<Stats>> {
         end = start.wrapping_add(width);
         cells.push(Stats {
             count: count as u64,
-            sum: column::read_short(&mut reader)?,
+            sum: numbers::read_short(&mut reader)?,
             m2: f64::NAN,
-            min: column::read_short(&mut reader)?,
-            max: column::read_short(&mut reader)?,
+            min: numbers::read_short(&mut reader)?,
+            max: numbers::read_short(&mut reader)?,
             first: Point { time: start.wrapping_mul(SECOND).max(whole.start), value: f64::NAN },
             last: Point { time: end.wrapping_mul(SECOND).min(whole.end) - 1, value: f64::NAN },
         });

@@ -52,7 +52,16 @@ impl Extent {
 
 /// A series key as the directory sorts it, which is the order of [`SeriesKey`].
 pub fn encode_key(key: &SeriesKey) -> Vec<u8> {
-    [key.tags.canonical().as_bytes(), &[0], key.field.as_bytes(), &[0, key.text.into()]].concat()
+    let mut bytes = Vec::with_capacity(key.tags.canonical().len() + key.field.len() + 3);
+    encode_key_into(&mut bytes, key);
+    bytes
+}
+
+fn encode_key_into(bytes: &mut Vec<u8>, key: &SeriesKey) {
+    bytes.clear();
+    for part in [key.tags.canonical().as_bytes(), &[0], key.field.as_bytes(), &[0, key.text.into()]] {
+        bytes.extend_from_slice(part);
+    }
 }
 
 pub fn decode_key(bytes: &[u8]) -> Result<SeriesKey> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::directory::put_listed;
-use super::{BLOCK_READINGS, Block, Extent, Footer, StoredField, encode_key, grid};
+use super::{BLOCK_READINGS, Block, Extent, Footer, StoredField, encode_key_into, grid};
 use crate::format::wire::{self, Put};
-use crate::format::{Magic, column};
+use crate::format::{Magic, column, numbers};
 use crate::reading::Readings;
 use crate::summary::Summary;
 use crate::tags::{SeriesKey, Tags};
@@ -40,6 +40,7 @@ pub struct SegmentWriter {
     shared_times: Vec<(Vec<Nanos>, Extent)>,
     /// The series being written: its key, its readings not yet in a block, and its blocks so far.
     key: Vec<u8>,
+    next_key: Vec<u8>,
     pending: Readings,
     pending_text_bytes: usize,
     blocks: Vec<u8>,
@@ -66,6 +67,7 @@ impl SegmentWriter {
             tags: Tags::default(),
             shared_times: Vec::new(),
             key: Vec::new(),
+            next_key: Vec::new(),
             pending: Readings::default(),
             pending_text_bytes: 0,
             blocks: Vec::new(),
@@ -84,11 +86,11 @@ impl SegmentWriter {
         if range.is_empty() {
             return;
         }
-        let key = encode_key(series);
-        if key != self.key {
-            assert!(key > self.key, "series out of order");
+        encode_key_into(&mut self.next_key, series);
+        if self.next_key != self.key {
+            assert!(self.next_key > self.key, "series out of order");
             self.end_series();
-            self.key = key;
+            std::mem::swap(&mut self.key, &mut self.next_key);
             if self.tags != series.tags {
                 self.tags = series.tags.clone();
                 self.shared_times.clear();
@@ -149,11 +151,11 @@ impl SegmentWriter {
         let readings = std::mem::take(&mut self.pending);
         self.pending_text_bytes = 0;
         let (count, packing) = (readings.len(), self.footer.packing);
-        assert!(readings.times.is_sorted_by(|a, b| a < b), "readings out of order");
         let shared =
             self.shared_times.iter().find(|(times, _)| *times == readings.times).map(|(_, extent)| *extent);
+        assert!(shared.is_some() || readings.times.is_sorted_by(|a, b| a < b), "readings out of order");
         let times =
-            shared.unwrap_or_else(|| self.extent(|out| column::put_integers(out, &readings.times, packing)));
+            shared.unwrap_or_else(|| self.extent(|out| numbers::put_integers(out, &readings.times, packing)));
         let values = self.extent(|out| column::put_values(out, &readings, packing));
         let bytes = if packing == Packing::Tight { values.length as usize } else { 0 };
         let grid = grid::encode(&readings, bytes, self.zone).map(|grid| self.extent(|out| out.extend(grid)));
@@ -180,9 +182,9 @@ impl SegmentWriter {
             if self.pending.is_empty() {
                 return;
             }
-            let readings = std::mem::take(&mut self.pending);
+            put_listed(&mut self.last, &self.pending, 0..self.pending.len());
+            self.pending.clear();
             self.pending_text_bytes = 0;
-            put_listed(&mut self.last, &readings, 0..readings.len());
         } else if !self.pending.is_empty() {
             self.end_block();
         }
