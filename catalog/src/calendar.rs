@@ -1,14 +1,15 @@
 //! Which days are worked: the week, less the holidays.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::tags::Tags;
+use weir_core::tags::SeriesKey;
 use weir_core::time::{DAY, Zone};
 
-use crate::Dataset;
+use crate::{Catalog, Relation};
 use crate::field::{fixed_instant, matches};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -65,12 +66,22 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn of(dataset: Option<&Dataset>, tags: &Tags) -> Calendar {
-        let worked = |day: usize| match dataset.and_then(|dataset| dataset.working_days.as_ref()) {
+    pub fn of(catalog: &Catalog, name: &str, key: &SeriesKey) -> Calendar {
+        let (dataset, bindings, tags) = (catalog.definitions.datasets.get(name), catalog.bindings(name), &key.tags);
+        let above = bindings.graph.above(bindings.of_series(key).flat_map(|point| point.entities.clone()));
+        // Where it is now, or was last, and the nearest first.
+        let mut places: Vec<_> = above.iter().map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end))).collect();
+        let end = places.iter().map(|(_, end)| *end).max();
+        places.retain(|place| Some(place.1) == end);
+        places.sort_by_cached_key(|(id, _)| (Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()), *id));
+        let entities = places.iter().map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
+        let week = entities.clone().find_map(|entity| entity.working_days.as_ref());
+        let worked = |day: usize| match week.or(dataset.and_then(|dataset| dataset.working_days.as_ref())) {
             Some(days) => days.iter().any(|worked| *worked as usize == day),
             None => day < Weekday::Sat as usize,
         };
-        let own = dataset.iter().flat_map(|dataset| &dataset.holidays).filter(|holiday| match holiday {
+        let all = dataset.iter().flat_map(|dataset| &dataset.holidays).chain(entities.flat_map(|entity| &entity.holidays));
+        let own = all.filter(|holiday| match holiday {
             Holiday::Date(_) => true,
             Holiday::Days(days) => matches(&days.tags, tags),
         });

@@ -1,24 +1,49 @@
 //! One checked version of the catalog, and the plan that leads from it to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_core::pipeline::{Mapping, Rulebook};
-use weir_core::suggest::remedy;
-use weir_core::tags::check_name;
-use weir_core::time::Zone;
+use weir_core::tags::{SeriesKey, check_name};
+use weir_core::time::{Nanos, Zone};
 use weir_core::unit::conversion;
 
-use crate::Field;
-use crate::{Dataset, DefinitionKind, Definitions, Error, Result, Source};
+use crate::bindings::Bindings;
+use crate::definitions::{known, remove};
+use crate::graph::Graph;
+use crate::{Attachment, Dataset, DefinitionKind, Definitions, Error, Field, Point, Result, Source, Token};
 
 #[derive(Debug)]
 pub struct Catalog {
     pub definitions: Definitions,
+    pub holdings: Holdings,
+    /// How this version came to be.
+    pub change: Change,
     pub rules: Rulebook,
     first_units: Units,
+    bindings: BTreeMap<String, Arc<Bindings>>,
+    /// For the datasets without points.
+    unbound: Arc<Bindings>,
+}
+
+/// What is versioned with the definitions, and is in no definitions file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holdings {
+    pub tokens: BTreeMap<String, Token>,
+    /// By dataset and file name.
+    pub attachments: BTreeMap<String, BTreeMap<String, Attachment>>,
+}
+
+/// An entry of the audit log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Change {
+    pub time: Nanos,
+    pub by: String,
+    pub edits: Vec<Edit>,
 }
 
 /// By dataset and field.
@@ -27,10 +52,12 @@ type Units = BTreeMap<String, BTreeMap<String, String>>;
 #[derive(Serialize, Deserialize)]
 struct Stored<D> {
     definitions: D,
+    holdings: Holdings,
+    change: Change,
     first_units: Units,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     Created,
@@ -39,7 +66,7 @@ pub enum Action {
     Removed,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Edit {
     pub kind: DefinitionKind,
     pub name: String,
@@ -60,18 +87,18 @@ impl Catalog {
             definitions: Definitions::default(),
             rules: Rulebook { max_json_depth, ..Rulebook::default() },
             first_units: Units::new(),
+            holdings: Holdings::default(),
+            change: Change::default(),
+            bindings: BTreeMap::new(),
+            unbound: Arc::default(),
         }
     }
 
-    fn new(
-        version: u64,
-        definitions: Definitions,
-        earlier_units: &Units,
-        max_json_depth: usize,
-    ) -> Result<Catalog> {
+    fn new(version: u64, stored: Stored<Definitions>, max_json_depth: usize) -> Result<Catalog> {
+        let Stored { definitions, holdings, change, first_units: earlier_units } = stored;
+        check_the_rest(&definitions, &holdings).map_err(Error::Invalid)?;
         let mut rules = Rulebook { version, max_json_depth, ..Rulebook::default() };
         for (name, dataset) in &definitions.datasets {
-            check_name("dataset", name).map_err(Error::Invalid)?;
             let targets =
                 dataset.targets().map_err(|fault| Error::Invalid(format!("datasets.{name}.{fault}")))?;
             rules.targets.insert(name.clone(), targets.into_iter().collect());
@@ -92,7 +119,6 @@ impl Catalog {
                 .any(|(field, rule)| rule.unit.is_some() && rule.unit == first_unit(dataset, field))
         });
         for (name, source) in sources {
-            check_name("source", name).map_err(Error::Invalid)?;
             add_source(&mut rules, name, source)
                 .map_err(|fault| Error::Invalid(format!("sources.{name}.{fault}")))?;
         }
@@ -108,17 +134,20 @@ impl Catalog {
                     .insert(field.clone(), first.unwrap_or_else(|| unit.name().to_owned()));
             }
         }
-        Ok(Catalog { definitions, rules, first_units })
+        let (bindings, unbound) = bind(&definitions, &rules).map_err(Error::Invalid)?;
+        Ok(Catalog { definitions, holdings, change, rules, first_units, bindings, unbound: Arc::new(unbound) })
     }
 
     pub fn to_stored(&self) -> serde_json::Value {
-        serde_json::json!(Stored { definitions: &self.definitions, first_units: self.first_units.clone() })
+        let (holdings, change, first_units) = (self.holdings.clone(), self.change.clone(), self.first_units.clone());
+        serde_json::json!(Stored { definitions: &self.definitions, holdings, change, first_units })
     }
 
     pub fn from_stored(version: u64, json: serde_json::Value, max_json_depth: usize) -> Result<Catalog> {
         let unknown = |fault| Error::Invalid(format!("catalog version {version} cannot be read: {fault}"));
-        let Stored { definitions, first_units } = serde_json::from_value(json).map_err(unknown)?;
-        Catalog::new(version, Definitions::from_json(definitions)?, &first_units, max_json_depth)
+        let Stored { definitions, holdings, change, first_units } = serde_json::from_value(json).map_err(unknown)?;
+        let definitions = Definitions::from_json(definitions)?;
+        Catalog::new(version, Stored { definitions, holdings, change, first_units }, max_json_depth)
     }
 
     /// The unit that a field was first given, which readings from before then are taken to be in.
@@ -145,57 +174,89 @@ impl Catalog {
     }
 
     pub fn source(&self, name: &str) -> Result<&Source> {
-        self.definitions.sources.get(name).ok_or_else(|| unknown("source", name, &self.definitions.sources))
+        known("source", name, &self.definitions.sources).map_err(Error::NotFound)
+    }
+
+    /// With dates read in UTC. Each dataset's bindings have it in that dataset's zone.
+    pub fn graph(&self) -> &Graph {
+        &self.unbound.graph
+    }
+
+    pub fn bindings(&self, dataset: &str) -> &Arc<Bindings> {
+        self.bindings.get(dataset).unwrap_or(&self.unbound)
+    }
+
+    pub(crate) fn bound_datasets(&self) -> impl Iterator<Item = &str> {
+        self.bindings.keys().map(String::as_str)
+    }
+
+    /// What is declared of a series, by its field and its points.
+    pub fn settings(&self, dataset: &str, key: &SeriesKey) -> Cow<'_, Field> {
+        self.bindings(dataset).settings(key, self.field(dataset, &key.field).map_or_else(Cow::default, Cow::Borrowed))
     }
 
     /// Replaces each definition that `given` names, and removes nothing.
     pub fn apply(&self, given: Definitions) -> Result<Plan> {
-        fn merge<T: PartialEq>(
-            kind: DefinitionKind,
-            into: &mut BTreeMap<String, T>,
-            given: BTreeMap<String, T>,
-        ) -> Vec<Edit> {
-            let edit = |(name, definition): (String, T)| {
-                let action = match into.get(&name) {
-                    None => Action::Created,
-                    Some(old) if *old == definition => Action::Unchanged,
-                    Some(_) => Action::Updated,
-                };
-                into.insert(name.clone(), definition);
-                Edit { kind, name, action }
-            };
-            given.into_iter().map(edit).collect()
-        }
         let mut next = self.definitions.clone();
-        let mut edits = merge(DefinitionKind::Dataset, &mut next.datasets, given.datasets);
-        edits.extend(merge(DefinitionKind::Source, &mut next.sources, given.sources));
-        self.plan(next, edits)
+        let edits = next.merge(given);
+        self.plan(next, self.holdings.clone(), edits)
     }
 
-    /// Removes a definition. Stored readings stay.
+    /// Removes a definition or a token. Stored readings stay.
     pub fn remove(&self, kind: DefinitionKind, name: &str) -> Result<Plan> {
-        let mut next = self.definitions.clone();
+        let (mut next, mut holdings) = (self.definitions.clone(), self.holdings.clone());
         match kind {
-            DefinitionKind::Source => {
-                drop(next.sources.remove(name).ok_or_else(|| unknown("source", name, &next.sources))?)
-            }
-            DefinitionKind::Dataset => {
-                next.datasets.remove(name).ok_or_else(|| unknown("defined dataset", name, &next.datasets))?;
-                if let Some((source, _)) =
-                    next.sources.iter().find(|(_, source)| source.rules.dataset.as_deref() == Some(name))
-                {
-                    return Err(Error::Invalid(format!(
-                        "source {source:?} feeds dataset {name:?}; remove the source first"
-                    )));
-                }
-            }
+            DefinitionKind::Token => remove("token", name, &mut holdings.tokens),
+            _ => next.remove(kind, name),
         }
-        self.plan(next, vec![Edit { kind, name: name.to_owned(), action: Action::Removed }])
+        .map_err(Error::NotFound)?;
+        let feeds = |(_, source): &(_, &Source)| source.rules.dataset.as_deref() == Some(name);
+        if let Some((source, _)) = next.sources.iter().find(feeds).filter(|_| kind == DefinitionKind::Dataset) {
+            return Err(Error::Invalid(format!("source {source:?} feeds dataset {name:?}; remove the source first")));
+        }
+        self.plan(next, holdings, vec![Edit { kind, name: name.to_owned(), action: Action::Removed }]).map_err(|fault| {
+            let user = fault.to_string();
+            Error::Invalid(format!("{name:?} is still named by {}; change that first", user.split(": ").next().unwrap_or("")))
+        })
     }
 
-    fn plan(&self, next: Definitions, edits: Vec<Edit>) -> Result<Plan> {
-        let next = (next != self.definitions)
-            .then(|| Catalog::new(self.version() + 1, next, &self.first_units, self.rules.max_json_depth));
+    pub fn add_token(&self, name: &str, token: Token) -> Result<Plan> {
+        let mut holdings = self.holdings.clone();
+        check_name("token", name).map_err(Error::Invalid)?;
+        if holdings.tokens.insert(name.to_owned(), token).is_some() {
+            return Err(Error::Conflict(format!("there is already a token {name:?}; revoke it, or choose another name")));
+        }
+        let edit = Edit { kind: DefinitionKind::Token, name: name.to_owned(), action: Action::Created };
+        self.plan(self.definitions.clone(), holdings, vec![edit])
+    }
+
+    pub fn attachment(&self, dataset: &str, file: &str) -> Option<&Attachment> {
+        self.holdings.attachments.get(dataset)?.get(file)
+    }
+
+    /// Puts `new`, or nothing, in place of the file whose object is `old`.
+    pub fn swap_attachment(&self, dataset: &str, file: &str, old: Option<&str>, new: Option<Attachment>) -> Result<Plan> {
+        if self.attachment(dataset, file).map(|found| found.object.as_str()) != old {
+            return Err(Error::Conflict(format!("{file:?} has been changed by someone else meanwhile; look at it, and try again")));
+        }
+        let mut holdings = self.holdings.clone();
+        let files = holdings.attachments.entry(dataset.to_owned()).or_default();
+        let action = match new {
+            Some(new) => files.insert(file.to_owned(), new).map_or(Action::Created, |_| Action::Updated),
+            None => files.remove(file).map_or(Action::Unchanged, |_| Action::Removed),
+        };
+        holdings.attachments.retain(|_, files| !files.is_empty());
+        let edit = Edit { kind: DefinitionKind::Attachment, name: format!("{dataset}/{file}"), action };
+        self.plan(self.definitions.clone(), holdings, vec![edit])
+    }
+
+    fn plan(&self, next: Definitions, holdings: Holdings, edits: Vec<Edit>) -> Result<Plan> {
+        let next = (next != self.definitions || holdings != self.holdings).then(|| {
+            let edits = edits.iter().filter(|edit| edit.action != Action::Unchanged).cloned().collect();
+            let change = Change { edits, ..Change::default() };
+            let stored = Stored { definitions: next, holdings, change, first_units: self.first_units.clone() };
+            Catalog::new(self.version() + 1, stored, self.rules.max_json_depth)
+        });
         Ok(Plan { next: next.transpose()?, edits })
     }
 
@@ -227,11 +288,46 @@ impl Catalog {
     }
 }
 
-fn unknown<T>(what: &str, name: &str, known: &BTreeMap<String, T>) -> Error {
-    Error::NotFound(format!(
-        "there is no {what} {name:?}; {}",
-        remedy(name, known.keys().map(String::as_str))
-    ))
+/// Checks what has no part in the pipeline.
+fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), String> {
+    fn each<T>(section: &str, all: &BTreeMap<String, T>, check: impl Fn(&T) -> Result<(), String>) -> Result<(), String> {
+        all.iter().try_for_each(|(name, one)| check(one).map_err(|fault| format!("{section}.{name}.{fault}")))
+    }
+    definitions.names().try_for_each(|(what, name)| check_name(&what.to_lowercase(), name))?;
+    each("entities", &definitions.entities, |entity| entity.check())?;
+    each("queries", &definitions.queries, |query| query.check())?;
+    each("users", &definitions.users, |user| user.check())?;
+    each("policies", &definitions.policies, |policy| policy.check(definitions))?;
+    holdings.tokens.iter().try_for_each(|(name, token)| token.check(definitions).map_err(|fault| format!("token {name}: {fault}")))
+}
+
+/// The bindings of each dataset that has points, and those of any other.
+fn bind(definitions: &Definitions, rules: &Rulebook) -> Result<(BTreeMap<String, Arc<Bindings>>, Bindings), String> {
+    let utc = Arc::new(Graph::new(&definitions.entities, Zone::UTC)?);
+    let mut points: BTreeMap<&String, Vec<(&String, &Point)>> = BTreeMap::new();
+    for (name, point) in &definitions.points {
+        utc.edges(&point.entity, Zone::UTC).map_err(|fault| format!("points.{name}.entity: {fault}"))?;
+        match &point.dataset {
+            Some(dataset) => points.entry(dataset).or_default().push((name, point)),
+            None if point.field.is_some() || !point.tags.is_empty() => {
+                return Err(format!("points.{name}: it has a field or tags and no dataset; add dataset"));
+            }
+            None => {}
+        }
+    }
+    let (mut graphs, mut bindings) = (HashMap::from([(Zone::UTC, utc.clone())]), BTreeMap::new());
+    for (name, points) in points {
+        let dataset = definitions.datasets.get(name);
+        let graph = match graphs.entry(dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                let graph = Graph::new(&definitions.entities, *new.key())?;
+                new.insert(Arc::new(graph)).clone()
+            }
+        };
+        bindings.insert(name.clone(), Arc::new(Bindings::new(graph, (name, dataset), &points, rules)?));
+    }
+    Ok((bindings, Bindings::unbound(utc)))
 }
 
 fn add_source(rules: &mut Rulebook, name: &str, source: &Source) -> Result<(), String> {

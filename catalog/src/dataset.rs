@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_core::pipeline::Target;
+use weir_core::suggest::remedy;
 use weir_core::tags::check_name;
 use weir_core::time::{Nanos, Zone, parse_duration, parse_instant, parse_zone};
 
+use crate::field::fixed_instant;
 use crate::{Field, Holiday, Weekday};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -32,6 +34,31 @@ pub struct Dataset {
     pub contacts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<String>,
+    /// What it costs, in words, such as `free` or `200 EUR a year`.
+    #[serde(default, deserialize_with = "words", skip_serializing_if = "Option::is_none")]
+    pub price: Option<String>,
+    /// Names or URIs, such as an INSPIRE theme.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub themes: Vec<String>,
+    /// An ISO 19115 topic category, such as `inlandWaters`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
+    /// How the data came to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    /// Of its description, as three letters, such as `eng`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    /// The date that it was published.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issued: Option<String>,
+    /// The fields or tags that hold a series' position. By default, those with the usual names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
     /// How long readings are kept, such as `5y`. By default, for ever.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<String>,
@@ -56,7 +83,44 @@ pub enum Visibility {
     Embargoed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Test,
+    Production,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Position {
+    pub lat: String,
+    pub lon: String,
+}
+
+const TOPICS: [&str; 19] = [
+    "biota", "boundaries", "climatologyMeteorologyAtmosphere", "economy", "elevation", "environment", "farming",
+    "geoscientificInformation", "health", "imageryBaseMapsEarthCover", "inlandWaters", "intelligenceMilitary",
+    "location", "oceans", "planningCadastre", "society", "structure", "transportation", "utilitiesCommunication",
+];
+
+fn words<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<String>, D::Error> {
+    match serde_json::Value::deserialize(reader)? {
+        serde_json::Value::String(text) => Ok(Some(text)),
+        serde_json::Value::Number(number) => Ok(Some(number.to_string())),
+        _ => Err(serde::de::Error::custom("give it in words, such as \"200 EUR a year\"")),
+    }
+}
+
 impl Dataset {
+    /// An embargoed dataset is listed until its embargo ends, and public from then on.
+    pub fn visibility_at(&self, now: Nanos) -> Visibility {
+        let end = || parse_instant(self.embargo_until.as_ref()?, self.zone().unwrap_or(Zone::UTC), 0).ok();
+        match self.visibility.unwrap_or(Visibility::Private) {
+            Visibility::Embargoed if end().is_some_and(|end| now >= end) => Visibility::Public,
+            other => other,
+        }
+    }
+
     pub fn zone(&self) -> Option<Zone> {
         parse_zone(self.timezone.as_ref()?).ok()
     }
@@ -83,12 +147,21 @@ impl Dataset {
         }
         match &self.embargo_until {
             Some(until) => {
-                _ = parse_instant(until, Zone::UTC, 0).map_err(|fault| format!("embargo_until: {fault}"))?
+                _ = fixed_instant(until, Zone::UTC).map_err(|fault| format!("embargo_until: {fault}"))?
             }
             None if self.visibility == Some(Visibility::Embargoed) => {
                 return Err("visibility: an embargo needs an end; add embargo_until".to_owned());
             }
             None => {}
+        }
+        if let Some(topic) = self.topic.as_ref().filter(|topic| !TOPICS.contains(&topic.as_str())) {
+            return Err(format!("topic: {topic:?} is not an ISO 19115 category; {}", remedy(topic, TOPICS)));
+        }
+        if self.language.as_ref().is_some_and(|code| code.len() != 3 || !code.bytes().all(|it| it.is_ascii_lowercase())) {
+            return Err("language: give the three letters of ISO 639-2, such as eng or ger".to_owned());
+        }
+        if let Some(issued) = &self.issued {
+            fixed_instant(issued, Zone::UTC).map_err(|fault| format!("issued: {fault}"))?;
         }
         for holiday in &self.holidays {
             holiday.days().map_err(|fault| format!("holidays: {fault}"))?;

@@ -6,33 +6,89 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use weir_core::suggest::explain;
+use weir_core::suggest::{explain, remedy};
 
-use crate::{Dataset, Error, Result, Source};
+use crate::{Action, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery, Source, User};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
-pub struct Definitions {
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub datasets: BTreeMap<String, Dataset>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub sources: BTreeMap<String, Source>,
+/// Declares each section of the file once, for everything that treats them alike.
+macro_rules! sections {
+    ($($section:ident: $kind:ident as $type:ty),*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct Definitions {
+            /// [`Definitions::from_json`] reads these apart, since their keys belong to two types.
+            #[serde(skip_deserializing, skip_serializing_if = "BTreeMap::is_empty")]
+            pub sources: BTreeMap<String, Source>,
+            $(#[serde(default, skip_serializing_if = "BTreeMap::is_empty")] pub $section: BTreeMap<String, $type>,)*
+        }
+
+        /// What a change to the catalog can be about. The last two are in no definitions file.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+        #[serde(rename_all = "lowercase")]
+        pub enum DefinitionKind {
+            Source,
+            $($kind,)*
+            Token,
+            Attachment,
+        }
+
+        impl Definitions {
+            /// Replaces each definition that `given` names.
+            pub(crate) fn merge(&mut self, given: Definitions) -> Vec<Edit> {
+                let mut edits = Vec::new();
+                $(edits.extend(merge(DefinitionKind::$kind, &mut self.$section, given.$section));)*
+                edits.extend(merge(DefinitionKind::Source, &mut self.sources, given.sources));
+                edits
+            }
+
+            pub(crate) fn remove(&mut self, kind: DefinitionKind, name: &str) -> Result<(), String> {
+                match kind {
+                    DefinitionKind::Source => remove("source", name, &mut self.sources),
+                    $(DefinitionKind::$kind => remove(&stringify!($kind).to_lowercase(), name, &mut self.$section),)*
+                    DefinitionKind::Token | DefinitionKind::Attachment => unreachable!("these are not definitions"),
+                }
+            }
+
+            pub(crate) fn names(&self) -> impl Iterator<Item = (&'static str, &String)> {
+                self.sources.keys().map(|name| ("source", name))
+                    $(.chain(self.$section.keys().map(|name| (stringify!($kind), name))))*
+            }
+        }
+    };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum DefinitionKind {
-    Dataset,
-    Source,
+sections! {
+    datasets: Dataset as Dataset,
+    projects: Project as Project,
+    entities: Entity as Entity,
+    points: Point as Point,
+    queries: Query as SavedQuery,
+    organisations: Organisation as Organisation,
+    users: User as User,
+    policies: Policy as Policy
 }
 
-/// The top of the file. Sources are read apart, since their keys belong to two types.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Outline {
-    #[serde(default)]
-    datasets: BTreeMap<String, Dataset>,
-    #[serde(default)]
-    sources: BTreeMap<String, Map<String, Value>>,
+fn merge<T: PartialEq>(kind: DefinitionKind, into: &mut BTreeMap<String, T>, given: BTreeMap<String, T>) -> Vec<Edit> {
+    let edit = |(name, definition): (String, T)| {
+        let action = match into.get(&name) {
+            None => Action::Created,
+            Some(old) if *old == definition => Action::Unchanged,
+            Some(_) => Action::Updated,
+        };
+        into.insert(name.clone(), definition);
+        Edit { kind, name, action }
+    };
+    given.into_iter().map(edit).collect()
+}
+
+pub(crate) fn known<'a, T>(what: &str, name: &str, all: &'a BTreeMap<String, T>) -> Result<&'a T, String> {
+    all.get(name).ok_or_else(|| format!("there is no {what} {name:?}; {}", remedy(name, all.keys().map(String::as_str))))
+}
+
+pub(crate) fn remove<T>(what: &str, name: &str, all: &mut BTreeMap<String, T>) -> Result<(), String> {
+    known(&format!("defined {what}"), name, all)?;
+    all.remove(name);
+    Ok(())
 }
 
 impl Definitions {
@@ -44,17 +100,18 @@ impl Definitions {
         )?)
     }
 
-    pub fn from_json(json: Value) -> Result<Definitions> {
-        let outline: Outline = typed(json, "", &[])?;
-        let mut sources = BTreeMap::new();
-        for (name, mut keys) in outline.sources {
+    pub fn from_json(mut json: Value) -> Result<Definitions> {
+        let given = json.as_object_mut().and_then(|sections| sections.remove("sources"));
+        let (rest, mut sources): (Definitions, _) = (typed(json, "", &["sources"])?, BTreeMap::new());
+        let given: BTreeMap<String, Map<String, Value>> = typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
+        for (name, mut keys) in given {
             let place = format!("sources.{name}");
             let kafka = keys
                 .remove("kafka")
                 .map_or(Ok(None), |kafka| typed(kafka, &format!("{place}.kafka"), &[]))?;
             sources.insert(name, Source { rules: typed(keys.into(), &place, &["kafka"])?, kafka });
         }
-        Ok(Definitions { datasets: outline.datasets, sources })
+        Ok(Definitions { sources, ..rest })
     }
 
     /// A file that [`Definitions::from_toml`] reads back as the same.
@@ -104,7 +161,7 @@ fn plain(value: toml::Value, key: &str) -> Result<Value> {
 }
 
 /// Reads `json`, which stands at `place` in the file beside the keys `siblings`.
-fn typed<T: DeserializeOwned>(json: Value, place: &str, siblings: &[&str]) -> Result<T> {
+pub(crate) fn typed<T: DeserializeOwned>(json: Value, place: &str, siblings: &[&str]) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| {
         let path = error.path().to_string();
         let fault = explain(&error.inner().to_string(), if path.contains('.') { &[] } else { siblings });

@@ -3,19 +3,37 @@
 //! A [`Catalog`] never changes. Applying definitions gives the next version or an error, and the
 //! speed layer gives that version its place in the order of epochs.
 
+mod bindings;
+mod brick;
 mod calendar;
 mod catalog;
 mod dataset;
 mod definitions;
+mod entity;
 mod field;
+mod grant;
+mod graph;
+mod point;
+mod point_list;
+mod policy;
+mod saved;
 mod source;
+mod words;
 
+pub use bindings::{Bindings, Bound};
 pub use calendar::{Calendar, Holiday, Weekday};
-pub use catalog::{Action, Catalog, Edit, Plan};
-pub use dataset::{Dataset, Visibility};
+pub use catalog::{Action, Catalog, Change, Edit, Holdings, Plan};
+pub use dataset::{Dataset, Position, Stage, Visibility};
 pub use definitions::{DefinitionKind, Definitions};
+pub use entity::{BoundingBox, Entity, Link, Links, Location, Relation, same_word};
 pub use field::{Field, Kind};
+pub use grant::{Grant, Share};
+pub use graph::{EntityId, Graph, Reached};
+pub use point::Point;
+pub use policy::{Organisation, Policy, Right, Token, User};
+pub use saved::{Attachment, Project, SavedQuery};
 pub use source::{Kafka, Setting, Source};
+pub use words::{Described, Matches, WordIndex};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -23,6 +41,8 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

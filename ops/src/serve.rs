@@ -115,7 +115,7 @@ impl weir_batch::Live for Live {
 
     fn apply(&self, definitions: Definitions) -> weir_batch::Result<Arc<Catalog>> {
         self.0
-            .change_catalog(|catalog| catalog.apply(definitions))
+            .change_catalog("a job", |catalog| catalog.apply(definitions))
             .map(|(_, [_, after])| after)
             .map_err(for_batch)
     }

@@ -135,6 +135,10 @@ impl Hot {
         pin
     }
 
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.0.lock().catalog.clone()
+    }
+
     pub fn open(&self, first: Epoch, catalog: Arc<Catalog>, shards: usize) -> Arc<Generation> {
         let generation = Arc::new(Generation {
             first,

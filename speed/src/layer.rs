@@ -100,6 +100,10 @@ impl Speed {
         self.shared.hot.pin()
     }
 
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.shared.hot.catalog()
+    }
+
     /// The last input of a source since the start, if it was small.
     pub fn sample(&self, source: &str) -> Option<Input> {
         self.shared.samples.lock().get(source).cloned()
@@ -111,15 +115,18 @@ impl Speed {
     }
 
     /// Carries out the plan that `plan` makes from the present version, as an epoch of its own.
-    /// Gives the edits, and the catalog before and after.
+    /// `by` goes in the audit log. Gives the edits, and the catalog before and after.
     pub fn change_catalog(
         &self,
+        by: &str,
         plan: impl FnOnce(&Catalog) -> weir_catalog::Result<Plan>,
     ) -> Result<(Vec<Edit>, [Arc<Catalog>; 2])> {
         let _changing = self.changing.lock();
         let before = self.pin().catalog;
         let Plan { next, edits } = plan(&before)?;
-        let Some(next) = next.map(Arc::new) else { return Ok((edits, [before.clone(), before])) };
+        let Some(mut next) = next else { return Ok((edits, [before.clone(), before])) };
+        (next.change.time, next.change.by) = (self.shared.deep.clock().now(), by.to_owned());
+        let next = Arc::new(next);
         self.check(&next)?;
         // Stopped first, so that nothing of a removed source comes after its removal.
         self.feeds.stop_unless(|name, kafka| {

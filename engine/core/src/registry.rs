@@ -39,6 +39,23 @@ impl Filter {
         self.fields.is_empty() || self.fields.iter().any(|wanted| wanted == field)
     }
 
+    /// What passes both, unless nothing can.
+    pub fn and(&self, other: &Filter) -> Option<Filter> {
+        let mut both = self.clone();
+        if both.fields.is_empty() {
+            both.fields.clone_from(&other.fields);
+        } else {
+            both.fields.retain(|field| other.takes_field(field));
+            both.fields.first()?;
+        }
+        for (key, values) in &other.tags {
+            let own = both.tags.entry(key.clone()).or_insert_with(|| values.clone());
+            own.retain(|value| values.contains(value));
+            own.first()?;
+        }
+        Some(both)
+    }
+
     pub fn takes_tags(&self, tags: &Tags) -> bool {
         self.tags.iter().all(|(key, wanted)| {
             let value = tags.get(key).unwrap_or("");
@@ -69,7 +86,8 @@ pub struct Registry {
     /// Columns past the first [`SEARCHED`] of a table, by table and field.
     wide: HashMap<(u32, u32), u32>,
     hasher: RandomState,
-    series: usize,
+    /// Every series, in the order they were met.
+    slots: Vec<Slot>,
     key_bytes: usize,
 }
 
@@ -99,7 +117,12 @@ struct Table {
 
 impl Registry {
     pub fn series(&self) -> usize {
-        self.series
+        self.slots.len()
+    }
+
+    /// Every series. Those that are met later are added at the end.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
     }
 
     /// An estimate of the memory that the keys take, which depends on the keys alone.
@@ -155,7 +178,7 @@ impl Registry {
                 "a new dataset would pass the limit of {}; send what varies as a tag, or raise --max-datasets",
                 limit.datasets
             ))
-        } else if self.series >= limit.series {
+        } else if self.series() >= limit.series {
             Some(format!(
                 "a new series would pass the limit of {} series; {remedy} --max-series",
                 limit.series
@@ -165,6 +188,11 @@ impl Registry {
         } else {
             None
         }
+    }
+
+    pub fn find(&self, dataset: &str, key: &SeriesKey) -> Option<Series> {
+        let table = self.find_table(dataset, &key.tags)?;
+        Some(self.describe(Slot { table, column: self.find_column(table, &key.field, key.text)? }).1)
     }
 
     /// Finds a series, or adds it whatever the limits.
@@ -218,7 +246,7 @@ impl Registry {
         }
         entry.columns.push((code, dataset.series));
         dataset.series += 1;
-        self.series += 1;
+        self.slots.push(Slot { table, column });
         self.key_bytes += 40;
         column
     }

@@ -58,6 +58,12 @@ impl Tags {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
+    /// The same, but for these. Fails if that is too long, or a name is empty.
+    pub fn with<'a>(&'a self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Tags, String> {
+        let all: std::collections::BTreeMap<&str, &str> = self.iter().chain(pairs).collect();
+        Tags::new(&mut Vec::from_iter(all))
+    }
+
     /// The tags whose keys are among `keys`.
     pub fn only(&self, keys: &[String]) -> Tags {
         let kept = self.iter().filter(|(name, _)| keys.iter().any(|key| key == name));

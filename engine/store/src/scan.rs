@@ -11,7 +11,7 @@ use weir_core::format::segment::Block;
 use weir_core::reading::Readings;
 pub use weir_core::reading::Slice;
 use weir_core::summary::{Stats, Summary};
-use weir_core::time::{Nanos, Span};
+use weir_core::time::{Nanos, Periods, Span};
 use weir_core::unit::Conversion;
 
 use crate::{Error, Result, Segment};
@@ -131,17 +131,29 @@ pub struct Scan {
     /// Oldest first.
     layers: Vec<Layer>,
     span: Span,
+    /// Nothing outside these is given.
+    periods: Option<Periods>,
 }
 
 impl Scan {
     pub fn new(layers: Vec<Layer>, span: Span) -> Scan {
-        Scan { layers, span }
+        Scan { layers, span, periods: None }
     }
 
     /// Narrows a scan that has not begun.
     pub fn within(mut self, span: Span) -> Scan {
         self.layers.iter_mut().for_each(|layer| layer.retain(|part| part.span().meets(span)));
         Scan { span, ..self }
+    }
+
+    /// Narrows a scan that has not begun to some periods.
+    pub fn during(mut self, periods: &Periods) -> Scan {
+        if !periods.is_always() {
+            let periods = self.periods.map_or_else(|| periods.clone(), |own| own.and(periods));
+            self.layers.iter_mut().for_each(|layer| layer.retain(|part| !periods.meeting(part.span()).is_empty()));
+            self.periods = Some(periods);
+        }
+        self
     }
 
     /// Every part of every layer, before any merging.
@@ -161,17 +173,29 @@ impl Scan {
 
     /// Whether two scans that have not begun are certain to give readings at the same instants.
     pub fn has_times_of(&self, other: &Scan) -> bool {
-        self.parts().count() == other.parts().count()
+        self.periods == other.periods
+            && self.parts().count() == other.parts().count()
             && self.parts().zip(other.parts()).all(|(one, other)| one.has_times_of(other))
     }
 
     /// The next part. It lies within the span, after the one before.
     pub fn next_part(&mut self) -> Result<Option<Part>> {
         while let Some(part) = self.next_merged()? {
-            if self.span.covers(part.span()) {
+            let periods = self.periods.as_ref().map_or(&[Span::ALL][..], |own| own.meeting(part.span()));
+            if self.span.covers(part.span()) && periods.first().is_some_and(|first| first.covers(part.span())) {
                 return Ok(Some(part));
             }
-            if let Some(slice) = part.load()?.within(self.span) {
+            let Some(whole) = part.load()?.within(self.span) else { continue };
+            let kept = if let [only] = periods {
+                whole.within(*only)
+            } else {
+                let mut kept = Readings::default();
+                for slice in periods.iter().filter_map(|period| whole.within(*period)) {
+                    kept.extend_from(&slice.readings, slice.range);
+                }
+                Slice::of(kept, None)
+            };
+            if let Some(slice) = kept {
                 return Ok(Some(Part::Loaded(slice)));
             }
         }

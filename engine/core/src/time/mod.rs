@@ -2,6 +2,7 @@
 
 mod buckets;
 mod parse;
+mod periods;
 
 use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ pub use buckets::{Buckets, Every};
 pub use chrono_tz::Tz as Zone;
 pub(crate) use parse::{Local, resolve_local};
 pub use parse::{parse_duration, parse_instant, parse_zone};
+pub use periods::Periods;
 
 pub type Nanos = i64;
 

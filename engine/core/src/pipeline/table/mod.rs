@@ -16,6 +16,7 @@ pub use csv::StringRecord as Cells;
 
 use super::Mapping;
 use super::file::Content;
+use super::rules::{Format, Rules};
 use crate::reading::ValueType;
 
 pub(super) use dates::{Evidence as DateEvidence, names_a_time};
@@ -31,7 +32,7 @@ pub struct Row {
 
 impl Row {
     /// A cell without the spaces around it. A short row has empty cells.
-    pub(super) fn cell(&self, column: usize) -> &str {
+    pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or("").trim()
     }
 
@@ -63,6 +64,14 @@ pub trait Sheet {
 }
 
 pub(super) use workbook::is_workbook;
+
+/// The rows that are not empty, of a small CSV file or workbook that holds no readings.
+pub fn plain_rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
+    let mapping = Mapping::compile(&Rules { format: Format::Csv, ..Rules::default() })?;
+    with_sheet(Content::Bytes(&bytes), &mapping, |sheet| {
+        sheet.rows()?.filter(|row| !row.as_ref().is_ok_and(|row| row.width() == 0)).collect()
+    })
+}
 
 /// Opens the table that `content` holds, whichever format it turns out to be in.
 pub(super) fn with_sheet<T>(

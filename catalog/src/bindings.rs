@@ -1,0 +1,176 @@
+//! The points of one dataset, checked and indexed: from a series to its entities, and back.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use weir_core::pipeline::Rulebook;
+use weir_core::registry::Filter;
+use weir_core::tags::SeriesKey;
+use weir_core::time::{Periods, Zone};
+
+use crate::graph::{EntityId, Graph, Reached};
+use crate::{Dataset, Field, Point};
+
+#[derive(Debug, Default)]
+pub struct Bindings {
+    /// With dates read in the dataset's zone.
+    pub graph: Arc<Graph>,
+    points: Vec<Bound>,
+    /// By the name and value of a tag that a point asks for, and under two empty texts if it asks for none.
+    by_tag: HashMap<String, HashMap<String, Vec<usize>>>,
+    by_entity: HashMap<EntityId, Vec<usize>>,
+    has_settings: bool,
+}
+
+#[derive(Debug)]
+pub struct Bound {
+    pub name: String,
+    /// The first selects its series under their present names.
+    pub filters: Vec<Filter>,
+    pub entities: Vec<(EntityId, Periods)>,
+    pub class: Option<String>,
+    settings: Option<Field>,
+}
+
+fn takes(filter: &Filter, key: &SeriesKey) -> bool {
+    filter.takes_field(&key.field) && filter.takes_tags(&key.tags)
+}
+
+impl Bound {
+    /// What a series that it knows by an alias is called now.
+    pub fn renamed(&self, key: &SeriesKey) -> Option<SeriesKey> {
+        let (now, earlier) = self.filters.split_first().filter(|(now, _)| !takes(now, key))?;
+        let old = earlier.iter().find(|filter| takes(filter, key))?;
+        let dropped = old.tags.keys().map(|key| (key.as_str(), ""));
+        let tags = dropped.chain(now.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str())));
+        let field = now.fields.first().map_or_else(|| key.field.clone(), |field| field.as_str().into());
+        Some(SeriesKey { tags: key.tags.with(tags).ok()?, field, text: key.text })
+    }
+}
+
+impl Bindings {
+    pub(crate) fn unbound(graph: Arc<Graph>) -> Bindings {
+        Bindings { graph, ..Bindings::default() }
+    }
+
+    pub(crate) fn new(
+        graph: Arc<Graph>,
+        (name, dataset): (&str, Option<&Dataset>),
+        points: &[(&String, &Point)],
+        rules: &Rulebook,
+    ) -> Result<Bindings, String> {
+        let (mut bindings, zone) = (Bindings::unbound(graph), dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC));
+        for (index, (own_name, point)) in points.iter().enumerate() {
+            let under = |fault| format!("points.{own_name}: {fault}");
+            let settings = Some(point.settings()).filter(|settings| *settings != Field::default());
+            if let Some(settings) = &settings {
+                let field = point.field.as_ref().ok_or_else(|| under("a kind or unit is that of one field; add field".into()))?;
+                let mut whole = dataset.and_then(|dataset| dataset.fields.get(field)).cloned().unwrap_or_default();
+                whole.unit = rules.unit(name, field).map(str::to_owned);
+                whole.absorb(settings).map_err(|key| {
+                    under(format!("its {key} conflicts with that of datasets.{name}.fields.{field}; keep one of them"))
+                })?;
+                whole.target(zone).map_err(under)?;
+            }
+            let (filters, entities) = (point.filters(), bindings.graph.edges(&point.entity, zone).map_err(under)?);
+            for (entity, _) in &entities {
+                bindings.by_entity.entry(*entity).or_default().push(index);
+            }
+            bindings.has_settings |= settings.is_some();
+            let (name, class) = ((*own_name).clone(), point.class.clone());
+            bindings.points.push(Bound { name, filters, entities, class, settings });
+        }
+        bindings.index_tags();
+        bindings.refuse_conflicts().map(|()| bindings)
+    }
+
+    fn index_tags(&mut self) {
+        fn tags(filter: &Filter) -> impl Iterator<Item = (&str, &str)> {
+            filter.tags.iter().map(|(key, values)| (&**key, &*values[0])).filter(|(_, value)| !value.is_empty())
+        }
+        let mut counts: HashMap<(&str, &str), usize> = HashMap::new();
+        for tag in self.points.iter().flat_map(|point| &point.filters).flat_map(tags) {
+            *counts.entry(tag).or_default() += 1;
+        }
+        for (index, point) in self.points.iter().enumerate() {
+            for filter in &point.filters {
+                let (key, value) = tags(filter).min_by_key(|tag| counts[tag]).unwrap_or_default();
+                self.by_tag.entry(key.to_owned()).or_default().entry(value.to_owned()).or_default().push(index);
+            }
+        }
+    }
+
+    /// Two points can meet in a series if they agree in every tag that both name.
+    fn refuse_conflicts(&self) -> Result<(), String> {
+        type Shape<'a> = Vec<(&'a Bound, &'a Field, &'a Filter)>;
+        let mut fields: BTreeMap<&[String], BTreeMap<BTreeSet<&String>, Shape>> = BTreeMap::new();
+        for (point, settings) in self.points.iter().filter_map(|point| Some((point, point.settings.as_ref()?))) {
+            for filter in &point.filters {
+                let shapes = fields.entry(&filter.fields).or_default();
+                shapes.entry(filter.tags.keys().collect()).or_default().push((point, settings, filter));
+            }
+        }
+        for shapes in fields.values() {
+            for ((keys, some), (other_keys, others)) in shapes.iter().flat_map(|one| shapes.iter().map(move |other| (one, other))) {
+                let common = |filter: &Filter| Vec::from_iter(keys.intersection(other_keys).map(|key| filter.tags[*key].clone()));
+                let mut meeting: HashMap<_, Shape> = HashMap::new();
+                some.iter().for_each(|one| meeting.entry(common(one.2)).or_default().push(*one));
+                for (point, settings, filter) in others {
+                    for (other, theirs, _) in meeting.get(&common(filter)).into_iter().flatten() {
+                        (*settings).clone().absorb(theirs).map_err(|key| {
+                            format!(
+                                "points.{}: its {key} conflicts with that of points.{}, which binds the same series; \
+                                 make them agree, or tell them apart by a tag",
+                                point.name, other.name
+                            )
+                        })?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn points(&self) -> &[Bound] {
+        &self.points
+    }
+
+    /// The points that bind a series. One may come twice.
+    pub fn of_series<'a>(&'a self, key: &SeriesKey) -> impl Iterator<Item = &'a Bound> {
+        let tags = key.tags.iter().chain([("", "")]).take_while(|_| !self.points.is_empty());
+        let candidates = tags.filter_map(|(name, value)| self.by_tag.get(name)?.get(value)).flatten();
+        candidates.map(|index| &self.points[*index]).filter(|point| point.filters.iter().any(|filter| takes(filter, key)))
+    }
+
+    pub fn of_entity(&self, entity: EntityId) -> impl Iterator<Item = &Bound> {
+        self.by_entity.get(&entity).into_iter().flatten().map(|index| &self.points[*index])
+    }
+
+    /// When a series was bound to an entity that was then among `reached`.
+    pub fn when_in(&self, key: &SeriesKey, reached: &Reached) -> Periods {
+        let mut periods = Periods::default();
+        for (entity, bound) in self.of_series(key).flat_map(|point| &point.entities) {
+            reached.get(entity).map(|inside| periods.add(&inside.and(bound)));
+        }
+        periods
+    }
+
+    /// Whether any point says what kind of series it binds.
+    pub fn has_settings(&self) -> bool {
+        self.has_settings
+    }
+
+    /// What a field declares, with what the points of one of its series add.
+    pub(crate) fn settings<'a>(&self, key: &SeriesKey, mut field: Cow<'a, Field>) -> Cow<'a, Field> {
+        for settings in self.of_series(key).filter_map(|point| point.settings.as_ref()) {
+            field.to_mut().absorb(settings).expect("conflicts are refused");
+        }
+        field
+    }
+
+    /// The unit that a series' points give it.
+    pub fn unit(&self, key: &SeriesKey) -> Option<&str> {
+        self.has_settings.then(|| self.of_series(key).find_map(|point| point.settings.as_ref()?.unit.as_deref()))?
+    }
+}

@@ -1,0 +1,144 @@
+//! Who may do what: users, organisations, policies and tokens, as they are defined and kept.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+use weir_core::time::Nanos;
+
+use crate::Definitions;
+use crate::definitions::known;
+use crate::entity::{check_attributes, items};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct User {
+    /// The user has its attributes too, unless it has its own of the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub organisation: Option<String>,
+    #[serde(flatten)]
+    pub attributes: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Organisation {
+    #[serde(flatten)]
+    pub attributes: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Right {
+    Read,
+    Write,
+    /// Allowing it allows the other two.
+    Admin,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Right>,
+    /// It wins over every allow, and over a dataset's visibility.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<Right>,
+    /// It applies to tokens that name it, and to those whose user has all these attributes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub who: Option<BTreeMap<String, Value>>,
+    /// By default, everything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub select: Option<Scope>,
+}
+
+/// Given datasets or projects and also entities, it is what lies in both.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scope {
+    #[serde(default, alias = "dataset", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub datasets: Vec<String>,
+    #[serde(default, alias = "projects", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub project: Vec<String>,
+    #[serde(default, alias = "entities", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub entity: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow: Option<Follow>,
+    /// Saved queries that may be seen and run. They read only what the caller may.
+    #[serde(default, deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub queries: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Follow {
+    Feeds,
+}
+
+fn names<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(Value::from(items(Value::deserialize(reader)?))).ok();
+    // An empty list would read as no condition, and so widen the policy.
+    names.filter(|names| !names.is_empty()).ok_or_else(|| serde::de::Error::custom("give a name, or a list of some"))
+}
+
+/// Only the hash of its secret is kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Token {
+    pub sha256: String,
+    pub user: Option<String>,
+    pub policies: Vec<String>,
+    pub created: Nanos,
+    pub expires: Option<Nanos>,
+}
+
+impl Token {
+    pub(crate) fn check(&self, definitions: &Definitions) -> Result<(), String> {
+        self.user.iter().try_for_each(|user| known("user", user, &definitions.users).map(drop))?;
+        self.policies.iter().try_for_each(|policy| known("policy", policy, &definitions.policies).map(drop))
+    }
+
+    /// The policies that apply to whoever holds it.
+    pub(crate) fn applicable<'a>(&self, definitions: &'a Definitions) -> Vec<&'a Policy> {
+        let mut attributes = BTreeMap::new();
+        if let Some((name, user)) = self.user.as_ref().and_then(|name| definitions.users.get_key_value(name)) {
+            let organisation = user.organisation.as_ref().and_then(|name| definitions.organisations.get(name));
+            attributes.extend(organisation.into_iter().flat_map(|organisation| organisation.attributes.clone()));
+            attributes.extend(user.attributes.clone());
+            attributes.insert("user".to_owned(), name.as_str().into());
+            attributes.extend(user.organisation.clone().map(|name| ("organisation".to_owned(), name.into())));
+        }
+        let has = |(key, wanted): (&String, &Value)| {
+            let own = attributes.get(key).cloned().map_or(Vec::new(), items);
+            items(wanted.clone()).iter().any(|wanted| own.contains(wanted))
+        };
+        let applies = |(name, policy): &(&String, &Policy)| {
+            self.policies.contains(name) || policy.who.as_ref().is_some_and(|who| who.iter().all(has))
+        };
+        definitions.policies.iter().filter(applies).map(|(_, policy)| policy).collect()
+    }
+}
+
+impl User {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        check_attributes(&self.attributes, &["organisation"])
+    }
+}
+
+impl Policy {
+    pub(crate) fn check(&self, definitions: &Definitions) -> Result<(), String> {
+        if self.allow.is_empty() && self.deny.is_empty() {
+            return Err("allow: the policy does nothing; add allow = [\"read\"], or deny".to_owned());
+        }
+        let mut who = self.who.clone().unwrap_or_default();
+        who.remove("organisation");
+        check_attributes(&who, &["organisation"]).map_err(|fault| format!("who.{fault}"))?;
+        let Some(scope) = &self.select else { return Ok(()) };
+        if (Scope { follow: None, ..scope.clone() }) == Scope::default() {
+            return Err("select: it is empty; name datasets, a project or an entity, or leave it out for everything".to_owned());
+        }
+        let entities = scope.entity.iter().map(|name| known("entity", name, &definitions.entities).map(drop));
+        let queries = scope.queries.iter().map(|name| known("saved query", name, &definitions.queries).map(drop));
+        entities.chain(queries).collect::<Result<(), _>>().map_err(|fault| format!("select: {fault}"))
+    }
+}

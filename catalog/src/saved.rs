@@ -1,0 +1,106 @@
+//! Saved queries, projects and the records of attached files.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+use weir_core::suggest::remedy;
+use weir_core::time::Nanos;
+
+use crate::entity::items;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SavedQuery {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Whether anyone may see and run it. It reads only what the caller may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub public: bool,
+    /// Each parameter's default: a text, a number or a boolean. `$NAME` stands for it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+    /// The parameters of `/api/v1/series`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<BTreeMap<String, Value>>,
+    /// The parameters of `/api/v1/search`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<BTreeMap<String, Value>>,
+}
+
+impl SavedQuery {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if [self.sql.is_some(), self.series.is_some(), self.search.is_some()].iter().filter(|given| **given).count() != 1 {
+            return Err("sql: give exactly one of sql, series and search".to_owned());
+        }
+        for (name, default) in &self.parameters {
+            if name == "format" || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
+                return Err(format!("parameters.{name}: use letters, digits and underscores, and not the name format"));
+            }
+            if !(default.is_string() || default.is_number() || default.is_boolean()) {
+                return Err(format!("parameters.{name}: its default is a text, a number or a boolean"));
+            }
+        }
+        self.pairs(&self.parameters).map(drop)
+    }
+
+    /// The query string of its `series` or `search`, with these values for the parameters.
+    pub fn pairs(&self, values: &BTreeMap<String, Value>) -> Result<Vec<(String, String)>, String> {
+        let given = self.series.iter().chain(&self.search).flatten();
+        let mut pending: Vec<(String, Value)> = given.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let (text, mut pairs) = (|value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned), Vec::new());
+        while let Some((key, value)) = pending.pop() {
+            match value {
+                // TOML reads `tag.meter` as a table.
+                Value::Object(inner) => pending.extend(inner.into_iter().map(|(name, value)| (format!("{key}.{name}"), value))),
+                Value::Array(_) => pending.extend(items(value).into_iter().map(|item| (key.clone(), item))),
+                _ => {
+                    let value = match value.as_str().and_then(|text| text.strip_prefix('$')) {
+                        None => &value,
+                        Some(name) => values.get(name).ok_or_else(|| {
+                            format!("parameters: {key} uses ${name}, which is not there; {}", remedy(name, values.keys().map(|key| &**key)))
+                        })?,
+                    };
+                    pairs.push((key, text(value)));
+                }
+            }
+        }
+        pairs.reverse();
+        Ok(pairs)
+    }
+}
+
+/// A group of datasets, which name it as their `project`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// These three are for its datasets that give none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub licence: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contacts: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// The name of its bytes where attachments are kept. It is never used twice.
+    pub object: String,
+    pub bytes: u64,
+    pub sha256: String,
+    /// The CRC-32 of each 4 MiB, so that a range can be checked too.
+    pub checksums: Vec<u32>,
+    pub added: Nanos,
+}
