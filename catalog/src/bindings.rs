@@ -38,14 +38,13 @@ fn takes(filter: &Filter, key: &SeriesKey) -> bool {
 }
 
 impl Bound {
-    /// What a series that it knows by an alias is called now.
-    pub fn renamed(&self, key: &SeriesKey) -> Option<SeriesKey> {
-        let (now, earlier) = self.filters.split_first().filter(|(now, _)| !takes(now, key))?;
-        let old = earlier.iter().find(|filter| takes(filter, key))?;
-        let dropped = old.tags.keys().map(|key| (key.as_str(), ""));
-        let tags = dropped.chain(now.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str())));
-        let field = now.fields.first().map_or_else(|| key.field.clone(), |field| field.as_str().into());
-        Some(SeriesKey { tags: key.tags.with(tags).ok()?, field, text: key.text })
+    /// What one of its series was called before, by each alias.
+    pub fn earlier(&self, key: &SeriesKey) -> impl Iterator<Item = SeriesKey> {
+        self.filters[1..].iter().filter(|_| takes(&self.filters[0], key)).filter_map(|old| {
+            let tags = key.tags.with(old.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str()))).ok()?;
+            let field = old.fields.first().map_or_else(|| key.field.clone(), |field| field.as_str().into());
+            Some(SeriesKey { tags, field, text: key.text }).filter(|earlier| earlier != key)
+        })
     }
 }
 

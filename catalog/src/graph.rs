@@ -167,9 +167,9 @@ impl Graph {
         })
     }
 
-    /// Everywhere that an entity has been, by the same rule.
-    pub fn locations(&self, id: EntityId) -> impl Iterator<Item = Location> {
+    /// Everywhere that an entity has been, by the same rule, as far as entities that are `seen` tell.
+    pub fn locations(&self, id: EntityId, seen: impl Fn(EntityId) -> bool) -> impl Iterator<Item = Location> {
         let up = |id: EntityId| if self.nodes[id].location.is_none() { self.step(id, Relation::PartOf, true) } else { &[] };
-        Graph::walk([(id, Periods::always())], up).into_keys().filter_map(|id| self.nodes[id].location)
+        Graph::walk([(id, Periods::always())], up).into_keys().filter(move |id| seen(*id)).filter_map(|id| self.nodes[id].location)
     }
 }

@@ -77,7 +77,7 @@ impl Point {
     }
 
     /// What selects its series: under their present names first, and then under each earlier one.
-    pub(crate) fn filters(&self) -> Vec<Filter> {
+    pub fn filters(&self) -> Vec<Filter> {
         let tags = |tags: &BTreeMap<String, String>| {
             tags.iter().map(|(key, value)| (key.clone(), vec![value.clone()])).collect::<Vec<_>>()
         };

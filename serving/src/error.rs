@@ -42,6 +42,7 @@ impl From<weir_catalog::Error> for Error {
         match error {
             weir_catalog::Error::Invalid(text) => Error::Invalid(text),
             weir_catalog::Error::NotFound(text) => Error::NotFound(text),
+            weir_catalog::Error::Conflict(text) => Error::Conflict(text),
         }
     }
 }

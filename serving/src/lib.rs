@@ -1,12 +1,19 @@
 //! The serving layer: queries over one snapshot of hot and deep data, and the HTTP API.
 
+mod attachments;
+mod caller;
 mod error;
 mod http;
 mod lanes;
+mod metadata;
 mod output;
+mod position;
 mod query;
 mod rejects;
+mod search;
 mod snapshot;
+mod tls;
+mod visible;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -14,17 +21,20 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use subtle::ConstantTimeEq;
 use weir_batch::Batch;
 use weir_speed::Speed;
 use weir_store::Deep;
 
+pub use attachments::Attachments;
+pub use caller::Caller;
 pub use error::{Error, Result};
 pub use http::router;
 pub use lanes::Lanes;
 pub use output::Values;
 pub use query::SeriesTable;
+pub use search::Indexes;
 pub use snapshot::{Snapshot, Wanted};
+pub use tls::Tls;
 
 /// An answer as one table, made as it is read.
 pub struct Rows {
@@ -32,8 +42,9 @@ pub struct Rows {
     pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
 }
 
-/// Runs one SQL statement. It blocks, and so does reading its rows.
-pub type RunSql = fn(&Arc<Snapshot>, &str) -> Result<Rows>;
+/// Runs one SQL statement, with values for its `$NAME`s. It blocks, and so does reading its rows.
+pub type RunSql = fn(&Arc<Snapshot>, &str, &Parameters) -> Result<Rows>;
+pub type Parameters = std::collections::BTreeMap<String, serde_json::Value>;
 
 /// The layers, as one running Weir.
 pub struct Engine {
@@ -43,6 +54,11 @@ pub struct Engine {
     pub limits: Limits,
     /// Without one, whoever reaches the loopback listener is trusted.
     pub admin_token: Option<String>,
+    pub attachments: Attachments,
+    pub tls: Option<Tls>,
+    /// The address that exported metadata gives. By default, the one that the request came to.
+    pub public_url: Option<String>,
+    pub search: Indexes,
     pub queries_running: AtomicUsize,
 }
 
@@ -54,10 +70,5 @@ pub struct Limits {
     pub points: usize,
     pub query_time: Duration,
     pub query_bytes: usize,
-}
-
-impl Engine {
-    pub fn is_admin_token(&self, given: &str) -> bool {
-        self.admin_token.as_ref().is_some_and(|token| given.as_bytes().ct_eq(token.as_bytes()).into())
-    }
+    pub attachment_bytes: u64,
 }

@@ -1,23 +1,27 @@
 //! One pinned state of everything: a version of the deep store, an epoch, and the hot generations
 //! between them. The seam is an epoch, so each reading is on exactly one side of it.
+//!
+//! It is pinned for one caller, and gives nothing that the caller may not read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use weir_catalog::Kind;
+use parking_lot::Mutex;
+use weir_catalog::{Grant, Kind, Share};
 use weir_core::format::segment::encode_key;
 use weir_core::reading::{Reading, Types, ValueType};
 use weir_core::registry::{Filter, Series};
-use weir_core::suggest::remedy;
-use weir_core::time::{Nanos, Span};
+use weir_core::tags::SeriesKey;
+use weir_core::time::{Nanos, Periods, Span};
 use weir_core::unit::{Conversion, conversion};
 use weir_speed::HotPin;
 use weir_store::Pin;
 use weir_store::scan::{Layer, Part, Scan, Slice};
 
 use crate::Engine;
+use crate::caller::Caller;
 use crate::error::{Error, Result};
 
 pub struct Snapshot {
@@ -25,6 +29,9 @@ pub struct Snapshot {
     pub hot: HotPin,
     pub deep: Pin,
     pub now: Nanos,
+    pub(crate) caller: Caller,
+    pub(crate) grant: Grant,
+    pub(crate) shares: Mutex<HashMap<String, Option<Arc<Share>>>>,
     deadline: Instant,
     /// Says whether the caller has gone away.
     abandoned: Box<dyn Fn() -> bool + Send + Sync>,
@@ -36,6 +43,15 @@ pub struct Wanted<'a> {
     pub dataset: &'a str,
     pub series: &'a Series,
     pub unit: Option<&'a str>,
+    /// The series that it was before it was renamed.
+    pub(crate) former: &'a [Series],
+    pub(crate) during: Option<&'a Periods>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn new(dataset: &'a str, series: &'a Series, unit: Option<&'a str>) -> Wanted<'a> {
+        Wanted { dataset, series, unit, former: &[], during: None }
+    }
 }
 
 impl Drop for Snapshot {
@@ -45,20 +61,24 @@ impl Drop for Snapshot {
 }
 
 impl Snapshot {
-    pub fn pin(engine: &Arc<Engine>, abandoned: impl Fn() -> bool + Send + Sync + 'static) -> Snapshot {
+    pub fn pin(engine: &Arc<Engine>, caller: &Caller, abandoned: impl Fn() -> bool + Send + Sync + 'static) -> Snapshot {
         // Hot first: the other way round, a generation sealed in between would be in neither.
         let mut hot = engine.speed.pin();
         let deep = engine.deep.pin((engine.limits.query_time.as_nanos() as Nanos).saturating_mul(2));
         hot.generations.retain(|generation| generation.first > deep.manifest.sealed);
         let (now, deadline) = (engine.deep.clock().now(), Instant::now() + engine.limits.query_time);
         engine.queries_running.fetch_add(1, Relaxed);
-        Snapshot { engine: engine.clone(), hot, deep, now, deadline, abandoned: Box::new(abandoned) }
+        let (caller, grant, shares) = (caller.clone(), caller.grant(&hot.catalog, now), Mutex::default());
+        Snapshot { engine: engine.clone(), hot, deep, now, caller, grant, shares, deadline, abandoned: Box::new(abandoned) }
     }
 
     /// Fails once the work should stop.
     pub fn check(&self) -> Result<()> {
         if (self.abandoned)() {
             return Err(Error::Unavailable("the client has gone away".to_owned()));
+        }
+        if let Caller::Holder { .. } = self.caller {
+            self.caller.token(&self.engine.speed.catalog(), self.engine.deep.clock().now())?;
         }
         if Instant::now() > self.deadline {
             let limit = self.engine.limits.query_time;
@@ -80,33 +100,9 @@ impl Snapshot {
         self.check()
     }
 
-    /// The datasets that are defined or have been written to.
-    pub fn datasets(&self) -> BTreeSet<String> {
-        self.engine
-            .deep
-            .registry()
-            .read()
-            .datasets()
-            .chain(self.hot.catalog.datasets())
-            .map(str::to_owned)
-            .collect()
-    }
-
-    pub fn require_dataset(&self, name: &str) -> Result<()> {
-        if self.engine.deep.registry().read().series_in(name) > 0
-            || self.hot.catalog.datasets().any(|known| known == name)
-        {
-            return Ok(());
-        }
-        Err(Error::NotFound(format!(
-            "there is no dataset {name:?}; {}",
-            remedy(name, self.datasets().iter().map(String::as_str))
-        )))
-    }
-
     /// The series that pass `filter` and have a reading here, in order of their keys.
     pub fn select(&self, dataset: &str, filter: &Filter) -> Vec<Series> {
-        let mut selected = self.engine.deep.registry().read().select(dataset, filter);
+        let mut selected = self.series(dataset, filter);
         selected.retain(|series| self.newest(dataset, series).is_some());
         selected
     }
@@ -125,8 +121,18 @@ impl Snapshot {
         catalogs.find_map(|catalog| catalog.rules.unit(dataset, field)).or_else(stored)
     }
 
-    /// The kind that is declared. Without one, readings that have durations are intervals.
-    pub fn kind<'a>(&self, dataset: &str, field: &str, series: impl IntoIterator<Item = &'a Series>) -> Kind {
+    /// The same for one series, whose point may give it its own.
+    pub fn unit_of(&self, dataset: &str, key: &SeriesKey) -> Option<&str> {
+        self.hot.catalog.bindings(dataset).unit(key).or_else(|| self.unit(dataset, &key.field))
+    }
+
+    pub fn kind_of(&self, dataset: &str, series: &Series) -> Kind {
+        let declared = self.hot.catalog.settings(dataset, &series.key).kind;
+        declared.unwrap_or_else(|| self.kind(dataset, &series.key.field, [series]))
+    }
+
+    /// The kind that a field declares. Without one, readings that have durations are intervals.
+    pub(crate) fn kind<'a>(&self, dataset: &str, field: &str, series: impl IntoIterator<Item = &'a Series>) -> Kind {
         let lasts = |series| self.newest(dataset, series).is_some_and(|(reading, _)| reading.duration > 0);
         let declared = self.hot.catalog.field(dataset, field).and_then(|field| field.kind);
         declared.unwrap_or_else(|| if series.into_iter().any(lasts) { Kind::Interval } else { Kind::Sample })
@@ -157,16 +163,20 @@ impl Snapshot {
         for (name, target) in self.hot.catalog.rules.targets.get(dataset).into_iter().flatten() {
             fields.entry(name.clone()).or_insert(Types::of(target.value_type.unwrap_or(ValueType::Float)));
         }
+        if !self.reads_whole(dataset) {
+            let own: BTreeSet<_> = self.series(dataset, &Filter::default()).into_iter().map(|it| it.key.field).collect();
+            fields.retain(|field, _| own.contains(field.as_str()));
+        }
         fields
     }
 
     /// Readings that were stored without a unit are taken to be in the first that the field was given.
     fn conversion(&self, wanted: Wanted, stored: Option<&str>) -> Result<Option<Conversion>> {
-        let Wanted { dataset, series: Series { key, .. }, unit: Some(unit) } = wanted else {
+        let Wanted { dataset, series: Series { key, .. }, unit: Some(unit), .. } = wanted else {
             return Ok(None);
         };
         let first =
-            || self.hot.catalog.first_unit(dataset, &key.field).or_else(|| self.unit(dataset, &key.field));
+            || self.hot.catalog.first_unit(dataset, &key.field).or_else(|| self.unit_of(dataset, key));
         let Some(stored) = stored.or_else(first).filter(|_| !key.text) else {
             return Ok(None);
         };
@@ -179,8 +189,22 @@ impl Snapshot {
     }
 
     pub fn scan(&self, wanted: Wanted, span: Span) -> Result<Scan> {
+        let permitted = self.permitted(wanted.dataset, &wanted.series.key);
+        Ok(permitted.iter().chain(wanted.during).fold(self.scan_for_curve(wanted, span)?, Scan::during))
+    }
+
+    /// With the readings outside the periods that are wanted and permitted, since those shape the curve inside.
+    pub(crate) fn scan_for_curve(&self, wanted: Wanted, span: Span) -> Result<Scan> {
         self.check()?;
-        let (Wanted { dataset, series, .. }, mut layers) = (wanted, Vec::new());
+        let mut layers = Vec::new();
+        for series in wanted.former.iter().chain([wanted.series]) {
+            self.add_layers(Wanted { series, ..wanted }, span, &mut layers)?;
+        }
+        Ok(Scan::new(layers, span))
+    }
+
+    fn add_layers(&self, wanted: Wanted, span: Span, layers: &mut Vec<Layer>) -> Result<()> {
+        let Wanted { dataset, series, .. } = wanted;
         let key = encode_key(&series.key);
         for segment in self.deep.dataset(dataset).iter().flat_map(|dataset| &dataset.segments) {
             if segment.footer.span.meets(span) && segment.footer.fields.contains_key(&*series.key.field) {
@@ -199,11 +223,11 @@ impl Snapshot {
                 layers.push(Layer::from_iter(Slice::of(readings, conversion).map(Part::Loaded)));
             }
         }
-        Ok(Scan::new(layers, span))
+        Ok(())
     }
 
-    /// The newest reading and the unit it is stored in, from the last-value indexes alone.
-    pub fn newest(&self, dataset: &str, series: &Series) -> Option<(Reading, Option<&str>)> {
+    /// The newest reading and the unit it is stored in, from the last-value indexes alone. It is not for showing.
+    pub(crate) fn newest(&self, dataset: &str, series: &Series) -> Option<(Reading, Option<&str>)> {
         let sealed = self
             .deep
             .dataset(dataset)
@@ -220,8 +244,15 @@ impl Snapshot {
     }
 
     pub fn latest(&self, wanted: Wanted) -> Result<Option<Reading>> {
-        let converted =
-            |(reading, stored): (Reading, _)| Ok(reading.converted(self.conversion(wanted, stored)?));
-        self.newest(wanted.dataset, wanted.series).map(converted).transpose()
+        let Some((reading, stored)) = self.newest(wanted.dataset, wanted.series) else { return Ok(None) };
+        let permitted = self.permitted(wanted.dataset, &wanted.series.key);
+        if wanted.former.is_empty() && permitted.iter().chain(wanted.during).all(|it| it.contains(reading.time)) {
+            return Ok(Some(reading.converted(self.conversion(wanted, stored)?)));
+        }
+        let (mut scan, mut last) = (self.scan(wanted, Span::ALL)?, None);
+        while let Some(part) = scan.next_part()? {
+            last = Some(part);
+        }
+        Ok(last.map(Part::load).transpose()?.map(|slice| slice.readings.get(slice.range.end - 1)))
     }
 }

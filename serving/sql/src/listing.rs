@@ -11,6 +11,8 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
+use weir_core::time::Zone;
+
 use crate::feed::{BATCH_ROWS, Batches, Feed};
 
 pub type Row = Vec<ScalarValue>;
@@ -38,10 +40,18 @@ impl Listing {
     {
         let field = |column: &str| match column.trim().split_once(' ') {
             Some((name, "int")) => Field::new(name, DataType::Int64, true),
+            Some((name, "time")) => Field::new(name, crate::dataset::time_type(Zone::UTC), true),
             Some((name, _)) => Field::new(name, DataType::Boolean, true),
             None => Field::new(column.trim(), DataType::Utf8, true),
         };
-        let schema = Arc::new(Schema::new(columns.split(',').map(field).collect::<Vec<_>>()));
+        Listing::with_fields(columns.split(',').map(field).collect(), rows)
+    }
+
+    pub fn with_fields<Rows>(fields: Vec<Field>, rows: impl Fn() -> Rows + Send + Sync + 'static) -> Listing
+    where
+        Rows: IntoIterator<Item = Row, IntoIter: Send + 'static>,
+    {
+        let schema = Arc::new(Schema::new(fields));
         Listing::new(schema.clone(), move || {
             let (schema, mut rows) = (schema.clone(), rows().into_iter());
             Box::new(std::iter::from_fn(move || {

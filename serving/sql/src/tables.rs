@@ -15,62 +15,20 @@ use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use weir_core::registry::Filter;
 use weir_core::time::rfc3339;
 use weir_serving::{Error, SeriesTable, Snapshot};
 
+use crate::catalog::catalog_table;
 use crate::dataset::{DatasetTable, time_type};
 use crate::fault::external;
-use crate::listing::{Listing, Row, row};
+use crate::listing::Listing;
 use crate::postgres;
 use crate::session::Session;
-
-/// The tables of the schema `weir`.
-pub const CATALOG_TABLES: [&str; 4] = ["datasets", "entities", "points", "relations"];
 
 pub struct Tables<'a> {
     pub snapshot: &'a Arc<Snapshot>,
     pub session: &'a Session,
     pub state: &'a SessionState,
-}
-
-pub fn catalog_table(snapshot: &Arc<Snapshot>, name: &str) -> Option<Listing> {
-    let snapshot = snapshot.clone();
-    Some(match name {
-        "datasets" => {
-            Listing::of("name, title, description, timezone, series int", move || datasets(&snapshot))
-        }
-        "points" => Listing::of("dataset, field, tags, kind, unit", move || {
-            let snapshot = snapshot.clone();
-            snapshot.datasets().into_iter().flat_map(move |dataset| points(snapshot.clone(), dataset))
-        }),
-        "entities" => Listing::of("id, type, name", Vec::new),
-        "relations" => Listing::of("subject, relation, object", Vec::new),
-        _ => return None,
-    })
-}
-
-fn datasets(snapshot: &Snapshot) -> Vec<Row> {
-    let catalog = &snapshot.hot.catalog;
-    let describe = |name: String| {
-        let defined = catalog.definitions.datasets.get(&name);
-        let (title, about) =
-            defined.map_or((None, None), |it| (it.title.as_deref(), it.description.as_deref()));
-        let series = snapshot.select(&name, &Filter::default()).len() as i64;
-        row![name.as_str(), title, about, catalog.zone(&name).name(), series]
-    };
-    snapshot.datasets().into_iter().map(describe).collect()
-}
-
-fn points(snapshot: Arc<Snapshot>, dataset: String) -> impl Iterator<Item = Row> {
-    snapshot.select(&dataset, &Filter::default()).into_iter().map(move |series| {
-        let field = &*series.key.field;
-        let tags: serde_json::Map<_, _> =
-            series.key.tags.iter().map(|(key, value)| (key.into(), value.into())).collect();
-        let (tags, kind) =
-            (serde_json::Value::from(tags).to_string(), snapshot.kind(&dataset, field, [&series]));
-        row![dataset.as_str(), field, tags, kind.name(), snapshot.unit(&dataset, field)]
-    })
 }
 
 impl Tables<'_> {

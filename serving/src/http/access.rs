@@ -1,37 +1,108 @@
 //! The one place that every request passes through.
 //!
-//! With an admin token, a request must carry it. Without one, Weir listens on loopback and trusts the
-//! programs there, but not the web pages that a browser there has open.
+//! It finds out who is asking, and keeps from them every route that is not listed here as theirs. Behind
+//! a reader's route, a [`Snapshot`](crate::Snapshot) gives only what their policies allow.
+//!
+//! Without an admin token, Weir listens on loopback and trusts the programs there, but not the web pages
+//! that a browser there has open.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
+use weir_catalog::Right;
+use weir_core::format::record::Input;
+use weir_core::pipeline::{Piece, Scratch};
+use weir_core::registry::SeriesLimit;
 
-use super::Shared;
-use crate::Engine;
+use super::{App, Server, body};
 use crate::error::{Error, Result};
 use crate::query::Params;
+use crate::{Caller, Engine};
 
 /// These say only whether the server is up.
 const OPEN: [&str; 3] = ["/health", "/ready", "/ping"];
+/// Under `/api/v1`, with all that is below each.
+const FOR_READERS: [&str; 10] =
+    ["series", "latest", "search", "datasets", "dcat", "entities", "points", "projects", "queries", "openapi.json"];
 
-pub(super) async fn guard(State(app): Shared, request: Request, next: Next) -> Response {
-    let allowed = match &app.engine.admin_token {
-        Some(_) if OPEN.contains(&request.uri().path()) => Ok(()),
-        Some(_) => check_token(&request, &app.engine),
-        None => check_local(&request),
-    };
-    let mut response = match allowed {
-        Ok(()) => next.run(request).await,
-        Err(error) => error.into_response(),
+fn right_needed(method: &Method, route: &str) -> Right {
+    let section = route.strip_prefix("/api/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("");
+    match route {
+        "/write" | "/api/v2/write" | "/query" | "/api/v1/sources/{name}/messages" => Right::Write,
+        "/api/v1/sql" => Right::Read,
+        _ if matches!(*method, Method::GET | Method::HEAD) && FOR_READERS.contains(&section) => Right::Read,
+        "/api/v1/datasets/{name}/attachments/{file}" => Right::Write,
+        _ => Right::Admin,
+    }
+}
+
+fn admit(request: &Request, engine: &Engine) -> Result<Caller> {
+    if engine.admin_token.is_none() {
+        check_local(request)?;
+    }
+    if OPEN.contains(&request.uri().path()) {
+        return Ok(Caller::Anonymous);
+    }
+    let caller = engine.identify(presented(request).as_deref())?;
+    let grant = || caller.grant(&engine.speed.catalog(), engine.deep.clock().now());
+    match request.extensions().get::<MatchedPath>().map(|route| right_needed(request.method(), route.as_str())) {
+        Some(Right::Write) if !grant().has_somewhere(Right::Write) => Err(caller.refusal("write")),
+        Some(Right::Admin) if !grant().is_admin() => Err(caller.refusal("do what is for admins")),
+        _ => Ok(caller),
+    }
+}
+
+pub(super) async fn guard(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
+    let mut response = match admit(&request, &server.engine) {
+        Ok(caller) => {
+            request.extensions_mut().insert(App { server, caller });
+            next.run(request).await
+        }
+        Err(error) => {
+            let (parts, unread) = request.into_parts();
+            body::decline(&parts.headers, unread);
+            error.into_response()
+        }
     };
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+/// Refuses all of an input if any of it is not the caller's to write. Only decoding it tells.
+pub(super) async fn check_write(app: &App, input: &Input) -> Result<()> {
+    let (catalog, now) = (app.engine.speed.catalog(), app.engine.deep.clock().now());
+    let grant = app.caller.grant(&catalog, now);
+    let dataset = catalog.source(&input.source).ok().and_then(|source| source.rules.dataset.clone());
+    if grant.has_everywhere(Right::Write) || dataset.as_ref().is_some_and(|it| grant.has_whole(Right::Write, it)) {
+        return Ok(());
+    }
+    let input = input.clone();
+    app.blocking(move |app| {
+        let mut scratch = Scratch::new(SeriesLimit { key_bytes: app.engine.limits.query_bytes, ..SeriesLimit::NONE });
+        scratch.take(&catalog.rules, &Piece::whole(&input, now));
+        // What is rejected today stays in the archive, and a reprocess could store it anywhere.
+        if let Some(reject) = scratch.rejects.iter().find(|reject| !grant.has_whole(Right::Write, &reject.dataset)) {
+            let said = format!("write line {} ({}), and nothing was stored", reject.line, reject.reason);
+            return Err(app.caller.refusal(&said));
+        }
+        for alike in scratch.series().chunk_by(|a, b| a.0 == b.0) {
+            let share = grant.share(Right::Write, &alike[0].0);
+            for (dataset, key, readings) in alike {
+                let periods = share.as_ref().map(|share| share.periods(key)).unwrap_or_default();
+                if !readings.times().iter().all(|time| periods.contains(*time)) {
+                    return Err(app.caller.refusal(&format!("write {dataset}.{}{}, and nothing was stored", key.field, key.tags)));
+                }
+            }
+        }
+        Ok(())
+    })
+    .await
 }
 
 fn text<'r>(request: &'r Request, name: &str) -> Option<&'r str> {
@@ -59,16 +130,6 @@ fn presented(request: &Request) -> Option<String> {
     }
 }
 
-fn check_token(request: &Request, engine: &Engine) -> Result<()> {
-    match presented(request) {
-        Some(given) if engine.is_admin_token(&given) => Ok(()),
-        Some(_) => Err(Error::Unauthorized("the token is not valid; check --token or WEIR_TOKEN".to_owned())),
-        None => Err(Error::Unauthorized(
-            "this server needs a token; send Authorization: Bearer TOKEN, or set WEIR_TOKEN".to_owned(),
-        )),
-    }
-}
-
 fn check_local(request: &Request) -> Result<()> {
     let refuse = |what: &str| {
         Err(Error::Forbidden(format!(
@@ -87,7 +148,7 @@ fn check_local(request: &Request) -> Result<()> {
         return refuse("requests for a Host other than localhost");
     }
     let foreign = text(request, "origin")
-        .is_some_and(|origin| origin.strip_prefix("http://").is_none_or(|origin| Some(origin) != host));
+        .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, origin)| Some(origin) != host));
     let followed_link =
         request.method() == Method::GET && text(request, "sec-fetch-dest") == Some("document");
     if foreign

@@ -95,6 +95,13 @@ pub(super) fn drain(frames: BodyDataStream) {
     ));
 }
 
+/// The same for a body of which nothing has been read. A client that asked first sends none.
+pub(super) fn decline(headers: &HeaderMap, body: Body) {
+    if !headers.contains_key(header::EXPECT) {
+        drain(body.into_data_stream());
+    }
+}
+
 pub(super) async fn read(app: &App, headers: &HeaderMap, body: Body) -> Result<Received> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_ascii_lowercase);
     let gzip = match text(header::CONTENT_ENCODING).as_deref() {
@@ -133,6 +140,7 @@ pub(super) async fn read(app: &App, headers: &HeaderMap, body: Body) -> Result<R
 /// Completes once the input is durable and visible. `received` is the body that it was made from.
 pub(super) async fn store(app: &App, input: Input, mut received: Received) -> Result<Outcome> {
     received.bytes = Vec::new();
+    super::access::check_write(app, &input).await?;
     let began = Instant::now();
     let permit = loop {
         match app.engine.speed.reserve(input.messages.len()) {

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
-use weir_catalog::{Catalog, Dataset, DefinitionKind, Definitions, Edit, Plan, Source};
+use weir_catalog::{Catalog, Change, Dataset, DefinitionKind, Definitions, Edit, Plan, Source};
+use weir_core::format::Magic;
+use weir_core::time::rfc3339;
 use weir_speed::SourceStatus;
 
 use super::reply::{Failure, Page};
-use super::{App, Name, Shared, body};
+use super::{App, Name, body};
 use crate::error::{Error, Result};
 use crate::query::Params;
-use crate::snapshot::Snapshot;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Applied {
@@ -28,25 +28,25 @@ pub(super) struct Applied {
     needs_reprocess: Vec<String>,
 }
 
-async fn change(
+pub(super) async fn change(
     app: &App,
     params: Params,
     plan: impl FnOnce(&Catalog) -> weir_catalog::Result<Plan> + Send + 'static,
 ) -> Result<Json<Applied>> {
     let dry_run = params.only(&["dry_run"])?.flag("dry_run")?;
-    app.blocking(move |engine| {
+    app.blocking(move |app| {
         let (version, changes, remapped) = if dry_run {
-            let before = engine.speed.pin().catalog;
+            let before = app.engine.speed.pin().catalog;
             let Plan { next, edits } = plan(&before)?;
-            next.as_ref().map(|next| engine.speed.check(next)).transpose()?;
+            next.as_ref().map(|next| app.engine.speed.check(next)).transpose()?;
             (before.version(), edits, next.map(|next| before.remapped_by(&next)).unwrap_or_default())
         } else {
-            let (edits, [before, after]) = engine.speed.change_catalog(plan)?;
+            let (edits, [before, after]) = app.engine.speed.change_catalog(&app.caller.name(), plan)?;
             (after.version(), edits, before.remapped_by(&after))
         };
-        let snapshot = Snapshot::pin(engine, || false);
+        let snapshot = app.pin();
         let has_history = |name: &String| {
-            engine.deep.registry().read().series_in(name) > 0
+            app.engine.deep.registry().read().series_in(name) > 0
                 || snapshot.deep.manifest.datasets.contains_key(name)
                 || snapshot.hot.generations.iter().any(|hot| {
                     hot.with_rejects(u64::MAX, |all| all.iter().any(|reject| reject.dataset == *name))
@@ -64,7 +64,7 @@ async fn change(
     .await
 }
 
-fn json(bytes: &[u8]) -> Result<serde_json::Value> {
+pub(super) fn json(bytes: &[u8]) -> Result<serde_json::Value> {
     serde_json::from_slice(bytes)
         .map_err(|fault| Error::Invalid(format!("the body is not JSON ({fault}); mend it")))
 }
@@ -81,23 +81,80 @@ pub(super) fn definitions(bytes: &[u8]) -> Result<Definitions> {
 }
 
 /// Applies definitions as one catalog version. It replaces those that it names and removes nothing.
-#[utoipa::path(post, path = "/api/v1/apply", params(("dry_run" = Option<bool>, Query)),
+#[utoipa::path(post, path = "/api/v1/apply", params(("dry_run" = Option<bool>, Query),
+    ("format" = Option<String>, Query, description = "definitions (the default), brick for Turtle, or points for CSV or xlsx"),
+    ("adopt" = Option<String>, Query, description = "For brick, the entity that those without a parent become part of")),
     request_body(content((Definitions = "application/json"), (String = "application/toml"))),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(super) async fn apply(
-    State(app): Shared,
+    app: App,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Applied>> {
-    let given = definitions(&body::read(&app, &headers, body).await?.bytes)?;
-    change(&app, params, |catalog| catalog.apply(given)).await
+    let (received, params) = (body::read(&app, &headers, body).await?, params.only(&["dry_run", "format", "adopt"])?);
+    let said = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("");
+    let implied = [("text/turtle", "brick"), ("text/csv", "points")].into_iter().find(|kind| said.starts_with(kind.0));
+    let format = params.choice("format", &["definitions", "brick", "points"].map(|name| (name, name)))?;
+    let (format, adopt) = (format.or(implied.map(|kind| kind.1)).unwrap_or("definitions"), params.text("adopt")?);
+    if adopt.is_some() && format != "brick" {
+        return Err(Error::Invalid("adopt is for a Brick model; give a .ttl file, or leave it out".to_owned()));
+    }
+    let given = (format == "definitions").then(|| definitions(&received.bytes)).transpose()?;
+    let dry_run = Params::from_pairs(vec![("dry_run".to_owned(), params.flag("dry_run")?.to_string())]);
+    change(&app, dry_run, move |catalog| {
+        catalog.apply(match given {
+            Some(given) => given,
+            None if format == "brick" => catalog.definitions.of_brick(&received.bytes, adopt.as_deref())?,
+            None => catalog.definitions.of_point_list(&received.bytes)?,
+        })
+    })
+    .await
+}
+
+#[derive(Serialize, ToSchema)]
+struct AuditEntry {
+    version: u64,
+    time: String,
+    /// `admin`, `local`, `token NAME`, or `a job` for an import or a rollback.
+    by: String,
+    changes: Vec<Edit>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Audit {
+    entries: Vec<AuditEntry>,
+    next_offset: Option<usize>,
+}
+
+/// Who changed the catalog, when and how, newest first.
+#[utoipa::path(get, path = "/api/v1/audit", params(Page), responses((status = 200, body = Audit)))]
+pub(super) async fn audit(app: App, params: Params) -> Result<Json<Audit>> {
+    #[derive(serde::Deserialize)]
+    struct Stored {
+        change: Change,
+    }
+    let page = Page::of(&params.only(&["offset", "limit"])?)?;
+    app.blocking(move |app| {
+        let snapshot = app.pin();
+        let (versions, next_offset) = page.cut((1..=snapshot.hot.catalog.version()).rev());
+        let entry = |version| {
+            let mut unsealed = snapshot.hot.generations.iter().map(|hot| &hot.catalog).chain([&snapshot.hot.catalog]);
+            let Change { time, by, edits } = match unsealed.find(|catalog| catalog.version() == version) {
+                Some(catalog) => catalog.change.clone(),
+                None => app.engine.deep.read_document::<Stored>(Magic::Catalog, snapshot.deep.manifest.catalogs[&version].1)?.change,
+            };
+            Ok(AuditEntry { version, time: rfc3339(time), by, changes: edits })
+        };
+        Ok(Json(Audit { entries: versions.into_iter().map(entry).collect::<Result<_>>()?, next_offset }))
+    })
+    .await
 }
 
 /// Every definition, as a file that apply accepts.
 #[utoipa::path(get, path = "/api/v1/export", params(("format" = Option<String>, Query, description = "toml (the default) or json")),
     responses((status = 200, content((String = "application/toml"), (Definitions = "application/json")))))]
-pub(super) async fn export(State(app): Shared, params: Params) -> Result<Response> {
+pub(super) async fn export(app: App, params: Params) -> Result<Response> {
     let definitions = &app.engine.speed.pin().catalog.definitions;
     Ok(match params.only(&["format"])?.choice("format", &[("toml", false), ("json", true)])? {
         Some(true) => Json(definitions).into_response(),
@@ -105,7 +162,7 @@ pub(super) async fn export(State(app): Shared, params: Params) -> Result<Respons
     })
 }
 
-async fn put(
+pub(super) async fn put(
     app: &App,
     section: &str,
     name: String,
@@ -118,63 +175,11 @@ async fn put(
     change(app, params, |catalog| catalog.apply(given)).await
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct DatasetInfo {
-    name: String,
-    /// Its `fields` include those that were met without being defined.
-    #[serde(flatten)]
-    definition: Dataset,
-    tags: Vec<String>,
-    series: usize,
-}
-
-fn dataset_info(snapshot: &Snapshot, name: String) -> DatasetInfo {
-    let registry = snapshot.engine.deep.registry().read();
-    let mut definition = snapshot.hot.catalog.definitions.datasets.get(&name).cloned().unwrap_or_default();
-    for field in registry.fields(&name) {
-        definition.fields.entry(field.to_owned()).or_default().unit =
-            snapshot.unit(&name, field).map(str::to_owned);
-    }
-    DatasetInfo {
-        definition,
-        tags: registry.tag_keys(&name).map(str::to_owned).collect(),
-        series: registry.series_in(&name),
-        name,
-    }
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Datasets {
-    datasets: Vec<DatasetInfo>,
-    next_offset: Option<usize>,
-}
-
-/// The datasets that are defined or have been written to.
-#[utoipa::path(get, path = "/api/v1/datasets", params(Page), responses((status = 200, body = Datasets)))]
-pub(super) async fn datasets(State(app): Shared, params: Params) -> Result<Json<Datasets>> {
-    let (page, snapshot) =
-        (Page::of(&params.only(&["offset", "limit"])?)?, Snapshot::pin(&app.engine, || false));
-    let (names, next_offset) = page.cut(snapshot.datasets());
-    Ok(Json(Datasets {
-        datasets: names.into_iter().map(|name| dataset_info(&snapshot, name)).collect(),
-        next_offset,
-    }))
-}
-
-/// One dataset.
-#[utoipa::path(get, path = "/api/v1/datasets/{name}", params(("name" = String, Path)),
-    responses((status = 200, body = DatasetInfo), (status = 404, body = Failure)))]
-pub(super) async fn dataset(State(app): Shared, Name(name): Name) -> Result<Json<DatasetInfo>> {
-    let snapshot = Snapshot::pin(&app.engine, || false);
-    snapshot.require_dataset(&name)?;
-    Ok(Json(dataset_info(&snapshot, name)))
-}
-
 /// Defines one dataset.
 #[utoipa::path(put, path = "/api/v1/datasets/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)), request_body = Dataset,
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(super) async fn put_dataset(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
     headers: HeaderMap,
@@ -187,7 +192,7 @@ pub(super) async fn put_dataset(
 #[utoipa::path(delete, path = "/api/v1/datasets/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(super) async fn remove_dataset(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
 ) -> Result<Json<Applied>> {
@@ -221,7 +226,7 @@ pub(super) struct Sources {
 
 /// The sources, each with its status.
 #[utoipa::path(get, path = "/api/v1/sources", params(Page), responses((status = 200, body = Sources)))]
-pub(super) async fn sources(State(app): Shared, params: Params) -> Result<Json<Sources>> {
+pub(super) async fn sources(app: App, params: Params) -> Result<Json<Sources>> {
     let (sources, next_offset) = Page::of(&params.only(&["offset", "limit"])?)?.cut(source_infos(&app));
     Ok(Json(Sources { sources, next_offset }))
 }
@@ -229,7 +234,7 @@ pub(super) async fn sources(State(app): Shared, params: Params) -> Result<Json<S
 /// One source.
 #[utoipa::path(get, path = "/api/v1/sources/{name}", params(("name" = String, Path)),
     responses((status = 200, body = SourceInfo), (status = 404, body = Failure)))]
-pub(super) async fn source(State(app): Shared, Name(name): Name) -> Result<Json<SourceInfo>> {
+pub(super) async fn source(app: App, Name(name): Name) -> Result<Json<SourceInfo>> {
     app.engine.speed.pin().catalog.source(&name)?;
     source_infos(&app)
         .find(|source| source.name == name)
@@ -241,7 +246,7 @@ pub(super) async fn source(State(app): Shared, Name(name): Name) -> Result<Json<
 #[utoipa::path(put, path = "/api/v1/sources/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)), request_body = Source,
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(super) async fn put_source(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
     headers: HeaderMap,
@@ -254,7 +259,7 @@ pub(super) async fn put_source(
 #[utoipa::path(delete, path = "/api/v1/sources/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(super) async fn remove_source(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
 ) -> Result<Json<Applied>> {

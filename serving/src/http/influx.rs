@@ -2,14 +2,13 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use weir_core::format::record::{Input, Message};
 use weir_core::time::Precision;
 
 use super::reply::Failure;
-use super::{App, Shared, body};
+use super::{App, body};
 use crate::error::{Error, Result};
 use crate::query::Params;
 
@@ -46,7 +45,7 @@ async fn write(app: &App, params: Params, headers: HeaderMap, body: Body) -> Res
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]
 pub(super) async fn write_v1(
-    State(app): Shared,
+    app: App,
     params: Params,
     headers: HeaderMap,
     body: Body,
@@ -61,7 +60,7 @@ pub(super) async fn write_v1(
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]
 pub(super) async fn write_v2(
-    State(app): Shared,
+    app: App,
     params: Params,
     headers: HeaderMap,
     body: Body,
@@ -73,7 +72,7 @@ pub(super) async fn write_v2(
 #[utoipa::path(method(get, post), path = "/query", params(("q" = Option<String>, Query)),
     responses((status = 200, description = "Nothing to do"), (status = 400, description = "Any other statement", body = Failure)))]
 pub(super) async fn query(
-    State(app): Shared,
+    app: App,
     params: Params,
     headers: HeaderMap,
     body: Body,

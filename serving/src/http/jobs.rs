@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -18,7 +17,7 @@ use weir_core::suggest::{explain, remedy};
 use weir_core::time::{SECOND, Span, parse_duration, parse_instant, parse_zone};
 
 use super::reply::{Failure, Page};
-use super::{Name, Shared, body, catalog};
+use super::{App, Name, body, catalog};
 use crate::error::{Error, Result};
 use crate::query::{Params, names};
 use crate::snapshot::Snapshot;
@@ -111,7 +110,7 @@ fn choices(params: &Params) -> Result<Choices> {
 #[utoipa::path(post, path = "/api/v1/import", params(ImportParams), request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 202, body = Job), (status = "default", body = Failure)))]
 pub(super) async fn import(
-    State(app): Shared,
+    app: App,
     params: Params,
     body: Body,
 ) -> Result<(StatusCode, Json<Job>)> {
@@ -223,7 +222,7 @@ fn request(snapshot: &Snapshot, asked: Asked) -> Result<Request> {
 /// Starts a job that reprocesses, rolls back, verifies, deletes, or undoes an import.
 #[utoipa::path(post, path = "/api/v1/jobs", request_body = Asked, responses((status = 202, body = Job), (status = "default", body = Failure)))]
 pub(super) async fn submit(
-    State(app): Shared,
+    app: App,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<Job>)> {
@@ -233,7 +232,7 @@ pub(super) async fn submit(
     })?;
     Ok((
         StatusCode::ACCEPTED,
-        Json(app.engine.batch.submit(request(&Snapshot::pin(&app.engine, || false), asked)?)?),
+        Json(app.engine.batch.submit(request(&app.pin(), asked)?)?),
     ))
 }
 
@@ -246,10 +245,10 @@ pub(super) struct Jobs {
 
 /// The latest jobs, newest first.
 #[utoipa::path(get, path = "/api/v1/jobs", params(Page), responses((status = 200, body = Jobs)))]
-pub(super) async fn list(State(app): Shared, params: Params) -> Result<Json<Jobs>> {
+pub(super) async fn list(app: App, params: Params) -> Result<Json<Jobs>> {
     let page = Page::of(&params.only(&["offset", "limit"])?)?;
-    app.blocking(move |engine| {
-        let (ids, next_offset) = page.cut(engine.batch.job_ids());
+    app.blocking(move |app| {
+        let (ids, next_offset) = page.cut(app.engine.batch.job_ids());
         let jobs =
             ids.into_iter().map(|id| Ok(Job { report: None, ..engine.batch.job(id, Duration::ZERO)? }));
         Ok(Json(Jobs { jobs: jobs.collect::<Result<_>>()?, next_offset }))
@@ -265,19 +264,19 @@ fn id(Name(text): Name) -> Result<u64> {
 #[utoipa::path(get, path = "/api/v1/jobs/{id}",
     params(("id" = u64, Path), ("wait" = Option<String>, Query, description = "How long to wait for it to finish, up to 1m")),
     responses((status = 200, body = Job), (status = 404, body = Failure)))]
-pub(super) async fn get(State(app): Shared, name: Name, params: Params) -> Result<Json<Job>> {
+pub(super) async fn get(app: App, name: Name, params: Params) -> Result<Json<Job>> {
     let (id, wait) = (id(name)?, params.only(&["wait"])?.one("wait", parse_duration)?.unwrap_or(0));
-    app.blocking(move |engine| {
-        Ok(Json(engine.batch.job(id, Duration::from_nanos(wait.min(60 * SECOND) as u64))?))
+    app.blocking(move |app| {
+        Ok(Json(app.engine.batch.job(id, Duration::from_nanos(wait.min(60 * SECOND) as u64))?))
     })
     .await
 }
 
 /// Cancels a job, unless it has reached its commit.
 #[utoipa::path(delete, path = "/api/v1/jobs/{id}", params(("id" = u64, Path)), responses((status = 200, body = Job), (status = 404, body = Failure)))]
-pub(super) async fn cancel(State(app): Shared, name: Name) -> Result<Json<Job>> {
+pub(super) async fn cancel(app: App, name: Name) -> Result<Json<Job>> {
     let id = id(name)?;
-    app.blocking(move |engine| Ok(Json(engine.batch.cancel(id)?))).await
+    app.blocking(move |app| Ok(Json(app.engine.batch.cancel(id)?))).await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -290,11 +289,11 @@ pub(super) struct Trace {
 #[utoipa::path(get, path = "/api/v1/trace",
     params(("dataset" = String, Query), ("field" = Option<String>, Query), ("time" = String, Query), ("tag.KEY" = Option<String>, Query)),
     responses((status = 200, body = Trace), (status = "default", body = Failure)))]
-pub(super) async fn trace(State(app): Shared, params: Params) -> Result<Json<Trace>> {
+pub(super) async fn trace(app: App, params: Params) -> Result<Json<Trace>> {
     let params = params.only(&["dataset", "field", "time", "tag.KEY"])?;
     let (_waiting, gone) = tokio::sync::mpsc::channel::<()>(1);
-    app.blocking(move |engine| {
-        let snapshot = Snapshot::pin(engine, move || gone.is_closed());
+    app.blocking(move |app| {
+        let snapshot = Snapshot::pin(&app.engine, &app.caller, move || gone.is_closed());
         let required =
             |name| params.text(name)?.ok_or_else(|| Error::Invalid(format!("{name} is missing; give it")));
         let (dataset, time, filter) = (required("dataset")?, required("time")?, params.filter());
@@ -302,7 +301,7 @@ pub(super) async fn trace(State(app): Shared, params: Params) -> Result<Json<Tra
         let start = parse_instant(&time, snapshot.hot.catalog.zone(&dataset), snapshot.now)
             .map_err(Error::Invalid)?;
         let arrivals =
-            engine.batch.trace(&Wanted { dataset, filter, span: Span::through(start, start) }, || {
+            app.engine.batch.trace(&Wanted { dataset, filter, span: Span::through(start, start) }, || {
                 snapshot.check().is_err()
             });
         snapshot.check()?;

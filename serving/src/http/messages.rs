@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use serde::Serialize;
 use utoipa::ToSchema;
+use weir_catalog::Right;
 use weir_core::format::Magic;
 use weir_core::format::record::{Input, Message, Record};
 use weir_core::pipeline::{Counts, Piece, Scratch};
@@ -16,7 +16,7 @@ use weir_core::time::{Precision, rfc3339};
 use weir_store::logs::LogReader;
 
 use super::reply::{Failure, Page};
-use super::{Name, Shared, body};
+use super::{App, Name, body};
 use crate::error::{Error, Result};
 use crate::query::Params;
 use crate::rejects::{self, Rejected};
@@ -65,14 +65,21 @@ fn input(source: &str, params: &Params, headers: &HeaderMap, payload: &[u8]) -> 
         ("topic" = Option<String>, Query, description = "What $topic reads"), ("precision" = Option<String>, Query)),
     responses((status = 200, description = "Durable and visible", body = Posted), (status = "default", body = Failure)))]
 pub(super) async fn post(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Posted>> {
     let received = body::read(&app, &headers, body).await?;
-    app.engine.speed.pin().catalog.source(&name)?;
+    let snapshot = app.pin();
+    let feeds = |dataset: &str| snapshot.grant.share(Right::Write, dataset).is_some();
+    let sources = snapshot.hot.catalog.definitions.sources.iter();
+    let open = sources.filter(|(_, source)| source.rules.dataset.as_deref().map_or(snapshot.grant.has_everywhere(Right::Write), feeds));
+    if !open.clone().any(|(own, _)| *own == name) {
+        return Err(snapshot.unknown("source", &name, open.map(|(name, _)| name.as_str())));
+    }
+    drop(snapshot);
     let outcome =
         body::store(&app, input(&name, &params.only(&ENVELOPE)?, &headers, &received.bytes)?, received)
             .await?;
@@ -108,7 +115,7 @@ struct PreviewSeries {
     params(("name" = String, Path), ("key" = Option<String>, Query), ("topic" = Option<String>, Query), ("precision" = Option<String>, Query)),
     responses((status = 200, body = Preview), (status = "default", body = Failure)))]
 pub(super) async fn preview(
-    State(app): Shared,
+    app: App,
     Name(name): Name,
     params: Params,
     headers: HeaderMap,
@@ -116,8 +123,8 @@ pub(super) async fn preview(
 ) -> Result<Json<Preview>> {
     const SHOWN: usize = 100;
     let (received, params) = (body::read(&app, &headers, body).await?, params.only(&ENVELOPE)?);
-    app.blocking(move |engine| {
-        let snapshot = Snapshot::pin(engine, || false);
+    app.blocking(move |app| {
+        let snapshot = app.pin();
         let catalog = &snapshot.hot.catalog;
         catalog.source(&name)?;
         let input = if received.bytes.is_empty() {
@@ -126,7 +133,7 @@ pub(super) async fn preview(
             input(&name, &params, &headers, &received.bytes)?
         };
         let mut scratch =
-            Scratch::new(SeriesLimit { key_bytes: engine.limits.query_bytes, ..SeriesLimit::NONE });
+            Scratch::new(SeriesLimit { key_bytes: app.engine.limits.query_bytes, ..SeriesLimit::NONE });
         scratch.take(&catalog.rules, &Piece::whole(&input, snapshot.now));
         let series = scratch.series().into_iter().take(SHOWN).map(|(dataset, key, readings)| {
             let (shown, all_good) =
@@ -181,12 +188,12 @@ pub(super) struct Rejects {
 /// What could not be used, with its reason, newest first.
 #[utoipa::path(get, path = "/api/v1/rejects", params(("source" = Option<String>, Query), ("dataset" = Option<String>, Query), Page),
     responses((status = 200, body = Rejects), (status = "default", body = Failure)))]
-pub(super) async fn rejects(State(app): Shared, params: Params) -> Result<Json<Rejects>> {
+pub(super) async fn rejects(app: App, params: Params) -> Result<Json<Rejects>> {
     let params = params.only(&["source", "dataset", "offset", "limit"])?;
     let (page, source, dataset) = (Page::of(&params)?, params.text("source")?, params.text("dataset")?);
-    app.blocking(move |engine| {
+    app.blocking(move |app| {
         let found = rejects::newest(
-            &Snapshot::pin(engine, || false),
+            &app.pin(),
             source.as_deref(),
             dataset.as_deref(),
             page.offset + page.limit + 1,

@@ -1,6 +1,5 @@
 //! Prometheus metrics. All but those of HTTP itself are read off the status at each scrape.
 
-use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use prometheus::core::Collector;
@@ -9,7 +8,7 @@ use prometheus::{
 };
 use weir_speed::{SourceState, SourceStatus};
 
-use super::Shared;
+use super::App;
 use super::operate::Status;
 
 const VALID: &str = "metric names are fixed and distinct";
@@ -106,7 +105,7 @@ fn families(status: &Status) -> Vec<Box<dyn Collector>> {
 
 /// Metrics in Prometheus' text format.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
-pub(super) async fn metrics(State(app): Shared) -> impl IntoResponse {
+pub(super) async fn metrics(app: App) -> impl IntoResponse {
     let registry = Registry::new();
     let running = app.engine.queries_running.load(std::sync::atomic::Ordering::Relaxed) as f64;
     let own: [Box<dyn Collector>; 3] = [

@@ -1,20 +1,25 @@
 //! The HTTP API. Each route is declared once, for both the router and the OpenAPI document.
 
 mod access;
+mod attachments;
 mod body;
 mod catalog;
+mod datasets;
+mod directory;
 mod influx;
 mod jobs;
 mod messages;
 mod metrics;
 mod operate;
 mod reply;
+mod saved;
 mod series;
 mod sql;
+mod tokens;
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, State};
+use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{Method, Uri};
 use axum::{Json, Router, middleware};
@@ -26,12 +31,12 @@ use weir_core::suggest::nearest;
 
 use crate::error::{Error, Result};
 use crate::query::Params;
-use crate::{Engine, RunSql};
+use crate::{Caller, Engine, RunSql, Snapshot};
 
 /// How many queries run at once. Others wait their turn.
 const QUERIES: usize = 64;
 
-struct App {
+struct Server {
     engine: Arc<Engine>,
     run_sql: RunSql,
     metrics: metrics::Metrics,
@@ -41,7 +46,28 @@ struct App {
     document: OpenApi,
 }
 
-type Shared = State<Arc<App>>;
+/// The server, as one request's caller has it. Only [`access::guard`] makes one, so no route can go round that.
+#[derive(Clone)]
+struct App {
+    server: Arc<Server>,
+    caller: Caller,
+}
+
+impl std::ops::Deref for App {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.server
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for App {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<App> {
+        parts.extensions.remove().ok_or_else(reply::crashed)
+    }
+}
 
 pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
     let about = OpenApi::new(Info::new("Weir", env!("CARGO_PKG_VERSION")), Paths::new());
@@ -58,8 +84,19 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         .routes(routes!(sql::sql))
         .routes(routes!(catalog::apply))
         .routes(routes!(catalog::export))
-        .routes(routes!(catalog::datasets))
-        .routes(routes!(catalog::dataset, catalog::put_dataset, catalog::remove_dataset))
+        .routes(routes!(catalog::audit))
+        .routes(routes!(datasets::list))
+        .routes(routes!(datasets::get, catalog::put_dataset, catalog::remove_dataset))
+        .routes(routes!(datasets::dcat))
+        .routes(routes!(datasets::iso19139))
+        .routes(routes!(datasets::catalogue))
+        .routes(routes!(attachments::list))
+        .routes(routes!(attachments::get, attachments::put, attachments::remove))
+        .merge(directory::routes())
+        .routes(routes!(saved::search))
+        .routes(routes!(saved::run))
+        .routes(routes!(tokens::list, tokens::create))
+        .routes(routes!(tokens::revoke))
         .routes(routes!(catalog::sources))
         .routes(routes!(catalog::source, catalog::put_source, catalog::remove_source))
         .routes(routes!(jobs::import))
@@ -75,7 +112,7 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         .routes(routes!(metrics::metrics))
         .routes(routes!(openapi))
         .split_for_parts();
-    let app = Arc::new(App {
+    let server = Arc::new(Server {
         body_room: Arc::new(Semaphore::new((3 * engine.limits.write_bytes).max(64 << 20) >> 10)),
         query_turns: Arc::new(Semaphore::new(QUERIES)),
         metrics: metrics::Metrics::new(),
@@ -86,17 +123,16 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
     router
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
-        .with_state(app)
+        .layer(middleware::from_fn_with_state(server, access::guard))
 }
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
-async fn openapi(State(app): Shared) -> Json<OpenApi> {
+async fn openapi(app: App) -> Json<OpenApi> {
     Json(app.document.clone())
 }
 
-async fn no_route(State(app): Shared, uri: Uri) -> Error {
+async fn no_route(app: App, uri: Uri) -> Error {
     let like = nearest(uri.path(), app.document.paths.paths.keys().map(String::as_str));
     let like = like.map_or(String::new(), |path| format!("did you mean {path}? "));
     Error::NotFound(format!("there is no route {}; {like}/api/v1/openapi.json lists them all", uri.path()))
@@ -114,13 +150,13 @@ impl<S: Sync> FromRequestParts<S> for Params {
     }
 }
 
-/// The `{name}` or `{id}` of a route.
-struct Name(String);
+/// The `{name}` or `{id}` of a route, or several such.
+struct Name<T = String>(T);
 
-impl<S: Send + Sync> FromRequestParts<S> for Name {
+impl<S: Send + Sync, T: serde::de::DeserializeOwned + Send> FromRequestParts<S> for Name<T> {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Name> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Name<T>> {
         let name = axum::extract::Path::from_request_parts(parts, state).await;
         name.map(|name| Name(name.0))
             .map_err(|fault| Error::Invalid(format!("{fault}; percent-encode the name as UTF-8")))
@@ -128,12 +164,16 @@ impl<S: Send + Sync> FromRequestParts<S> for Name {
 }
 
 impl App {
+    fn pin(&self) -> Snapshot {
+        Snapshot::pin(&self.engine, &self.caller, || false)
+    }
+
     /// Runs work that blocks, off the threads that serve requests.
     async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Arc<Engine>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&App) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let engine = self.engine.clone();
-        tokio::task::spawn_blocking(move || work(&engine)).await.map_err(|_| reply::crashed())?
+        let app = self.clone();
+        tokio::task::spawn_blocking(move || work(&app)).await.map_err(|_| reply::crashed())?
     }
 }

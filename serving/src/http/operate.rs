@@ -1,7 +1,6 @@
 //! The routes for operators.
 
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 use weir_batch::{BatchStatus, Compacted};
@@ -9,7 +8,7 @@ use weir_speed::SpeedStatus;
 use weir_store::manifest::Run;
 
 use super::reply::Failure;
-use super::{Name, Shared};
+use super::{App, Name};
 use crate::Engine;
 use crate::error::{Error, Result};
 
@@ -88,7 +87,7 @@ impl Status {
 
 /// The state of each layer and each source.
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, body = Status)))]
-pub(super) async fn status(State(app): Shared) -> Json<Status> {
+pub(super) async fn status(app: App) -> Json<Status> {
     Json(Status::of(&app.engine))
 }
 
@@ -99,14 +98,14 @@ pub(super) struct Sealed {
 
 /// Moves all that is hot into the deep store, and waits for that.
 #[utoipa::path(post, path = "/api/v1/seal", responses((status = 200, body = Sealed), (status = "default", body = Failure)))]
-pub(super) async fn seal(State(app): Shared) -> Result<Json<Sealed>> {
-    app.blocking(|engine| Ok(Json(Sealed { sealed_epoch: engine.speed.seal()? }))).await
+pub(super) async fn seal(app: App) -> Result<Json<Sealed>> {
+    app.blocking(|app| Ok(Json(Sealed { sealed_epoch: app.engine.speed.seal()? }))).await
 }
 
 /// Merges the deep store's objects as far as they go, and waits for that.
 #[utoipa::path(post, path = "/api/v1/compact", responses((status = 200, body = Compacted), (status = "default", body = Failure)))]
-pub(super) async fn compact(State(app): Shared) -> Result<Json<Compacted>> {
-    app.blocking(|engine| Ok(Json(engine.batch.compact()?))).await
+pub(super) async fn compact(app: App) -> Result<Json<Compacted>> {
+    app.blocking(|app| Ok(Json(app.engine.batch.compact()?))).await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -117,8 +116,8 @@ pub(super) struct Said {
 /// Lets a source that stopped at expired offsets go on after them. The loss is kept among the rejects.
 #[utoipa::path(post, path = "/api/v1/sources/{name}/skip", params(("name" = String, Path)),
     responses((status = 200, body = Said), (status = "default", body = Failure)))]
-pub(super) async fn skip(State(app): Shared, Name(name): Name) -> Result<Json<Said>> {
-    app.blocking(move |engine| Ok(Json(Said { status: engine.speed.skip_lost(&name)? }))).await
+pub(super) async fn skip(app: App, Name(name): Name) -> Result<Json<Said>> {
+    app.blocking(move |app| Ok(Json(Said { status: app.engine.speed.skip_lost(&name)? }))).await
 }
 
 /// Whether the process answers.
@@ -130,7 +129,7 @@ pub(super) async fn health() -> Json<Said> {
 
 /// Whether the journal has been replayed and every worker is alive.
 #[utoipa::path(get, path = "/ready", responses((status = 200, body = Said), (status = 503, body = Failure)))]
-pub(super) async fn ready(State(app): Shared) -> Result<Json<Said>> {
+pub(super) async fn ready(app: App) -> Result<Json<Said>> {
     match app.engine.speed.failure().borrow().clone() {
         Some(failure) => Err(Error::Unavailable(failure)),
         None if !app.engine.batch.is_alive() => {

@@ -97,13 +97,13 @@ enum Chunk {
 /// Answers with what `work` writes. A fault after the first chunk breaks the connection, so that a
 /// part is never taken for the whole.
 pub(super) async fn streamed(
-    app: &Arc<App>,
+    app: &App,
     content_type: &'static str,
     work: impl FnOnce(&Arc<Snapshot>, &mut Spool) -> Result<()> + Send + 'static,
 ) -> Result<Response> {
     let turn = app.query_turns.clone().acquire_owned().await.expect("never closed");
-    let ((sender, mut chunks), engine, runtime) =
-        (mpsc::channel(2), app.engine.clone(), tokio::runtime::Handle::current());
+    let ((sender, mut chunks), app, runtime) =
+        (mpsc::channel(2), app.clone(), tokio::runtime::Handle::current());
     tokio::task::spawn_blocking(move || {
         let (_turn, watcher) = (turn, sender.clone());
         let send = move |chunk| {
@@ -112,7 +112,7 @@ pub(super) async fn streamed(
         };
         let more = send.clone();
         let mut spool = Spool::new(move |bytes| more(Chunk::More(bytes)));
-        let outcome = work(&Arc::new(Snapshot::pin(&engine, move || watcher.is_closed())), &mut spool);
+        let outcome = work(&Arc::new(Snapshot::pin(&app.engine, &app.caller, move || watcher.is_closed())), &mut spool);
         send(Chunk::Last(outcome.map(|()| spool.bytes))).ok();
     });
     let body = match chunks.recv().await.ok_or_else(crashed)? {

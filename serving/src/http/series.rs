@@ -1,13 +1,11 @@
 //! The routes that read series.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::extract::State;
 use axum::response::Response;
 
 use super::reply::{self, Failure};
-use super::{App, Shared};
+use super::{App};
 use crate::error::Result;
 use crate::output::{self, Output};
 use crate::query::{self, Params, Query, SelectionParams, SeriesParams};
@@ -38,11 +36,13 @@ struct Series {
     /// For the aggregates of a curve, how much of each bucket is known, from 0 to 1.
     coverage: Option<Vec<f64>>,
     flags: Option<Vec<Vec<String>>>,
+    /// For a balance that is null, the sub-meters whose use is not known, with commas between them.
+    missing: Option<Vec<Option<String>>>,
 }
 
 type Run = fn(&Snapshot, &Query, &mut dyn Output) -> Result<()>;
 
-async fn answer(app: &Arc<App>, route: &str, query: Query, run: Run) -> Result<Response> {
+async fn answer(app: &App, route: &str, query: Query, run: Run) -> Result<Response> {
     let timer = app.metrics.query_seconds.with_label_values(&[route]).start_timer();
     reply::streamed(app, query.format.content_type(), move |snapshot, spool| {
         let _timer = timer;
@@ -54,13 +54,13 @@ async fn answer(app: &Arc<App>, route: &str, query: Query, run: Run) -> Result<R
 /// Readings or buckets, hot and deep merged.
 #[utoipa::path(get, path = "/api/v1/series", params(SelectionParams, SeriesParams),
     responses((status = 200, content((Answer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
-pub(super) async fn series(State(app): Shared, params: Params) -> Result<Response> {
+pub(super) async fn series(app: App, params: Params) -> Result<Response> {
     answer(&app, "series", Query::series(params)?, query::series).await
 }
 
 /// The newest reading of each selected series.
 #[utoipa::path(get, path = "/api/v1/latest", params(SelectionParams),
     responses((status = 200, content((Answer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
-pub(super) async fn latest(State(app): Shared, params: Params) -> Result<Response> {
+pub(super) async fn latest(app: App, params: Params) -> Result<Response> {
     answer(&app, "latest", Query::latest(params)?, query::latest).await
 }

@@ -2,13 +2,12 @@
 
 use arrow::array::ArrayRef;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
 
 use super::reply::{self, Failure};
-use super::{Shared, body};
-use crate::Rows;
+use super::{App, body};
+use crate::{Parameters, Rows};
 use crate::error::{Error, Result};
 use crate::output::Table;
 use crate::query::{Format, Params};
@@ -25,7 +24,7 @@ struct SqlAnswer {
     params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`.")),
     responses((status = 200, content((SqlAnswer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
 pub(super) async fn sql(
-    State(app): Shared,
+    app: App,
     params: Params,
     headers: HeaderMap,
     body: Body,
@@ -33,9 +32,13 @@ pub(super) async fn sql(
     let format = params.only(&["format"])?.format()?;
     let statement = String::from_utf8(body::read(&app, &headers, body).await?.bytes)
         .map_err(|fault| Error::Invalid(format!("the statement is not UTF-8: {fault}")))?;
+    answer(&app, statement, Parameters::new(), format).await
+}
+
+pub(super) async fn answer(app: &App, statement: String, values: Parameters, format: Format) -> Result<Response> {
     let (timer, run) = (app.metrics.query_seconds.with_label_values(&["sql"]).start_timer(), app.run_sql);
-    reply::streamed(&app, format.content_type(), move |snapshot, spool| {
-        let (_timer, Rows { schema, batches }) = (timer, run(snapshot, &statement)?);
+    reply::streamed(app, format.content_type(), move |snapshot, spool| {
+        let (_timer, Rows { schema, batches }) = (timer, run(snapshot, &statement, &values)?);
         let (mut table, mut rows) = (Table::begin(format, &schema, spool)?, 0);
         let limit = if format == Format::Json { snapshot.engine.limits.points } else { usize::MAX };
         let (mut held, mut bytes) = (Vec::new(), 0);

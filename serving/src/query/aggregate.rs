@@ -34,9 +34,11 @@ pub(crate) enum Figure {
     Consumption,
     Hdd,
     Cdd,
+    /// A meter's consumption, less that of its direct sub-meters.
+    Balance,
 }
 
-const NAMES: [(&str, Aggregate); 15] = [
+const NAMES: [(&str, Aggregate); 16] = [
     ("count", Aggregate::Count),
     ("sum", Aggregate::Sum),
     ("min", Aggregate::Min),
@@ -52,6 +54,7 @@ const NAMES: [(&str, Aggregate); 15] = [
     ("consumption", Aggregate::Curve(Figure::Consumption)),
     ("hdd", Aggregate::Curve(Figure::Hdd)),
     ("cdd", Aggregate::Curve(Figure::Cdd)),
+    ("balance", Aggregate::Curve(Figure::Balance)),
 ];
 
 /// One aggregate for every bucket.
@@ -102,6 +105,11 @@ impl Aggregate {
 
     pub fn takes_text(self) -> bool {
         matches!(self, Aggregate::Count | Aggregate::First | Aggregate::Last)
+    }
+
+    /// Whether it adds amounts up, so that a sub-meter could count twice.
+    pub fn is_total(self) -> bool {
+        matches!(self, Aggregate::Sum | Aggregate::Curve(Figure::Consumption | Figure::Integral | Figure::Balance))
     }
 
     pub fn is_curve(self) -> bool {

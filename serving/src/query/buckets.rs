@@ -5,8 +5,9 @@ use weir_core::time::{Nanos, Span};
 use super::aggregate::{Aggregate, Column};
 use super::curves::{self, Pooled};
 use super::gather::{Detail, Gathered, gather};
-use super::plan::{Group, Plan};
-use super::{Query, fill};
+use super::groups::Group;
+use super::plan::Plan;
+use super::{Query, balance, fill};
 use crate::error::Result;
 use crate::snapshot::Snapshot;
 
@@ -45,10 +46,12 @@ impl Task<'_> {
             };
             let mut pooled =
                 vec![Pooled::default(); if self.query.asks_curve() { edges.len() - 1 } else { 0 }];
-            for series in self.group.members.iter().filter(|_| self.query.asks_curve()) {
-                let tallies = curves::walk(self, series, &edges)?;
-                for ((pooled, tally), bucket) in pooled.iter_mut().zip(&tallies).zip(edges.windows(2)) {
-                    pooled.add(tally, bucket[1].abs_diff(bucket[0]) as f64);
+            for member in self.group.members.iter().filter(|_| self.query.asks_curve()) {
+                for (pooled, (tally, width)) in pooled.iter_mut().zip(curves::walk(self, member, &edges)?) {
+                    pooled.add(&tally, width);
+                }
+                if self.query.asks_balance() {
+                    balance::subtract(self, member, &edges, &mut pooled)?;
                 }
             }
             for (column, more) in columns.iter_mut().zip(self.finish(&mut gathered, &pooled)) {
@@ -70,14 +73,23 @@ impl Task<'_> {
     }
 
     pub fn finish(self, gathered: &mut [Gathered], pooled: &[Pooled]) -> Vec<Column> {
-        let (text, factors) = (self.group.members[0].key.text, &self.group.units.factors);
+        let (text, factors) = (self.group.members[0].series.key.text, &self.group.units.factors);
         let aggregates = self.query.aggregates.iter().zip(factors);
         let mut columns: Vec<Column> = aggregates
             .map(|((_, aggregate), factor)| aggregate.column(text, gathered, pooled, *factor))
             .collect();
+        for (column, (_, aggregate)) in columns.iter_mut().zip(&self.query.aggregates) {
+            if let (Column::Numbers(totals), true) = (column, aggregate.is_total() && self.query.per.is_some()) {
+                totals.iter_mut().for_each(|total| *total /= self.group.per);
+            }
+        }
         if self.query.asks_curve() {
             columns.push(Column::Numbers(pooled.iter().map(Pooled::coverage).collect()));
             columns.push(Column::Flags(pooled.iter().map(|bucket| bucket.flags).collect()));
+        }
+        if self.query.asks_balance() {
+            let names = |bucket: &Pooled| (!bucket.missing.is_empty()).then(|| bucket.missing.join(",").into());
+            columns.push(Column::Texts(pooled.iter().map(names).collect()));
         }
         columns
     }

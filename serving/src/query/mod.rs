@@ -1,14 +1,17 @@
 //! Series queries: from parameters, through a plan that makes every refusal it can, to an answer.
 
 mod aggregate;
+mod balance;
 mod buckets;
 mod curves;
 mod fill;
 mod gather;
+mod groups;
 mod params;
 mod plan;
 mod profile;
 mod raw;
+mod select;
 mod shape;
 mod table;
 mod units;
@@ -27,6 +30,7 @@ use buckets::Task;
 use gather::Detail;
 pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
+pub(crate) use select::{Member, Selector};
 pub use table::SeriesTable;
 
 /// How many buckets are held while groups are worked on side by side.

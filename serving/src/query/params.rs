@@ -12,6 +12,7 @@ use weir_core::unit::Unit;
 use super::aggregate::{Aggregate, Figure};
 use super::fill::Fill;
 use super::profile::Key;
+use super::select::Selector;
 use crate::error::{Error, Result};
 
 /// The pairs of a query string.
@@ -24,6 +25,10 @@ impl Params {
 
     pub fn from_pairs(pairs: Vec<(String, String)>) -> Params {
         Params(pairs)
+    }
+
+    pub fn pairs(&self) -> &[(String, String)] {
+        &self.0
     }
 
     pub fn format(&self) -> Result<Format> {
@@ -128,6 +133,16 @@ pub(crate) struct SelectionParams {
     /// Selects by the tag KEY. Repeat for any-of. An empty value selects series without the tag.
     #[param(rename = "tag.KEY")]
     tag: Option<Vec<String>>,
+    /// An entity, with all that is part of it. Repeat for any-of.
+    entity: Option<Vec<String>>,
+    /// `feeds` also takes in what feeds the entities.
+    follow: Option<String>,
+    /// A class of points. Repeat for any-of.
+    class: Option<Vec<String>>,
+    /// A point, by its name or an earlier one. Repeat for any-of.
+    point: Option<Vec<String>>,
+    /// west,south,east,north in degrees.
+    bbox: Option<String>,
     /// The unit to convert to.
     unit: Option<String>,
     /// `s`, `ms`, `us` or `ns` gives times as integers.
@@ -149,14 +164,16 @@ pub(crate) struct SeriesParams {
     /// The zone of buckets and dates. By default the dataset's, or else UTC.
     tz: Option<String>,
     /// Comma-separated: count, sum, min, max, mean, stddev, first, last, a percentile such as p95,
-    /// time_mean, integral, consumption, hdd or cdd.
+    /// time_mean, integral, consumption, balance, hdd or cdd.
     agg: Option<String>,
     /// The base temperature of hdd and cdd, in the unit shown.
     base: Option<f64>,
     /// Groups by `hour`, `weekday` or `day_type` (comma-separated) in place of time.
     profile: Option<String>,
-    /// Comma-separated `tag.KEY`, or `all` for one group per field.
+    /// Comma-separated `tag.KEY` and `entity.TYPE`, or `all` for one group per field.
     by: Option<String>,
+    /// Divides totals by an attribute of the entity, such as `area_m2`.
+    per: Option<String>,
     /// `null`, `previous` or `linear`.
     fill: Option<String>,
     /// Thins raw readings for a chart, keeping each pixel's extremes.
@@ -176,6 +193,7 @@ pub(crate) enum Format {
 pub(crate) struct Query {
     pub datasets: Vec<String>,
     pub filter: Filter,
+    pub selector: Selector,
     /// As they were written, since a date means another instant in each dataset's zone.
     pub from: Option<String>,
     pub to: Option<String>,
@@ -186,6 +204,9 @@ pub(crate) struct Query {
     pub profile: Vec<Key>,
     /// The tags that groups keep. `None` leaves each series alone.
     pub by: Option<Vec<String>>,
+    /// The types of entity that groups are split by.
+    pub by_entity: Vec<String>,
+    pub per: Option<String>,
     pub unit: Option<Unit>,
     pub fill: Fill,
     pub max_points: Option<usize>,
@@ -215,6 +236,7 @@ impl Query {
             |name| params.one(name, |text| parse_instant(text, Zone::UTC, 0).map(|_| text.to_owned()));
         let aggregate =
             |name: String| Aggregate::parse(&name).map(|aggregate| (name, aggregate)).map_err(Error::Invalid);
+        let (by_entity, by): (Vec<_>, Vec<_>) = params.list("by").into_iter().partition(|by| by.starts_with("entity."));
         let query = Query {
             datasets: params.all("dataset"),
             filter: params.filter(),
@@ -228,7 +250,10 @@ impl Query {
                 number.ok_or_else(|| format!("{text:?} is not a number; write it like 15.5"))
             })?,
             profile: params.list("profile").iter().map(|name| Key::parse(name)).collect::<Result<_>>()?,
-            by: groups(&params.list("by"))?,
+            by: groups(&by)?.or((!by_entity.is_empty()).then(Vec::new)),
+            by_entity: by_entity.iter().map(|by| by["entity.".len()..].to_owned()).collect(),
+            per: params.text("per")?.map(|per| if per == "m2" { "area_m2".to_owned() } else { per }),
+            selector: Selector::parse(&params)?,
             unit: params.one("unit", Unit::parse)?,
             fill: params
                 .choice(
@@ -264,6 +289,16 @@ impl Query {
             _ if profiled && (self.every.is_some() || filled) => {
                 "a profile has its own buckets; leave out every and fill".to_owned()
             }
+            _ if profiled && self.asks_balance() => "a balance has no profile; use every".to_owned(),
+            _ if self.per.is_some() && !self.asks(Aggregate::is_total) => {
+                "per divides totals; add agg=consumption, integral, sum or balance".to_owned()
+            }
+            _ if self.per.is_some() && self.by_entity.is_empty() && self.selector.entities.len() != 1 => {
+                "per needs the entity to divide by; give one entity, or by=entity.TYPE".to_owned()
+            }
+            _ if self.selector.follow_feeds && self.selector.entities.is_empty() && self.by_entity.is_empty() => {
+                "follow starts from an entity; add entity, or by=entity.TYPE".to_owned()
+            }
             _ if degree_days && self.base.is_none() => {
                 "hdd and cdd need a base temperature; add one, such as base=15.5".to_owned()
             }
@@ -278,6 +313,10 @@ impl Query {
         self.aggregates.iter().any(|(_, aggregate)| for_one(*aggregate))
     }
 
+    pub fn asks_balance(&self) -> bool {
+        self.asks(|aggregate| aggregate == Aggregate::Curve(Figure::Balance))
+    }
+
     pub fn asks_curve(&self) -> bool {
         self.asks(Aggregate::is_curve)
     }
@@ -287,7 +326,7 @@ fn groups(by: &[String]) -> Result<Option<Vec<String>>> {
     let key = |item: &String| match item.strip_prefix("tag.") {
         Some(key) if !key.is_empty() => Ok(key.to_owned()),
         _ => Err(Error::Invalid(format!(
-            "by: {item:?} is not a grouping; write tag.{item}, or all on its own"
+            "by: {item:?} is not a grouping; write tag.{item} or entity.{item}, or all on its own"
         ))),
     };
     match by {

@@ -1,18 +1,12 @@
 //! What a query will read from one dataset: its groups of series, its range and its buckets.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use weir_catalog::Kind;
 use weir_core::curve::Behaviour;
-use weir_core::registry::Series;
 use weir_core::suggest::remedy;
-use weir_core::tags::Tags;
 use weir_core::time::{Buckets, Nanos, Span, parse_instant, rfc3339};
 
-use super::aggregate::{Aggregate, Figure};
-use super::buckets::Task;
-use super::units::Units;
+use super::groups::{self, Group};
 use super::{Format, Query, curves, profile, raw};
 use crate::error::{Error, Result};
 use crate::output::Head;
@@ -27,15 +21,6 @@ pub(super) struct Plan {
     pub buckets: Option<Buckets>,
 }
 
-/// The series of one field that are answered as one.
-pub(super) struct Group {
-    pub tags: Tags,
-    /// Known only where a curve is asked for.
-    pub kind: Kind,
-    pub units: Arc<Units>,
-    pub members: Vec<Series>,
-}
-
 impl Plan {
     pub fn all(snapshot: &Snapshot, query: &Query) -> Result<Vec<Plan>> {
         query.datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
@@ -44,15 +29,16 @@ impl Plan {
         } else {
             query.datasets.iter().cloned().collect()
         };
-        let registry = snapshot.engine.deep.registry().read();
-        let tags = || names.iter().flat_map(|name| registry.tag_keys(name));
-        // Grouping by a misspelt tag would pool everything into one plausible figure.
-        if let Some(key) =
-            query.by.iter().flatten().find(|key| tags().next().is_some() && tags().all(|tag| tag != *key))
-        {
-            return Err(Error::Invalid(format!("by: no series has a tag {key:?}; {}", remedy(key, tags()))));
+        query.selector.check(snapshot)?;
+        groups::check(snapshot, query)?;
+        for key in query.by.iter().flatten() {
+            let tags: BTreeSet<String> = names.iter().flat_map(|name| snapshot.tag_keys(name)).collect();
+            // Grouping by a misspelt tag would pool everything into one plausible figure.
+            if !tags.is_empty() && !tags.contains(key) {
+                let remedy = remedy(key, tags.iter().map(String::as_str));
+                return Err(Error::Invalid(format!("by: no series has a tag {key:?}; {remedy}")));
+            }
         }
-        drop(registry);
         names.into_iter().map(|dataset| Plan::new(snapshot, query, dataset)).collect()
     }
 
@@ -75,7 +61,7 @@ impl Plan {
                 rfc3339(span.end)
             )));
         }
-        let groups = groups(snapshot, query, &dataset)?;
+        let groups = groups::of(snapshot, query, &dataset)?;
         let every = query.every.or(profile::width(&query.profile));
         let mut plan = Plan { dataset, groups, span, buckets: every.map(|every| Buckets { every, zone }) };
         if !query.aggregates.is_empty() {
@@ -88,28 +74,29 @@ impl Plan {
         let members = || self.groups.iter().flat_map(|group| &group.members);
         let mut span = self.span;
         if span.end == Nanos::MAX {
-            let end = |group, series| {
-                let (newest, _) = snapshot.newest(&self.dataset, series)?;
-                let task = Task { snapshot, query, plan: self, group };
-                let lasts = match query.asks_curve().then(|| curves::behaviour(task, series)) {
+            let mut last = None;
+            for (group, member) in self.groups.iter().flat_map(|group| group.members.iter().map(move |it| (group, it))) {
+                let wanted = member.wanted(&self.dataset, None);
+                let Some(newest) = snapshot.latest(wanted)? else { continue };
+                let lasts = match query.asks_curve().then(|| curves::behaviour(snapshot, wanted, group.kind)) {
                     Some(Behaviour::Interval { duration }) if newest.duration == 0 => duration,
                     Some(Behaviour::Interval { .. }) => newest.duration,
                     _ => 0,
                 };
-                Some(newest.time.saturating_add(lasts.max(1)))
-            };
-            let ends = self
-                .groups
-                .iter()
-                .flat_map(|group| group.members.iter().filter_map(move |series| end(group, series)));
-            span.end = ends.max().unwrap_or(0);
+                let end = newest.time.saturating_add(lasts.max(1));
+                // A meter that has moved away was in use here until it moved.
+                let moved = member.during.as_ref().and_then(|during| during.spans().last()).map(|span| span.end);
+                let goes_on = |moved: &Nanos| snapshot.newest(&self.dataset, &member.series).is_some_and(|it| it.0.time >= *moved);
+                last = last.max(Some(moved.filter(goes_on).unwrap_or(end)));
+            }
+            span.end = last.unwrap_or(0);
         }
         if span.start == Nanos::MIN {
             span.start = span.end;
-            for series in members() {
-                let earlier = Span { end: span.start, ..Span::ALL };
-                let scan = snapshot.scan(Wanted { dataset: &self.dataset, series, unit: None }, earlier)?;
-                span.start = scan.parts().map(|part| part.span().start).fold(span.start, Nanos::min);
+            for member in members() {
+                let scan = snapshot.scan_for_curve(member.wanted(&self.dataset, None), Span { end: span.start, ..Span::ALL })?;
+                let joined = member.during.as_ref().map_or(Nanos::MIN, |during| during.spans()[0].start);
+                span.start = scan.parts().map(|part| part.span().start.max(joined)).fold(span.start, Nanos::min);
             }
         }
         // With no reading after `from`, the answer is still a bucket that says so.
@@ -133,11 +120,7 @@ impl Plan {
     }
 
     pub fn wanted<'a>(&'a self, group: &'a Group, member: usize) -> Wanted<'a> {
-        Wanted {
-            dataset: &self.dataset,
-            series: &group.members[member],
-            unit: group.units.readings.as_deref(),
-        }
+        group.members[member].wanted(&self.dataset, group.units.readings.as_deref())
     }
 
     pub fn members<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = Wanted<'a>> {
@@ -147,78 +130,11 @@ impl Plan {
     pub fn head<'a>(&'a self, group: &'a Group) -> Head<'a> {
         Head {
             dataset: &self.dataset,
-            field: &group.members[0].key.field,
+            field: &group.members[0].series.key.field,
             tags: &group.tags,
             unit: group.units.shown.as_deref(),
             other_units: &group.units.others,
         }
-    }
-}
-
-fn groups(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Vec<Group>> {
-    let mut selected = snapshot.select(dataset, &query.filter);
-    if !query.aggregates.is_empty() && !query.aggregates.iter().any(|(_, aggregate)| aggregate.takes_text()) {
-        let only_text = selected.iter().all(|series| series.key.text);
-        if let Some(series) = selected.first().filter(|_| only_text && !query.filter.fields.is_empty()) {
-            return Err(Error::Invalid(format!(
-                "{dataset}.{} holds text; use agg=count, first or last, or no agg",
-                series.key.field
-            )));
-        }
-        selected.retain(|series| !series.key.text);
-    }
-    let kept = |series: &Series| {
-        query.by.as_ref().map_or_else(|| series.key.tags.clone(), |keys| series.key.tags.only(keys))
-    };
-    let mut keyed: Vec<(Tags, Series)> = selected.into_iter().map(|series| (kept(&series), series)).collect();
-    keyed.sort_by(|(a_tags, a), (b_tags, b)| {
-        (&a.key.field, a_tags, a.key.text).cmp(&(&b.key.field, b_tags, b.key.text))
-    });
-    let (mut groups, mut passed_over) = (Vec::new(), None);
-    for field in keyed.chunk_by(|a, b| a.1.key.field == b.1.key.field) {
-        let series = || field.iter().map(|(_, series)| series);
-        let name = &field[0].1.key.field;
-        let kind = if query.asks_curve() { snapshot.kind(dataset, name, series()) } else { Kind::Sample };
-        match unfit(query, dataset, name, kind) {
-            None => {}
-            Some(fault) if query.filter.fields.is_empty() => {
-                passed_over.get_or_insert(fault);
-                continue;
-            }
-            Some(fault) => return Err(Error::Invalid(fault)),
-        }
-        let units = |text: bool| match series().find(|series| series.key.text == text) {
-            Some(series) => Units::of(snapshot, query, dataset, series, kind).map(Arc::new),
-            None => Ok(Arc::default()),
-        };
-        let units = [units(false)?, units(true)?];
-        groups.extend(field.chunk_by(|a, b| a.0 == b.0 && a.1.key.text == b.1.key.text).map(|members| {
-            Group {
-                tags: members[0].0.clone(),
-                kind,
-                units: units[usize::from(members[0].1.key.text)].clone(),
-                members: members.iter().map(|(_, series)| series.clone()).collect(),
-            }
-        }));
-    }
-    match passed_over {
-        Some(fault) if groups.is_empty() && !query.datasets.is_empty() => Err(Error::Invalid(fault)),
-        _ => Ok(groups),
-    }
-}
-
-/// Why a field of this kind cannot give what is asked for, if it cannot.
-fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String> {
-    let said = format!("{dataset}.{field} is of kind {:?}", kind.name());
-    if kind.is_meter() {
-        query.base.map(|_| format!("{said}, and degree days are of a temperature; choose another field"))
-    } else {
-        query.asks(|aggregate| aggregate == Aggregate::Curve(Figure::Consumption)).then(|| {
-            format!(
-                "{said}, and consumption is of a meter; under [datasets.{dataset}.fields.{field}] declare \
-                 kind = \"counter\" for a register or kind = \"interval\" for amounts, or use agg=integral for a rate"
-            )
-        })
     }
 }
 

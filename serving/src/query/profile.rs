@@ -81,11 +81,8 @@ pub(super) fn columns(task: Task, edges: &[Nanos]) -> Result<Vec<Column>> {
     let mut pooled = vec![Pooled::default(); cells(keys)];
     // By bucket, whether it has data as a working day and as a day off: sites differ in their holidays.
     let mut seen = vec![[false; 2]; walls.len()];
-    for wanted in plan.members(group) {
-        let calendar = Calendar::of(
-            snapshot.hot.catalog.definitions.datasets.get(&plan.dataset),
-            &wanted.series.key.tags,
-        );
+    for (wanted, member) in plan.members(group).zip(&group.members) {
+        let calendar = Calendar::of(&snapshot.hot.catalog, &plan.dataset, &wanted.series.key);
         let off: Vec<bool> = walls.iter().map(|wall| !calendar.is_working(wall.div_euclid(DAY))).collect();
         if let Some(detail) = task.detail() {
             for (index, bucket) in gather(snapshot, [wanted], &edges, detail)?.into_iter().enumerate() {
@@ -96,11 +93,11 @@ pub(super) fn columns(task: Task, edges: &[Nanos]) -> Result<Vec<Column>> {
         }
         if query.asks_curve() {
             let mut own = vec![(Tally::default(), 0.0); cells(keys)];
-            for (index, tally) in curves::walk(task, wanted.series, &edges)?.iter().enumerate() {
+            for (index, (tally, length)) in curves::walk(task, member, &edges)?.iter().enumerate() {
                 seen[index][usize::from(off[index])] |= tally.is_known();
                 let (sum, width) = &mut own[cell(keys, walls[index], off[index])];
                 sum.add(tally);
-                *width += edges[index + 1].abs_diff(edges[index]) as f64;
+                *width += length;
             }
             pooled.iter_mut().zip(own).for_each(|(pooled, (tally, width))| pooled.add(&tally, width));
         }

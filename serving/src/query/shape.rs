@@ -28,11 +28,11 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, plans: &[Plan], quality: bo
     let differs =
         |name: &&String| groups().any(|group| group.units.others.iter().any(|other| other.0 == **name));
     shape.other_units = query.aggregates.iter().map(|(name, _)| name).filter(differs).cloned().collect();
-    shape.texts = groups().any(|group| group.members[0].key.text);
+    shape.texts = groups().any(|group| group.members[0].series.key.text);
     let mut types = Types::default();
     for plan in plans {
         let fields = snapshot.fields(&plan.dataset);
-        for key in plan.groups.iter().map(|group| &group.members[0].key).filter(|key| !key.text) {
+        for key in plan.groups.iter().map(|group| &group.members[0].series.key).filter(|key| !key.text) {
             let as_stored = query.aggregates.is_empty() && query.unit.is_none();
             let stored = fields.get(&*key.field).filter(|_| as_stored);
             types.add(stored.copied().unwrap_or(Types::of(ValueType::Float)));
@@ -53,6 +53,7 @@ fn values(query: &Query, quality: bool) -> Vec<(String, Holds)> {
         ("quality", Holds::Text, quality),
         ("coverage", Holds::Number, query.asks_curve()),
         ("flags", Holds::Text, query.asks_curve()),
+        ("missing", Holds::Text, query.asks_balance()),
         ("days", Holds::Count, !query.profile.is_empty()),
     ];
     let after = after.into_iter().filter(|column| column.2).map(|(name, holds, _)| (name.to_owned(), holds));

@@ -59,9 +59,7 @@ enum Role {
 
 impl DatasetTable {
     pub fn new(snapshot: &Arc<Snapshot>, name: &str, zone: Zone) -> DatasetTable {
-        let mut tags: Vec<String> =
-            snapshot.engine.deep.registry().read().tag_keys(name).map(str::to_owned).collect();
-        tags.sort();
+        let tags: Vec<String> = snapshot.tag_keys(name).into_iter().collect();
         let (mut columns, mut fields) = (vec![Field::new("time", time_type(zone), false)], Vec::new());
         let (mut taken, known) = (HashSet::from(["time".to_owned()]), snapshot.fields(name));
         let mut add = |mut name: String, suffix: &str, data_type| {

@@ -52,9 +52,8 @@ impl Selection {
                 _ => {}
             }
         }
-        let registry = layout.snapshot.engine.deep.registry();
         let series =
-            if span.start < span.end { registry.read().select(&layout.name, &filter) } else { Vec::new() };
+            if span.start < span.end { layout.snapshot.series(&layout.name, &filter) } else { Vec::new() };
         let mut end = 0;
         let groups = series.chunk_by(|one, other| one.slot.table == other.slot.table).map(|group| {
             end += group.len();
@@ -102,11 +101,7 @@ impl Selection {
             let field = self.layout.fields.binary_search_by(order).ok()?;
             Some((
                 field,
-                Wanted {
-                    dataset: &self.layout.name,
-                    series,
-                    unit: self.layout.fields[field].unit.as_deref(),
-                },
+Wanted::new(&self.layout.name, series, self.layout.fields[field].unit.as_deref()),
             ))
         })
     }

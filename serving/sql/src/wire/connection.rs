@@ -230,7 +230,8 @@ impl Connection {
                 || signals.cancelled.load(Relaxed)
                 || deadline.is_some_and(|end| Instant::now() > end)
         };
-        let snapshot = Arc::new(Snapshot::pin(&self.seat.server.engine, abandoned));
+        let snapshot = Arc::new(Snapshot::pin(&self.seat.server.engine, &self.seat.caller, abandoned));
+        snapshot.check()?;
         Planned::new(&snapshot, &self.session, statement, Naming::Postgres)
     }
 

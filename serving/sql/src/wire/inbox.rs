@@ -4,22 +4,21 @@ use bytes::BytesMut;
 use pgwire::messages::{
     DecodeContext, PgWireFrontendMessage as Request, ProtocolVersion, SslNegotiationMetaMessage,
 };
-use tokio::io::AsyncReadExt;
-use tokio::net::tcp::OwnedReadHalf;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::fault::{Fault, PROTOCOL, Result, TOO_MUCH};
 
 const MAX_BYTES: usize = 4 * crate::syntax::MAX_BYTES;
 
 pub struct Inbox {
-    socket: OwnedReadHalf,
+    socket: Box<dyn AsyncRead + Send + Sync + Unpin>,
     bytes: BytesMut,
     context: DecodeContext,
 }
 
 impl Inbox {
-    pub fn new(socket: OwnedReadHalf) -> Inbox {
-        Inbox { socket, bytes: BytesMut::new(), context: DecodeContext::new(ProtocolVersion::PROTOCOL3_0) }
+    pub fn new(socket: impl AsyncRead + Send + Sync + Unpin + 'static, begun: &[u8]) -> Inbox {
+        Inbox { socket: Box::new(socket), bytes: begun.into(), context: DecodeContext::new(ProtocolVersion::PROTOCOL3_0) }
     }
 
     /// None once the client has left.

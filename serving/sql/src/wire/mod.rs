@@ -22,9 +22,10 @@ use pgwire::messages::startup::{
     Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup,
 };
 use pgwire::messages::{PgWireFrontendMessage as Request, SslNegotiationMetaMessage};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, mpsc};
-use weir_serving::Engine;
+use weir_serving::{Caller, Engine};
 
 use crate::STACK_BYTES;
 use crate::fault::{Fault, PROTOCOL, Result};
@@ -37,6 +38,10 @@ const MAX_CONNECTIONS: usize = 200;
 /// How many connections may be working on a query at once. The others wait.
 const TURNS: usize = 8;
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(30);
+/// The user who is asked for no password, and reads what is public.
+const ANONYMOUS: &str = "anonymous";
+const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
+const GSS_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x30];
 
 struct Server {
     engine: Arc<Engine>,
@@ -70,6 +75,7 @@ struct Seat {
     server: Arc<Server>,
     secret: u64,
     signals: Arc<Signals>,
+    caller: Caller,
 }
 
 impl Drop for Seat {
@@ -81,10 +87,9 @@ impl Drop for Seat {
 impl Server {
     async fn attend(self: Arc<Self>, socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let (reader, writer) = socket.into_split();
-        let (mut inbox, mut outbox) = (Inbox::new(reader), Outbox::new(writer));
+        let (mut inbox, mut outbox, sealed) = tokio::time::timeout(TIME_TO_LOG_IN, self.open(socket)).await??;
         let (session, seat) =
-            match tokio::time::timeout(TIME_TO_LOG_IN, self.admit(&mut inbox, &mut outbox)).await? {
+            match tokio::time::timeout(TIME_TO_LOG_IN, self.admit(&mut inbox, &mut outbox, sealed)).await? {
                 Ok(Some(admitted)) => admitted,
                 Ok(None) => return Ok(()),
                 Err(fault) => {
@@ -109,25 +114,54 @@ impl Server {
         Ok(())
     }
 
+    /// Goes over to TLS if the server has it and the client asks. Says whether it did.
+    async fn open(&self, mut socket: TcpStream) -> io::Result<(Inbox, Outbox, bool)> {
+        let mut request = [0; 8];
+        loop {
+            // No more is read, or bytes sent in the clear could pass for encrypted ones.
+            socket.read_exact(&mut request).await?;
+            match (request, &self.engine.tls) {
+                (GSS_REQUEST, Some(_)) => socket.write_all(b"N").await?,
+                (SSL_REQUEST, Some(tls)) => {
+                    socket.write_all(b"S").await?;
+                    let (reader, writer) = tokio::io::split(tls.clone().accept(socket).await?);
+                    return Ok((Inbox::new(reader, &[]), Outbox::new(writer), true));
+                }
+                _ => {
+                    let (reader, writer) = socket.into_split();
+                    return Ok((Inbox::new(reader, &request), Outbox::new(writer), false));
+                }
+            }
+        }
+    }
+
     async fn admit(
         self: Arc<Self>,
         inbox: &mut Inbox,
         outbox: &mut Outbox,
+        sealed: bool,
     ) -> Result<Option<(Session, Seat)>> {
         let Some(startup) = self.greet(inbox, outbox).await? else { return Ok(None) };
+        if self.engine.tls.is_some() && !sealed {
+            return Err(Fault::new("28000", "this server takes only TLS; connect with sslmode=require or stricter"));
+        }
         let extensions: Vec<_> =
             startup.parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
         if startup.protocol_number_minor > 0 || !extensions.is_empty() {
             outbox.put(NegotiateProtocolVersion::new(3 << 16, extensions));
         }
-        if self.engine.admin_token.is_some() {
+        let mut password = None;
+        if self.engine.admin_token.is_some() && startup.parameters.get("user").is_none_or(|user| user != ANONYMOUS) {
             outbox.put(Authentication::CleartextPassword);
             outbox.send().await?;
             let Some(Request::PasswordMessageFamily(reply)) = inbox.next().await? else { return Ok(None) };
-            if !reply.into_password().is_ok_and(|reply| self.engine.is_admin_token(&reply.password)) {
-                return Err(Fault::new("28P01", "the password is wrong; give a Weir token as the password"));
-            }
+            password = Some(reply.into_password().map(|reply| reply.password).unwrap_or_default());
         }
+        let refused = |fault: weir_serving::Error| {
+            let cause = fault.to_string();
+            Fault::new("28P01", format!("{}; give a Weir token as the password", cause.split(';').next().unwrap_or("")))
+        };
+        let caller = self.engine.identify(password.as_deref()).map_err(refused)?;
         let session = session(&startup)?;
         let (secret, signals) = (RandomState::new().hash_one(()), Arc::<Signals>::default());
         let mut connections = self.connections.lock();
@@ -140,7 +174,7 @@ impl Server {
         connections.insert(secret, signals.clone());
         outbox.put(Authentication::Ok);
         outbox.put(BackendKeyData::new((secret >> 32) as i32, SecretKey::I32(secret as i32)));
-        Ok(Some((session, Seat { server: self.clone(), secret, signals })))
+        Ok(Some((session, Seat { server: self.clone(), secret, signals, caller })))
     }
 
     /// Gives the startup message, unless the client came only to cancel a query.

@@ -5,8 +5,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use pgwire::messages::Message;
 use pgwire::messages::response::{CommandComplete, ErrorResponse};
-use tokio::io::AsyncWriteExt;
-use tokio::net::tcp::OwnedWriteHalf;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::runtime::Handle;
 
 use crate::fault::{Fault, Result};
@@ -15,7 +14,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 const STALL: Duration = Duration::from_secs(60);
 
 pub struct Outbox {
-    socket: OwnedWriteHalf,
+    socket: Box<dyn AsyncWrite + Send + Sync + Unpin>,
     pub bytes: BytesMut,
     pub runtime: Handle,
     /// A message may have been sent in part, so nothing can follow.
@@ -23,8 +22,8 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(socket: OwnedWriteHalf) -> Outbox {
-        Outbox { socket, bytes: BytesMut::new(), runtime: Handle::current(), broken: false }
+    pub fn new(socket: impl AsyncWrite + Send + Sync + Unpin + 'static) -> Outbox {
+        Outbox { socket: Box::new(socket), bytes: BytesMut::new(), runtime: Handle::current(), broken: false }
     }
 
     pub fn put(&mut self, message: impl Message) {

@@ -1,0 +1,123 @@
+//! The bytes of attached files, in a folder or in S3. Each upload gets a name of its own, so nothing
+//! there is ever overwritten, and every piece that is read back is checked.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use futures::{Stream, StreamExt};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, RetryConfig};
+use openssl::sha::Sha256;
+use weir_catalog::Attachment;
+use weir_core::time::Nanos;
+
+use crate::caller::{hex, random};
+use crate::error::{Error, Result};
+
+/// What one checksum covers.
+const PIECE_BYTES: usize = 4 << 20;
+/// S3 wants at least 5 MiB in a part.
+const PART_BYTES: usize = 2 * PIECE_BYTES;
+
+#[derive(Clone)]
+pub struct Attachments {
+    store: Arc<dyn ObjectStore>,
+    prefix: Path,
+}
+
+fn failed(fault: object_store::Error) -> Error {
+    // The cause names buckets and paths, which are not every reader's to know.
+    tracing::warn!("attachments: {fault}");
+    match fault {
+        object_store::Error::NotFound { .. } => {
+            Error::Internal("the file's bytes are gone from --attachments; restore them, or attach it again".to_owned())
+        }
+        _ => Error::Unavailable("the store of attachments failed; the server's log has the cause".to_owned()),
+    }
+}
+
+impl Attachments {
+    /// `place` is a folder, or `s3://bucket/prefix` with the usual `AWS_*` variables.
+    pub fn open(place: &str) -> Result<Attachments, String> {
+        let Some(address) = place.strip_prefix("s3://") else {
+            if place.contains("://") {
+                return Err("give a folder, or s3://bucket/prefix".to_owned());
+            }
+            std::fs::create_dir_all(place).map_err(|fault| fault.to_string())?;
+            let store = LocalFileSystem::new_with_prefix(place).map_err(|fault| fault.to_string())?;
+            return Ok(Attachments { store: Arc::new(store.with_fsync(true)), prefix: Path::default() });
+        };
+        let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
+        let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+        // Without keys, the client would go looking for a cloud's metadata service.
+        if builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_none() {
+            return Err("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT unless it is Amazon's".to_owned());
+        }
+        let plain = builder.get_config_value(&AmazonS3ConfigKey::Endpoint).is_some_and(|url| url.starts_with("http:"));
+        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
+        let store = builder.with_allow_http(plain).with_retry(retry).build().map_err(|fault| fault.to_string())?;
+        Ok(Attachments { store: Arc::new(store), prefix: prefix.into() })
+    }
+
+    fn path(&self, object: &str) -> Path {
+        self.prefix.clone().join(object)
+    }
+
+    /// Returns once all is durable. After an error nothing is left.
+    pub(crate) async fn put(&self, frames: impl Stream<Item = Result<Bytes>>, added: Nanos) -> Result<Attachment> {
+        let object = random::<16>();
+        let mut file = Attachment { object, bytes: 0, sha256: String::new(), checksums: Vec::new(), added };
+        let mut upload = self.store.put_multipart(&self.path(&file.object)).await.map_err(failed)?;
+        if let Err(error) = send(frames, &mut *upload, &mut file).await {
+            upload.abort().await.ok();
+            return Err(error);
+        }
+        Ok(file)
+    }
+
+    /// A failure leaves bytes that nothing names, and is only logged.
+    pub(crate) async fn delete(&self, file: &Attachment) {
+        self.store.delete(&self.path(&file.object)).await.map_err(failed).ok();
+    }
+
+    pub(crate) fn read(&self, file: Attachment, range: Range<u64>) -> impl Stream<Item = Result<Bytes>> + use<> {
+        let (store, path, piece) = (self.store.clone(), self.path(&file.object), PIECE_BYTES as u64);
+        futures::stream::iter(range.start / piece..range.end.div_ceil(piece)).then(move |index| {
+            let (store, path, checksum) = (store.clone(), path.clone(), file.checksums[index as usize]);
+            let own = index * piece..file.bytes.min((index + 1) * piece);
+            async move {
+                let bytes = store.get_range(&path, own.clone()).await.map_err(failed)?;
+                if crc32fast::hash(&bytes) != checksum {
+                    let (start, end) = (own.start, own.end);
+                    return Err(Error::Internal(format!("the stored file is damaged between bytes {start} and {end}; attach it again")));
+                }
+                Ok(bytes.slice(range.start.saturating_sub(own.start) as usize..(range.end.min(own.end) - own.start) as usize))
+            }
+        })
+    }
+}
+
+async fn send(frames: impl Stream<Item = Result<Bytes>>, upload: &mut dyn MultipartUpload, file: &mut Attachment) -> Result<()> {
+    let (mut frames, mut pending, mut hash) = (std::pin::pin!(frames), Vec::new(), Sha256::new());
+    loop {
+        let frame = frames.next().await.transpose()?;
+        pending.extend_from_slice(frame.as_deref().unwrap_or_default());
+        let mut rest = frame.is_none() && (!pending.is_empty() || file.bytes == 0);
+        while pending.len() >= PART_BYTES || std::mem::take(&mut rest) {
+            let later = pending.split_off(pending.len().min(PART_BYTES));
+            let part = std::mem::replace(&mut pending, later);
+            hash.update(&part);
+            file.checksums.extend(part.chunks(PIECE_BYTES).map(crc32fast::hash));
+            file.bytes += part.len() as u64;
+            upload.put_part(part.into()).await.map_err(failed)?;
+        }
+        if frame.is_none() {
+            file.sha256 = hex(&hash.finish());
+            return upload.complete().await.map(drop).map_err(failed);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A meter's balance: what its direct sub-meters used, for as long as each was one.
+
+use weir_catalog::{EntityId, Reached, Relation};
+use weir_core::registry::Filter;
+use weir_core::time::{Nanos, Periods};
+use weir_core::unit::conversion;
+
+use super::buckets::Task;
+use super::curves::{self, Pooled};
+use super::select::{Member, bound, join_renamed};
+use crate::error::{Error, Result};
+use crate::snapshot::Wanted;
+
+/// A sub-meter is missing if it is known for less of a bucket than its parent by this share. Meters that
+/// report at different minutes always differ a little.
+const SLACK: f64 = 0.01;
+const UNSEEN: &str = "(not visible)";
+
+pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &mut [Pooled]) -> Result<()> {
+    let Task { snapshot, plan, group, .. } = task;
+    let (bindings, unit) = (snapshot.hot.catalog.bindings(&plan.dataset), group.units.walked.as_deref());
+    let mut children = std::collections::BTreeMap::<EntityId, Periods>::new();
+    for (id, own) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
+        for (child, valid) in bindings.graph.step(*id, Relation::SubmeterOf, false) {
+            children.entry(*child).or_default().add(&valid.and(own).and(&member.periods()));
+        }
+    }
+    for (child, periods) in children {
+        let parent = Wanted { during: Some(&periods), ..member.wanted(&plan.dataset, unit) };
+        let expected = curves::tallies(snapshot, parent, group.kind, None, edges)?;
+        let (dataset, meters) = meters_of(task, member, child, periods.clone())?;
+        // For how long its use is known, and for how long one of its series is bound and silent.
+        let mut covered = vec![(0.0, 0.0_f64); buckets.len()];
+        for meter in &meters {
+            let kind = snapshot.kind_of(&dataset, &meter.series);
+            let tallies = curves::tallies(snapshot, meter.wanted(&dataset, unit), kind, None, edges)?;
+            for (((tally, width), bucket), covered) in tallies.into_iter().zip(&mut *buckets).zip(&mut covered) {
+                bucket.submetered += tally.amount;
+                *covered = (covered.0 + tally.covered as f64, covered.1.max(width - tally.covered as f64));
+            }
+        }
+        let name = if snapshot.grant.sees_entity(child) { bindings.graph.name(child).clone() } else { UNSEEN.into() };
+        for ((bucket, (parent, width)), (known, silent)) in buckets.iter_mut().zip(expected).zip(covered) {
+            let (parent, slack) = (parent.covered as f64, SLACK * width);
+            if parent > 0.0 && (known == 0.0 || known + slack < parent || silent > width - parent + slack) {
+                bucket.missing.push(name.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A sub-meter's series of the parent's field, or else of the one field that is a meter of the same quantity.
+fn meters_of(task: Task, parent: &Member, child: EntityId, periods: Periods) -> Result<(String, Vec<Member>)> {
+    let Task { snapshot, plan, group, .. } = task;
+    let reached = Reached::from([(child, periods)]);
+    let select = |dataset: &str, filter: &Filter| {
+        let mut meters = bound(snapshot, dataset, filter, Some(&reached), |_| true);
+        join_renamed(snapshot, dataset, &mut meters);
+        meters.retain(|Member { series, .. }| {
+            let fits = match (snapshot.unit_of(dataset, &series.key), group.units.walked.as_deref()) {
+                (Some(own), Some(wanted)) => conversion(own, wanted).is_ok(),
+                (own, wanted) => own == wanted,
+            };
+            fits && !series.key.text && snapshot.kind_of(dataset, series).is_meter()
+        });
+        (dataset.to_owned(), meters)
+    };
+    let alike = select(&plan.dataset, &Filter { fields: vec![parent.series.key.field.to_string()], ..Filter::default() });
+    if !alike.1.is_empty() {
+        return Ok(alike);
+    }
+    let mut others: Vec<_> = snapshot.datasets().iter().map(|dataset| select(dataset, &Filter::default())).collect();
+    others.retain(|(_, meters)| !meters.is_empty());
+    let mut fields = others.iter().flat_map(|(dataset, all)| all.iter().map(move |it| format!("{dataset}.{}", it.series.key.field)));
+    if let Some(first) = fields.next()
+        && let Some(second) = fields.find(|field| *field != first)
+    {
+        return Err(Error::Invalid(format!("balance: a sub-meter has both {first} and {second}; bind only one of them to it")));
+    }
+    Ok(others.pop().unwrap_or(alike))
+}

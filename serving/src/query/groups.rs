@@ -1,0 +1,205 @@
+//! Sorts the selected series of a dataset into the groups that are answered as one.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use weir_catalog::{Bindings, EntityId, Kind, Reached, Relation};
+use weir_core::suggest::remedy;
+use weir_core::tags::Tags;
+use weir_core::time::Periods;
+
+use super::Query;
+use super::aggregate::{Aggregate, Figure};
+use super::select::{Member, join_renamed};
+use super::units::Units;
+use crate::error::{Error, Result};
+use crate::snapshot::Snapshot;
+
+/// Series of one field.
+pub(super) struct Group {
+    pub tags: Tags,
+    /// Known only where a curve is asked for.
+    pub kind: Kind,
+    pub units: Arc<Units>,
+    /// What totals are divided by. NaN if its entity lacks the attribute.
+    pub per: f64,
+    pub members: Vec<Member>,
+}
+
+struct Placed {
+    tags: Tags,
+    /// The last entity that it is grouped by.
+    entity: Option<EntityId>,
+    member: Member,
+}
+
+/// Sorted by field and tags.
+pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Vec<Group>> {
+    let mut selected = query.selector.members(snapshot, dataset, &query.filter)?;
+    if !query.selector.is_empty() || !query.by_entity.is_empty() {
+        join_renamed(snapshot, dataset, &mut selected);
+    }
+    if !query.aggregates.is_empty() && !query.asks(Aggregate::takes_text) {
+        let only_text = selected.iter().all(|member| member.series.key.text);
+        if let Some(member) = selected.first().filter(|_| only_text && !query.filter.fields.is_empty()) {
+            return Err(Error::Invalid(format!(
+                "{dataset}.{} holds text; use agg=count, first or last, or no agg",
+                member.series.key.field
+            )));
+        }
+        selected.retain(|member| !member.series.key.text);
+    }
+    let entity = query.selector.entities.first().and_then(|name| snapshot.hot.catalog.graph().id(name));
+    let place = |member: Member| {
+        let own = &member.series.key.tags;
+        Placed { tags: query.by.as_ref().map_or_else(|| own.clone(), |keys| own.only(keys)), entity, member }
+    };
+    let mut placed: Vec<Placed> = selected.into_iter().map(place).collect();
+    for kind in query.by_entity.iter().take_while(|_| !snapshot.hot.catalog.bindings(dataset).points().is_empty()) {
+        placed = by_entity(snapshot, query, dataset, kind, placed)?;
+    }
+    if snapshot.hot.catalog.bindings(dataset).points().is_empty() && !query.by_entity.is_empty() {
+        placed.clear();
+    }
+    placed.sort_by(|a, b| {
+        let (one, other) = (&a.member.series.key, &b.member.series.key);
+        (&one.field, &a.tags, one.text).cmp(&(&other.field, &b.tags, other.text))
+    });
+    let lengths: Vec<usize> =
+        placed.chunk_by(|a, b| a.member.series.key.field == b.member.series.key.field).map(<[_]>::len).collect();
+    let (mut groups, mut passed_over, mut placed) = (Vec::new(), None, placed.into_iter());
+    for length in lengths {
+        match add_field(snapshot, query, dataset, placed.by_ref().take(length).collect(), &mut groups)? {
+            Some(fault) if !query.filter.fields.is_empty() => return Err(Error::Invalid(fault)),
+            fault => passed_over = passed_over.or(fault),
+        }
+    }
+    if query.by.is_some() && query.asks(Aggregate::is_total) {
+        groups.iter_mut().for_each(|group| keep_top_meters(snapshot.hot.catalog.bindings(dataset), &mut group.members));
+    }
+    match passed_over {
+        Some(fault) if groups.is_empty() && !query.datasets.is_empty() => Err(Error::Invalid(fault)),
+        _ => Ok(groups),
+    }
+}
+
+/// Adds the groups of one field. Says why, if none of its series can give what is asked for.
+fn add_field(snapshot: &Snapshot, query: &Query, dataset: &str, field: Vec<Placed>, groups: &mut Vec<Group>) -> Result<Option<String>> {
+    let (name, before) = (field[0].member.series.key.field.clone(), groups.len());
+    let series = field.iter().map(|placed| &placed.member.series);
+    let usual = if query.asks_curve() { snapshot.kind(dataset, &name, series) } else { Kind::Sample };
+    let (bindings, mut fault) = (snapshot.hot.catalog.bindings(dataset), None);
+    let mut known: Vec<(_, Arc<Units>)> = Vec::new();
+    for Placed { tags, entity, member } in field {
+        let key = &member.series.key;
+        let own = (bindings.has_settings() && query.asks_curve()).then(|| snapshot.hot.catalog.settings(dataset, key).kind);
+        let sort = (own.flatten().unwrap_or(usual), bindings.unit(key), key.text);
+        if let Some(unfit) = unfit(query, dataset, &name, sort.0) {
+            fault.get_or_insert(unfit);
+            continue;
+        }
+        if known.iter().all(|(other, _)| *other != sort) {
+            known.push((sort, Arc::new(Units::of(snapshot, query, dataset, &member.series, sort.0)?)));
+        }
+        let (_, units) = known.iter().find(|(other, _)| *other == sort).expect("just added");
+        // Points may give the series of a field kinds and units of their own, and those never pool.
+        let alike = |group: &&mut Group| {
+            (group.kind, &group.units.readings, group.members[0].series.key.text) == (sort.0, &units.readings, sort.2)
+        };
+        match groups[before..].iter_mut().rev().take_while(|group| query.by.is_some() && group.tags == tags).find(alike) {
+            Some(group) => group.members.push(member),
+            None => {
+                let per = query.per.as_ref().map_or(1.0, |attribute| attribute_of(snapshot, entity, attribute));
+                groups.push(Group { tags, kind: sort.0, units: units.clone(), per, members: vec![member] });
+            }
+        }
+    }
+    Ok(fault.filter(|_| groups.len() == before))
+}
+
+fn attribute_of(snapshot: &Snapshot, entity: Option<EntityId>, attribute: &str) -> f64 {
+    let catalog = &snapshot.hot.catalog;
+    let value = entity.and_then(|id| catalog.definitions.entities[&**catalog.graph().name(id)].attributes.get(attribute));
+    value.and_then(|value| value.as_f64()).filter(|value| *value > 0.0).unwrap_or(f64::NAN)
+}
+
+/// Refuses a grouping or a divisor that no entity has.
+pub(super) fn check(snapshot: &Snapshot, query: &Query) -> Result<()> {
+    let entities = || snapshot.entity_names().map(|(_, name)| &snapshot.hot.catalog.definitions.entities[name]);
+    if let Some(kind) = query.by_entity.iter().find(|kind| !entities().any(|entity| entity.is_a(kind))) {
+        let kinds: BTreeSet<&str> = entities().filter_map(|entity| entity.kind.as_deref()).collect();
+        return Err(Error::Invalid(format!("by: no entity is of type {kind:?}; {}", remedy(kind, kinds))));
+    }
+    let numbers = || entities().flat_map(|entity| &entity.attributes).filter(|it| it.1.is_number()).map(|it| &**it.0);
+    match query.per.as_ref().filter(|per| !numbers().any(|name| name == *per)) {
+        Some(per) => Err(Error::Invalid(format!("per: no entity has a number {per:?}; {}", remedy(per, BTreeSet::from_iter(numbers()))))),
+        None => Ok(()),
+    }
+}
+
+/// Puts each series in every entity of a type that it has been in, for as long as it was.
+fn by_entity(snapshot: &Snapshot, query: &Query, dataset: &str, kind: &str, all: Vec<Placed>) -> Result<Vec<Placed>> {
+    let (catalog, mut holders) = (&snapshot.hot.catalog, HashMap::<EntityId, Vec<(EntityId, Periods)>>::new());
+    let bindings = catalog.bindings(dataset);
+    for (holder, _) in snapshot.entity_names().filter(|(_, name)| catalog.definitions.entities[*name].is_a(kind)) {
+        snapshot.check()?;
+        for (id, periods) in bindings.graph.within([holder], query.selector.follow_feeds) {
+            holders.entry(id).or_default().push((holder, periods));
+        }
+    }
+    let clashes = query.by.iter().flatten().any(|tag| tag == kind);
+    let (label, mut split) = (if clashes { format!("entity.{kind}") } else { kind.to_owned() }, Vec::new());
+    for Placed { tags, member, .. } in all {
+        let mut inside = Reached::new();
+        for (id, bound) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
+            for (holder, periods) in holders.get(id).into_iter().flatten() {
+                inside.entry(*holder).or_default().add(&periods.and(bound));
+            }
+        }
+        for (holder, periods) in inside {
+            let mut member = member.clone();
+            if member.narrow(&periods) {
+                let tags = tags.with([(label.as_str(), &**bindings.graph.name(holder))]).map_err(Error::Invalid)?;
+                split.push(Placed { tags, entity: Some(holder), member });
+            }
+        }
+    }
+    Ok(split)
+}
+
+/// Leaves a meter out for as long as one that it is a sub-meter of, at any remove, is in the group.
+fn keep_top_meters(bindings: &Bindings, members: &mut Vec<Member>) {
+    let mut present = Reached::new();
+    for member in members.iter() {
+        for (id, bound) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
+            present.entry(*id).or_default().add(&member.periods().and(bound));
+        }
+    }
+    members.retain_mut(|member| {
+        let own: Vec<_> = bindings.of_series(&member.series.key).flat_map(|point| &point.entities).collect();
+        let mut counted = Periods::default();
+        for (id, bound) in &own {
+            let above = bindings.graph.beyond(*id, Relation::SubmeterOf, true);
+            for (parent, periods) in above.iter().filter(|(parent, _)| own.iter().all(|(id, _)| id != *parent)) {
+                present.get(parent).map(|there| counted.add(&periods.and(there).and(bound)));
+            }
+        }
+        counted.is_empty() || member.narrow(&Periods::always().without(&counted))
+    });
+}
+
+/// Why a field of this kind cannot give what is asked for, if it cannot.
+fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String> {
+    let said = format!("{dataset}.{field} is of kind {:?}", kind.name());
+    if kind.is_meter() {
+        query.base.map(|_| format!("{said}, and degree days are of a temperature; choose another field"))
+    } else {
+        query.asks(|aggregate| matches!(aggregate, Aggregate::Curve(Figure::Consumption | Figure::Balance))).then(|| {
+            format!(
+                "{said}, and consumption is of a meter; under [datasets.{dataset}.fields.{field}] declare \
+                 kind = \"counter\" for a register or kind = \"interval\" for amounts, or use agg=integral for a rate"
+            )
+        })
+    }
+}
+

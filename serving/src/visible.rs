@@ -1,0 +1,169 @@
+//! The names that a snapshot's caller may know. Every list, lookup and suggestion is made from these.
+
+use std::collections::BTreeSet;
+
+use weir_catalog::{Dataset, Entity, EntityId, Links, Point, Relation, Right, Share};
+use weir_core::registry::{Filter, Series};
+use weir_core::suggest::remedy;
+use weir_core::tags::SeriesKey;
+use weir_core::time::Periods;
+
+use crate::caller::{Caller, needs_token};
+use crate::error::{Error, Result};
+use crate::snapshot::Snapshot;
+
+impl Snapshot {
+    /// What the caller may read of a dataset.
+    pub(crate) fn share(&self, dataset: &str) -> Option<std::sync::Arc<Share>> {
+        let mut shares = self.shares.lock();
+        if !shares.contains_key(dataset) {
+            shares.insert(dataset.to_owned(), self.grant.share(Right::Read, dataset).map(Into::into));
+        }
+        shares[dataset].clone()
+    }
+
+    pub fn reads_whole(&self, dataset: &str) -> bool {
+        self.grant.is_admin() || self.share(dataset).is_some_and(|share| share.is_whole())
+    }
+
+    /// When the caller may read a series. `None` is always.
+    pub(crate) fn permitted(&self, dataset: &str, key: &SeriesKey) -> Option<Periods> {
+        let periods = || self.share(dataset).map(|share| share.periods(key)).unwrap_or_default();
+        (!self.reads_whole(dataset)).then(periods).filter(|periods| !periods.is_always())
+    }
+
+    fn all_datasets(&self, keep: impl Fn(&str) -> bool) -> BTreeSet<String> {
+        let mut names: BTreeSet<String> = self.engine.deep.registry().read().datasets().map(str::to_owned).collect();
+        names.extend(self.hot.catalog.datasets().map(str::to_owned));
+        names.retain(|name| self.grant.is_admin() || keep(name));
+        names
+    }
+
+    /// The datasets that are defined or have been written to, and may be read.
+    pub fn datasets(&self) -> BTreeSet<String> {
+        self.all_datasets(|name| self.share(name).is_some())
+    }
+
+    /// The same, with those that are only listed.
+    pub(crate) fn findable_datasets(&self) -> BTreeSet<String> {
+        self.all_datasets(|name| self.grant.finds(name))
+    }
+
+    /// What is hidden gets the same answer as what does not exist.
+    pub(crate) fn unknown<'a>(&self, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+        let said = format!("there is no {what} {name:?}; {}", remedy(name, known));
+        match self.caller {
+            Caller::Anonymous => Error::Unauthorized(format!("{said} If it is not public, {}", needs_token())),
+            _ => Error::NotFound(said),
+        }
+    }
+
+    pub(crate) fn require_findable(&self, name: &str) -> Result<()> {
+        let exists = self.engine.deep.registry().read().series_in(name) > 0
+            || self.hot.catalog.datasets().any(|known| known == name);
+        if exists && (self.grant.is_admin() || self.grant.finds(name)) {
+            return Ok(());
+        }
+        Err(self.unknown("dataset", name, self.findable_datasets().iter().map(String::as_str)))
+    }
+
+    pub fn require_dataset(&self, name: &str) -> Result<()> {
+        self.require_findable(name)?;
+        let readable = self.grant.is_admin() || self.share(name).is_some();
+        if readable { Ok(()) } else { Err(self.caller.refusal(&format!("read {name:?}"))) }
+    }
+
+    /// The series that pass `filter` and may be read at some time, in order of their keys.
+    pub fn series(&self, dataset: &str, filter: &Filter) -> Vec<Series> {
+        let select = |filter: &Filter| self.engine.deep.registry().read().select(dataset, filter);
+        if self.reads_whole(dataset) {
+            return select(filter);
+        }
+        let Some(share) = self.share(dataset) else { return Vec::new() };
+        let mut series = share.entities().map_or_else(
+            || select(filter),
+            |entities| {
+                let points = entities.keys().flat_map(|id| self.hot.catalog.bindings(dataset).of_entity(*id));
+                let filters = points.flat_map(|point| &point.filters).filter_map(|own| own.and(filter));
+                filters.flat_map(|filter| select(&filter)).collect()
+            },
+        );
+        series.sort_by(|a, b| a.key.cmp(&b.key));
+        series.dedup_by_key(|series| series.slot);
+        series.retain(|series| !share.periods(&series.key).is_empty());
+        series
+    }
+
+    pub fn tag_keys(&self, dataset: &str) -> BTreeSet<String> {
+        if self.reads_whole(dataset) {
+            return self.engine.deep.registry().read().tag_keys(dataset).map(str::to_owned).collect();
+        }
+        let series = self.series(dataset, &Filter::default());
+        series.iter().flat_map(|series| series.key.tags.iter().map(|(key, _)| key.to_owned())).collect()
+    }
+
+    /// A dataset's definition. What names single series is left out for one who may not read them all.
+    pub(crate) fn dataset(&self, name: &str) -> Dataset {
+        let mut dataset = self.hot.catalog.definitions.datasets.get(name).cloned().unwrap_or_default();
+        let fields = self.fields(name);
+        if !self.reads_whole(name) {
+            (dataset.tag_values, dataset.holidays, dataset.position) = Default::default();
+            dataset.fields.retain(|field, _| fields.contains_key(field));
+            dataset.fields.values_mut().for_each(|field| field.replacements.clear());
+        }
+        for field in fields.into_keys() {
+            let unit = self.unit(name, &field).map(str::to_owned);
+            dataset.fields.entry(field).or_default().unit = unit;
+        }
+        dataset
+    }
+
+    pub(crate) fn entity_names(&self) -> impl Iterator<Item = (EntityId, &str)> {
+        let graph = self.hot.catalog.graph();
+        graph.ids().filter(|id| self.grant.sees_entity(*id)).map(|id| (id, &**graph.name(id)))
+    }
+
+    pub(crate) fn require_entity(&self, name: &str) -> Result<EntityId> {
+        let id = self.hot.catalog.graph().id(name).filter(|id| self.grant.sees_entity(*id));
+        id.ok_or_else(|| self.unknown("entity", name, self.entity_names().map(|(_, name)| name)))
+    }
+
+    fn keep_seen(&self, links: &mut Links) {
+        links.0.retain(|link| self.hot.catalog.graph().id(&link.entity).is_some_and(|id| self.grant.sees_entity(id)));
+    }
+
+    /// One that the caller sees, without its links to those that it does not.
+    pub(crate) fn entity(&self, name: &str) -> Entity {
+        let mut entity = self.hot.catalog.definitions.entities[name].clone();
+        Relation::ALL.into_iter().for_each(|relation| self.keep_seen(entity.links_mut(relation)));
+        entity
+    }
+
+    pub fn entities(&self) -> impl Iterator<Item = (&str, Entity)> {
+        self.entity_names().map(|(_, name)| (name, self.entity(name)))
+    }
+
+    pub(crate) fn sees_point(&self, name: &str) -> bool {
+        let dataset = self.hot.catalog.definitions.points.get(name).and_then(|point| point.dataset.as_ref());
+        self.grant.sees_point(name, dataset.and_then(|dataset| self.share(dataset)).as_deref())
+    }
+
+    pub fn point(&self, name: &str) -> Option<Point> {
+        let mut point = self.hot.catalog.definitions.points.get(name).filter(|_| self.sees_point(name))?.clone();
+        self.keep_seen(&mut point.entity);
+        Some(point)
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = (&str, Point)> {
+        self.hot.catalog.definitions.points.keys().filter_map(|name| Some((name.as_str(), self.point(name)?)))
+    }
+
+    /// The name that a point has now, given that or an earlier one.
+    pub(crate) fn require_point(&self, name: &str) -> Result<&str> {
+        let points = &self.hot.catalog.definitions.points;
+        let renamed = points.iter().filter(|(_, point)| point.former_names().any(|former| former == name));
+        let found = points.get_key_value(name).into_iter().chain(renamed).find(|(name, _)| self.sees_point(name));
+        let names = || points.keys().map(String::as_str).filter(|name| self.sees_point(name));
+        found.map(|(name, _)| name.as_str()).ok_or_else(|| self.unknown("point", name, names()))
+    }
+}
