@@ -14,7 +14,7 @@ use tracing_subscriber::prelude::*;
 use weir_batch::Batch;
 use weir_catalog::{Catalog, Definitions};
 use weir_core::registry::SeriesLimit;
-use weir_serving::{Engine, Limits};
+use weir_serving::{Attachments, Engine, Limits, Tls};
 use weir_speed::Speed;
 use weir_store::journal::FileJournal;
 use weir_store::store::{CassandraOptions, CassandraStore, FolderStore, Store, lock_folder};
@@ -56,6 +56,15 @@ fn open_store(settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
 }
 
 fn start(settings: &Settings) -> anyhow::Result<Engine> {
+    let tls = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref()).map(|(certificate, key)| {
+        Tls::load(certificate, key).map_err(|fault| {
+            let cause = fault.errors().first().and_then(|it| it.reason()).unwrap_or("it cannot be opened");
+            anyhow!("cannot use --tls-cert {} with --tls-key {}: {cause}; give a PEM certificate and its own key", certificate.display(), key.display())
+        })
+    });
+    let place = settings.attachments.clone().unwrap_or_else(|| settings.data.join("attachments").display().to_string());
+    let attachments = Attachments::open(&place).map_err(|fault| anyhow!("cannot use --attachments {place}: {fault}"))?;
+    let tls = tls.transpose()?;
     let journal = FileJournal::open(&settings.data.join("journal"), &format!("{:032x}", fastrand::u128(..)))?;
     let (store, stop) = (open_store(settings)?, Stop::default());
     // Looked at before the claim too, so that a start that will be refused fences nobody.
@@ -86,6 +95,7 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
         points: settings.max_points,
         query_time: settings.query_timeout,
         query_bytes: settings.query_memory,
+        attachment_bytes: settings.max_attachment as u64,
     };
     let batch = weir_batch::Options {
         workers: options.workers,
@@ -94,7 +104,7 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
     };
     let speed = Arc::new(Speed::start(options, deep.clone(), Arc::new(journal), stop)?);
     let batch = Batch::start(deep.clone(), Live(speed.clone()), batch)?;
-    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token(), queries_running: 0.into() })
+    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token(), attachments, tls, public_url: settings.public_url.clone(), search: Default::default(), queries_running: 0.into() })
 }
 
 /// The speed layer as the batch layer sees it.
@@ -168,13 +178,17 @@ async fn serve(
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let address = listener.local_addr()?;
-    let listener =
-        tokio::net::TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let listener = tokio::net::TcpListener::from_std(listener)?;
     let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let server = axum::serve(listener, weir_serving::router(engine.clone(), weir_sql::run))
-        .with_graceful_shutdown(async { drop(draining.await) });
-    let server = tokio::spawn(server.into_future());
-    tracing::info!("listening on http://{address}");
+    let (router, drained) = (weir_serving::router(engine.clone(), weir_sql::run), async { drop(draining.await) });
+    let server = match engine.tls.clone() {
+        Some(tls) => tokio::spawn(axum::serve(tls.listener(listener), router).with_graceful_shutdown(drained).into_future()),
+        None => {
+            let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+            tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(drained).into_future())
+        }
+    };
+    tracing::info!("listening on {}://{address}", if engine.tls.is_some() { "https" } else { "http" });
     on_ready(address);
     let mut failure = engine.speed.failure();
     tokio::select! {

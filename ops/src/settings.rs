@@ -34,7 +34,22 @@ pub struct Settings {
     /// A TOML file of these settings, such as hot_memory = "1GiB"
     #[arg(long, env = "WEIR_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Where attached files go: a folder, or s3://bucket/prefix with the AWS_* variables [default: in --data]
+    #[arg(long, env = "WEIR_ATTACHMENTS", value_name = "PLACE")]
+    pub attachments: Option<String>,
+    /// A PEM certificate chain. Both listeners then take only TLS
+    #[arg(long, env = "WEIR_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, env = "WEIR_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// The address that exported metadata gives for this server [default: the request's]
+    #[arg(long, env = "WEIR_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<String>,
 
+    /// The size of one attached file
+    #[arg(long, env = "WEIR_MAX_ATTACHMENT", value_name = "SIZE", default_value = "3GiB", value_parser = size, help_heading = "Limits")]
+    pub max_attachment: usize,
     /// Memory for decoded blocks
     #[arg(long, env = "WEIR_CACHE_MEMORY", value_name = "SIZE", default_value = "64MiB", value_parser = size, help_heading = "Limits")]
     pub cache_memory: usize,

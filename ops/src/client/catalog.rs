@@ -1,5 +1,6 @@
 //! `weir apply`, `export`, `remove` and `preview`.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Read};
 use std::path::Path;
 
@@ -16,7 +17,24 @@ pub enum Kind {
     Dataset,
     #[value(alias = "sources")]
     Source,
+    #[value(alias = "entities")]
+    Entity,
+    #[value(alias = "points")]
+    Point,
+    #[value(alias = "projects")]
+    Project,
+    #[value(alias = "queries")]
+    Query,
+    #[value(alias = "users")]
+    User,
+    #[value(alias = "organisations")]
+    Organisation,
+    #[value(alias = "policies")]
+    Policy,
 }
+
+/// More changes than this are counted, not listed.
+const LISTED_CHANGES: usize = 40;
 
 pub(super) fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -29,11 +47,18 @@ pub(super) fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn describe_changes(reply: &Value) -> String {
-    let mut lines: Vec<String> = items(&reply["changes"])
-        .iter()
-        .map(|edit| format!("{} {} {}", text(&edit["action"]), text(&edit["kind"]), text(&edit["name"])))
-        .collect();
+pub(super) fn list_changes(changes: &Value, most: usize) -> Vec<String> {
+    let mut names: BTreeMap<String, usize> = BTreeMap::new();
+    let each = items(changes).iter().map(|edit| {
+        *names.entry(format!("{} {}", text(&edit["action"]), text(&edit["kind"]))).or_default() += 1;
+        format!("{} {} {}", text(&edit["action"]), text(&edit["kind"]), text(&edit["name"]))
+    });
+    let each: Vec<String> = each.collect();
+    if each.len() <= most { each } else { names.into_iter().map(|(what, count)| format!("{what}: {count}")).collect() }
+}
+
+pub(super) fn describe_changes(reply: &Value) -> String {
+    let mut lines = list_changes(&reply["changes"], LISTED_CHANGES);
     lines.push(if reply["dry_run"] == true {
         "dry run: nothing was applied".to_owned()
     } else {
@@ -45,10 +70,15 @@ fn describe_changes(reply: &Value) -> String {
     lines.join("\n")
 }
 
-pub fn apply(client: &Client, file: &Path, dry_run: bool) -> anyhow::Result<()> {
+pub fn apply(client: &Client, file: &Path, dry_run: bool, adopt: Option<String>) -> anyhow::Result<()> {
+    let format = match file.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+        Some("ttl") => "brick",
+        Some("csv" | "tsv" | "xlsx") => "points",
+        _ => "definitions",
+    };
     client.show(
         "applying",
-        client.api(Method::POST, &["apply"]).query(&[("dry_run", dry_run)]).body(read(file)?),
+        client.api(Method::POST, &["apply"]).query(&(("dry_run", dry_run), ("format", format), ("adopt", adopt))).body(read(file)?),
         describe_changes,
     )
 }
@@ -60,12 +90,10 @@ pub fn export(client: &Client) -> anyhow::Result<()> {
 }
 
 pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
-    let section = match kind {
-        Kind::Dataset => "datasets",
-        Kind::Source => "sources",
-    };
+    let sections = ["datasets", "sources", "entities", "points", "projects", "queries", "users", "organisations", "policies"];
+    let section = sections[kind as usize];
     client.show("removing", client.api(Method::DELETE, &[section, name]), |reply| {
-        describe_changes(reply) + "\nits stored readings stay"
+        describe_changes(reply) + if matches!(kind, Kind::Dataset | Kind::Source) { "\nits stored readings stay" } else { "" }
     })
 }
 

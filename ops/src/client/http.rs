@@ -19,6 +19,9 @@ pub struct Connection {
     pub url: String,
     #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// A PEM certificate to trust for https, in place of the system's
+    #[arg(long, global = true, env = "WEIR_CA_CERT", value_name = "FILE")]
+    pub ca_cert: Option<std::path::PathBuf>,
     /// Print JSON in place of a table
     #[arg(long, global = true)]
     pub json: bool,
@@ -32,7 +35,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(Connection { url, token, json }: Connection) -> anyhow::Result<Client> {
+    pub fn new(Connection { url, token, ca_cert, json }: Connection) -> anyhow::Result<Client> {
         let whole = if url.contains("://") { url.clone() } else { format!("http://{url}") };
         let parsed = Url::parse(&whole).ok().filter(|parsed| parsed.has_host());
         let url = parsed
@@ -45,6 +48,9 @@ impl Client {
         // Loading the system's certificates takes longer than most queries.
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
+        } else if let Some(file) = ca_cert {
+            let trusted = reqwest::Certificate::from_pem_bundle(&super::catalog::read(&file)?);
+            http = http.tls_certs_only(trusted.with_context(|| format!("--ca-cert {} is not PEM", file.display()))?);
         }
         Ok(Client { http: http.build()?, url, token: token.filter(|token| !token.is_empty()), json })
     }
@@ -67,7 +73,8 @@ impl Client {
     pub fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().map_err(|error| {
             let cause = anyhow!(error).root_cause().to_string();
-            anyhow!("cannot reach Weir at {} ({cause}); start it with `weir serve`, or set --url", self.url)
+            let remedy = if cause.contains("certificate") { "give --ca-cert" } else { "start it with `weir serve`, or set --url" };
+            anyhow!("cannot reach Weir at {} ({cause}); {remedy}", self.url)
         })?;
         let status = response.status();
         if status.is_success() {

@@ -1,6 +1,9 @@
 //! The commands that are clients of the HTTP API. Each prints a table, or the reply itself with `--json`.
 
+mod access;
+mod attachments;
 mod catalog;
+mod find;
 mod http;
 mod import;
 mod jobs;
@@ -20,11 +23,14 @@ pub use table::printable;
 pub enum Command {
     /// Apply a file of definitions as one catalog version
     Apply {
-        /// TOML or JSON; - is standard input
+        /// TOML or JSON, a Brick model as .ttl, or points as .csv or .xlsx; - is standard input
         file: PathBuf,
         /// Check the file and say what would change
         #[arg(long)]
         dry_run: bool,
+        /// Make the entities of a Brick model that are part of nothing part of this one
+        #[arg(long, value_name = "ENTITY")]
+        adopt: Option<String>,
     },
     /// Print every definition, as a file that apply accepts
     Export,
@@ -56,6 +62,24 @@ pub enum Command {
     Query(Box<query::Query>),
     /// Run a read-only SQL statement
     Sql(sql::Sql),
+    /// Find datasets, entities, points and series
+    Search(Box<find::Search>),
+    /// List entities
+    Entities(find::Entities),
+    /// List points, or what is left to bind
+    Points(find::Points),
+    /// Show a dataset with its extent and field profiles, or export its metadata
+    Describe(find::Describe),
+    /// Run a saved query
+    Run(find::Run),
+    /// Attach files to a dataset, and list, fetch or remove them
+    #[command(subcommand)]
+    Attachment(attachments::Command),
+    /// Make, list and revoke tokens
+    #[command(subcommand)]
+    Token(access::Token),
+    /// List who changed the catalog and how, newest first
+    Audit(find::Paging),
     /// Show the layers and the sources
     Status,
     /// Move all that is hot into the deep store
@@ -71,7 +95,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         match self {
-            Command::Apply { file, dry_run } => catalog::apply(client, &file, dry_run),
+            Command::Apply { file, dry_run, adopt } => catalog::apply(client, &file, dry_run, adopt),
             Command::Export => catalog::export(client),
             Command::Remove { kind, name } => catalog::remove(client, kind, &name),
             Command::Preview { source, file } => catalog::preview(client, &source, file.as_deref()),
@@ -85,6 +109,14 @@ impl Command {
             Command::Cancel { id } => jobs::cancel(client, id),
             Command::Query(query) => query.run(client),
             Command::Sql(sql) => sql.run(client),
+            Command::Search(search) => search.run(client),
+            Command::Entities(entities) => entities.run(client),
+            Command::Points(points) => points.run(client),
+            Command::Describe(describe) => describe.run(client),
+            Command::Run(run) => run.run(client),
+            Command::Attachment(command) => command.run(client),
+            Command::Token(command) => command.run(client),
+            Command::Audit(paging) => access::audit(client, &paging),
             Command::Status => operate::status(client),
             Command::Seal => operate::seal(client),
             Command::Compact => operate::compact(client),

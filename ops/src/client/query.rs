@@ -13,12 +13,24 @@ pub(super) fn tag_filter(text: &str) -> Result<(String, String), String> {
 
 #[derive(Args)]
 pub struct Query {
-    dataset: String,
+    /// By default, every dataset
+    dataset: Option<String>,
     /// By default, every field
     field: Vec<String>,
     /// Select by a tag. Repeat one for any-of
     #[arg(long = "where", value_name = "TAG=VALUE", value_parser = tag_filter)]
     filter: Vec<(String, String)>,
+    #[command(flatten)]
+    place: super::find::Place,
+    /// Select by the class of a point. Repeat for any-of
+    #[arg(long)]
+    class: Vec<String>,
+    /// Select a point, by its name or an earlier one. Repeat for any-of
+    #[arg(long)]
+    point: Vec<String>,
+    /// Divide totals by an attribute of the entity, such as area_m2
+    #[arg(long, value_name = "ATTRIBUTE")]
+    per: Option<String>,
     /// RFC 3339, a date, or now-6h
     #[arg(long, value_name = "T")]
     from: Option<String>,
@@ -31,7 +43,7 @@ pub struct Query {
     /// The zone of buckets and dates
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// count, sum, min, max, mean, stddev, first, last, p95, time_mean, integral, consumption, hdd, cdd
+    /// count, sum, min, max, mean, stddev, first, last, p95, time_mean, integral, consumption, balance, hdd, cdd
     #[arg(long, value_name = "A", value_delimiter = ',')]
     agg: Vec<String>,
     /// The base temperature of hdd and cdd
@@ -40,7 +52,7 @@ pub struct Query {
     /// Group by hour, weekday or day_type, in place of time
     #[arg(long, value_delimiter = ',')]
     profile: Vec<String>,
-    /// tag.KEY, or all
+    /// tag.KEY, entity.TYPE, or all
     #[arg(long, value_delimiter = ',')]
     by: Vec<String>,
     /// The unit to convert to
@@ -67,7 +79,8 @@ impl Query {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         let streamed = self.format.is_some() || client.json;
         let once = [
-            ("dataset", Some(self.dataset)),
+            ("dataset", self.dataset),
+            ("per", self.per),
             ("from", self.from),
             ("to", self.to),
             ("every", self.every),
@@ -83,8 +96,9 @@ impl Query {
             .api(Method::GET, &[if self.latest { "latest" } else { "series" }])
             .query(&once)
             .query(&self.filter);
+        request = self.place.add_to(request);
         for (name, values) in
-            [("field", &self.field), ("agg", &self.agg), ("by", &self.by), ("profile", &self.profile)]
+            [("field", &self.field), ("agg", &self.agg), ("by", &self.by), ("profile", &self.profile), ("class", &self.class), ("point", &self.point)]
         {
             request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
         }
@@ -96,7 +110,7 @@ impl Query {
             .iter()
             .chain(&self.agg)
             .map(|name| name.trim())
-            .chain(["value", "quality", "days", "coverage", "flags"])
+            .chain(["value", "quality", "days", "coverage", "flags", "missing"])
             .collect();
         client.show("reading", request, |reply| table::of_series(&reply["series"], &columns))
     }

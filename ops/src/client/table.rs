@@ -88,7 +88,7 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
         let length = columns.iter().chain(&["time"]).map(|column| items(&one[column]).len()).max();
         for index in 0..length.unwrap_or(0) {
             let values = columns.iter().map(|column| match one[column].get(index) {
-                Some(Value::Null) => "null".into(),
+                Some(Value::Null) if *column != "missing" => "null".into(),
                 value => value.cloned().unwrap_or_default(),
             });
             rows.push(

@@ -43,6 +43,8 @@ impl Demo {
             listen: self.listen,
             pg_listen: self.pg_listen,
             store: None,
+            attachments: None,
+            tls_cert: None,
             ..defaults
         };
         serve::run(&settings, |address| {
@@ -68,7 +70,7 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
         address.to_string()
     };
     let url = format!("http://{host}");
-    let client = Client::new(Connection { url: url.clone(), token: serve::admin_token(), json: false })?;
+    let client = Client::new(Connection { url: url.clone(), token: serve::admin_token(), ca_cert: None, json: false })?;
     client.send(client.api(Method::POST, &["apply"]).body(DEFINITIONS))?;
     let now = SystemClock.now();
     let start = now - now % DAY - HISTORY_DAYS * DAY;
@@ -122,6 +124,11 @@ and a live feed. It is deleted when you stop it with Ctrl-C. In another terminal
 
   # Each building's power by month, from deep storage and the hot index as one answer
   weir query power demand --every 1mo --agg mean,max --by tag.building
+
+  # Water in the library, and in each building for its size, without knowing a sensor's id
+  weir search 'library water'
+  weir query --entity library --class Water_Usage_Sensor --from now-7d --every 1d --agg consumption
+  weir query water total --by entity.building --per area_m2 --agg consumption --unit L
 
   # The same through the API, and the state of the layers
   curl '{url}/api/v1/series?dataset=rooms&field=temperature&from=now-1d&every=1h&agg=mean&by=all'

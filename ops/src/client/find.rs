@@ -1,0 +1,185 @@
+//! `weir search`, `entities`, `points`, `describe` and `run`.
+
+use std::io::Write;
+
+use clap::Args;
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
+use serde_json::Value;
+
+use super::Client;
+use super::table::{self, items, text};
+
+fn repeat(request: RequestBuilder, name: &str, values: &[String]) -> RequestBuilder {
+    values.iter().fold(request, |request, value| request.query(&[(name, value)]))
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// An entity, with all that is part of it. Repeat for any-of
+    #[arg(long)]
+    entity: Vec<String>,
+    /// Also what feeds it
+    #[arg(long, value_name = "feeds")]
+    follow: Option<String>,
+    /// In degrees
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
+    bbox: Option<String>,
+}
+
+impl Place {
+    pub(super) fn add_to(&self, request: RequestBuilder) -> RequestBuilder {
+        repeat(request, "entity", &self.entity).query(&[("follow", &self.follow), ("bbox", &self.bbox)])
+    }
+}
+
+#[derive(Args)]
+pub struct Paging {
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// How many to pass over
+    #[arg(long, value_name = "N")]
+    offset: Option<usize>,
+}
+
+impl Paging {
+    /// Shows a page of a list as `describe` puts it, and says how to get the next.
+    pub(super) fn show(&self, client: &Client, request: RequestBuilder, key: &str, describe: impl FnOnce(&Value) -> String) -> anyhow::Result<()> {
+        client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
+            match reply["next_offset"].as_u64() {
+                _ if items(&reply[key]).is_empty() => format!("no {key}"),
+                Some(next) => format!("{}\nthere are more: add --offset {next}", describe(&reply[key])),
+                None => describe(&reply[key]),
+            }
+        })
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE".to_owned())
+}
+
+#[derive(Args)]
+pub struct Search {
+    text: Vec<String>,
+    /// Keep to a kind, dataset, project, keyword, class, unit, licence or format
+    #[arg(long = "where", value_name = "FACET=VALUE", value_parser = pair)]
+    facets: Vec<(String, String)>,
+    /// In degrees
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
+    bbox: Option<String>,
+    /// Keep what has readings from this time on
+    #[arg(long, value_name = "T")]
+    from: Option<String>,
+    /// Keep what has readings before this time
+    #[arg(long, value_name = "T")]
+    to: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Search {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let once = [("q", Some(self.text.join(" "))), ("bbox", self.bbox), ("from", self.from), ("to", self.to)];
+        let request = client.api(Method::GET, &["search"]).query(&once).query(&self.facets);
+        self.paging.show(client, request, "results", |all| table::of_objects(all, &["kind", "name", "title", "class", "unit"]))
+    }
+}
+
+#[derive(Args)]
+pub struct Entities {
+    #[arg(long = "type")]
+    kind: Vec<String>,
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Entities {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let request = repeat(self.place.add_to(client.api(Method::GET, &["entities"])), "type", &self.kind);
+        let keys = ["name", "type", "title", "part_of", "submeter_of", "area_m2"];
+        self.paging.show(client, request, "entities", |all| table::of_objects(all, &keys))
+    }
+}
+
+#[derive(Args)]
+pub struct Points {
+    /// Only the points that lack a series or an entity, and the series that lack a point
+    #[arg(long)]
+    unbound: bool,
+    #[arg(long)]
+    dataset: Vec<String>,
+    #[arg(long)]
+    class: Vec<String>,
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Points {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let request = self.place.add_to(client.api(Method::GET, &["points"])).query(&[("unbound", self.unbound)]);
+        let request = repeat(repeat(request, "dataset", &self.dataset), "class", &self.class);
+        let keys = ["name", "class", "entity", "dataset", "field", "tags", "lacks"];
+        self.paging.show(client, request, "points", |all| table::of_objects(all, &keys))
+    }
+}
+
+#[derive(Args)]
+pub struct Describe {
+    /// With --format dcat, by default all of them
+    #[arg(required_unless_present = "format", required_if_eq("format", "iso19139"))]
+    dataset: Option<String>,
+    /// Export it. What is mandatory and missing goes to standard error
+    #[arg(long, value_parser = ["dcat", "iso19139"])]
+    format: Option<String>,
+}
+
+impl Describe {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let named = self.dataset.iter().flat_map(|name| ["datasets", name]);
+        let request = client.api(Method::GET, &named.chain(self.format.as_deref()).collect::<Vec<_>>());
+        if self.format.is_none() {
+            return client.show("measuring", request, describe);
+        }
+        let reply = client.send(request.query(&[("limit", self.dataset.is_none().then_some(10_000))]))?;
+        if let Some(missing) = reply.headers().get("weir-missing").filter(|missing| !missing.is_empty()) {
+            eprintln!("mandatory and missing: {}", missing.to_str()?);
+        }
+        Ok(std::io::stdout().write_all(&reply.bytes()?)?)
+    }
+}
+
+fn describe(dataset: &Value) -> String {
+    let keys = [
+        "name", "title", "description", "project", "stage", "visibility", "licence", "price", "publisher", "contacts",
+        "keywords", "themes", "lineage", "tags", "series", "readings", "from", "to", "bbox",
+    ];
+    let lines = keys.iter().map(|key| (key, text(&dataset[key]))).filter(|(_, value)| !value.is_empty());
+    let lines: String = lines.map(|(key, value)| format!("{key:<13}{value}\n")).collect();
+    let columns = ["field", "kind", "unit", "series", "readings", "bad", "min", "max", "mean", "stddev"];
+    format!("{lines}\n{}", table::of_objects(&dataset["profiles"], &columns))
+}
+
+#[derive(Args)]
+pub struct Run {
+    query: String,
+    #[arg(value_name = "PARAMETER=VALUE", value_parser = pair)]
+    values: Vec<(String, String)>,
+    /// json, csv, arrow or parquet. By default, a table for SQL and JSON for the rest
+    #[arg(long)]
+    format: Option<String>,
+}
+
+impl Run {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let request = client.api(Method::GET, &["queries", &self.query, "run"]).query(&self.values);
+        if self.format.is_some() {
+            return client.pass_on(request.query(&[("format", self.format)]));
+        }
+        client.show("running", request, |reply| if reply["rows"].is_array() { table::of_rows(reply) } else { format!("{reply:#}") })
+    }
+}
