@@ -5,6 +5,7 @@ mod api;
 mod cassandra;
 mod commands;
 mod crashes;
+mod dataspace;
 mod documentation;
 mod guarantees;
 mod history;

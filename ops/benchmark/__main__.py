@@ -9,6 +9,7 @@ parts:
   kafka      the campus as a backlog of JSON messages, against a consumer that only counts
   latency    from a Kafka produce to visible in a query, at 50,000 readings a second
   size       bytes a reading on four real sets
+  catalog    search and selection by entity among a million series
   tenfold    Weir on ten times the days, against itself
 
 variables:
@@ -40,7 +41,7 @@ from .engines.duckdb import DuckDB
 from .engines.questdb import QuestDB
 from .engines.victoriametrics import VictoriaMetrics
 from .engines.weir import Weir
-from .parts import Run, campus, ingest, kafka, latency, size, tenfold
+from .parts import Run, campus, catalog, ingest, kafka, latency, size, tenfold
 from .workloads.campus import DEVICES, Campus
 from .workloads.queries import PANEL_DEVICES
 
@@ -56,11 +57,12 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "kafka": kafka.run_kafka,
     "latency": latency.run_latency,
     "size": size.run_size,
+    "catalog": catalog.run_catalog,
     "tenfold": tenfold.run_tenfold,
 }
 # In `size`, the peers are given the readings that Weir imported.
-PARTS_NEEDING_WEIR = ("latency", "size", "tenfold")
-PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "tenfold")
+PARTS_NEEDING_WEIR = ("latency", "size", "catalog", "tenfold")
+PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "catalog", "tenfold")
 
 
 def positive(text: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
-from .parts import Figures
+from .parts import Figures, catalog
 from .workloads.queries import ALL, BUT_SCAN, NARROW
 from .workloads.real import SETS
 
@@ -13,6 +13,7 @@ SQL_PEERS = ("questdb", "duckdb", "clickhouse")
 LOSSLESS_PEERS = ("duckdb", "clickhouse")
 SQL_ALLOWANCE_MS = 2
 LATENCY_LIMIT_MS = 50
+CATALOG_LIMIT_MS = 20
 # Peak memory is not the same twice, even on the same load.
 SAME_MEMORY = 1.1
 
@@ -81,14 +82,18 @@ def judge(figures: Figures) -> list[Section]:
     def time(label: str, measure: str, bound: float = 1) -> Row:
         return at_least(label, of(measure), speed_up(of(measure)), bound)
 
+    def under(label: str, measure: str, limit: int) -> Row:
+        times = of(measure)
+        return Row(label, times, f"< {limit} ms", met=times[WEIR] < limit if times else None)
+
     queries = [time(name, f"queries.{name}.ms", 0.5 if name == "scan" else 1) for name in ALL]
     queries.append(at_least("geometric mean", {}, mean_of_all([row.ratio for row in queries]), 4))
     memory = of("ingest.peak_memory_mib")
     peak = replace(at_most("campus", memory, to_least(memory), 1), target="< 1x")
     if peak.ratio == 1:
         peak = replace(peak, met=False)
-    delay = of("latency.p99_ms")
-    prompt = delay[WEIR] < LATENCY_LIMIT_MS if delay else None
+    finding = [under(name, f"catalog.{name}.ms", CATALOG_LIMIT_MS) for name in catalog.ASKED]
+    finding.append(Row("the first search", of("catalog.first_search.ms")))
 
     ingest = "Ingest, rows a second"
     return [
@@ -108,10 +113,11 @@ def judge(figures: Figures) -> list[Section]:
         Section(
             "From produce to visible, ms",
             "latency",
-            [Row("p99", delay, f"< {LATENCY_LIMIT_MS} ms", met=prompt)],
+            [under("p99", "latency.p99_ms", LATENCY_LIMIT_MS)],
         ),
         Section("Peak memory, MiB", "ingest", [peak]),
         Section("Bytes a reading", "size", list(sizes(figures))),
+        Section("Among a million series, median ms", "catalog", finding),
         Section("Ten times the campus", "tenfold", list(tenfold(figures))),
     ]
 

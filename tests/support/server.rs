@@ -30,6 +30,8 @@ pub struct Weir {
     pub arguments: Vec<String>,
     pub environment: Vec<(&'static str, String)>,
     pub http: Client,
+    /// One that never sends a token of its own.
+    pub plain: Client,
     process: Option<Child>,
 }
 
@@ -52,6 +54,7 @@ impl Weir {
             arguments,
             environment: Vec::new(),
             http: http(),
+            plain: http(),
             process: None,
         }
     }
@@ -68,6 +71,11 @@ impl Weir {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    pub fn pg_port(&self) -> String {
+        let log = self.log();
+        log.split_once("PostgreSQL wire on 127.0.0.1:").unwrap().1.lines().next().unwrap().to_owned()
     }
 
     pub fn spawn(&mut self, subcommand: &str) {
