@@ -18,7 +18,7 @@ use crate::turns::Turns;
 
 const SEGMENT_BYTES: u64 = 1 << 30;
 /// A rebuild deals out whole raw chunks, and listing rejects reads whole logs, so both stay smaller.
-const RAW_BYTES: u64 = 64 << 20;
+const RAW_BYTES: u64 = 32 << 20;
 const REJECTS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, utoipa::ToSchema)]

@@ -208,10 +208,9 @@ fn run(worker: &mut Worker, shared: &Arc<Shared>, dispatches: &Receiver<Dispatch
             "admit",
             |_| 0,
             move |_, mut batch: Ranked<Batch>| {
-                let dealt = admission
-                    .admit(batch.worker, &mut batch.load, shared.workers, || shared.registry.write());
+                let dealt = admission.admit(batch.worker, &mut batch.load, || shared.registry.write());
                 shared.note(shared.tally(batch.input, &batch.load));
-                batch.deal(dealt)
+                batch.deal(dealt, shared.workers)
             },
         );
         let appended = in_order::<_, ()>(
@@ -219,7 +218,7 @@ fn run(worker: &mut Worker, shared: &Arc<Shared>, dispatches: &Receiver<Dispatch
             "append",
             |rows| rows.worker as u64,
             move |_, rows| {
-                shard.borrow_mut().append(rows.input, &rows.load);
+                shard.borrow_mut().append(rows.input, rows.worker, &rows.load);
                 Vec::new()
             },
         );
@@ -298,7 +297,7 @@ struct Shard {
 }
 
 impl Shard {
-    fn append(&mut self, stage: usize, rows: &Rows) {
+    fn append(&mut self, stage: usize, worker: usize, rows: &Rows) {
         let (shared, stage) = (self.shared.clone(), self.shared.stages.read()[stage].clone());
         // A segment has one unit for each field, and one set of deletes is applied as it is written.
         let targets = |stage: &Stage| stage.catalog.rules.targets.get(&shared.dataset).cloned();
@@ -310,7 +309,8 @@ impl Shard {
             shared.note(self.spill());
         }
         self.stage = Some(stage);
-        self.tables.append(rows, 0);
+        let workers = self.shared.workers as u32;
+        self.tables.append(rows, 0, |table| table % workers == worker as u32);
     }
 
     fn spill(&mut self) -> Result<()> {

@@ -73,7 +73,7 @@ impl Batch {
     fn keep_up(&self) {
         let (mut wait, mut seen, mut expired) = (UPKEEP_EVERY, None, (0, Instant::now()));
         let mut sealed = (0, Instant::now());
-        give_way();
+        weir_store::give_way(10);
         while self.stop.pause(wait) {
             let view = self.deep.view();
             if sealed.0 != view.manifest.sealed {
@@ -147,12 +147,4 @@ impl Batch {
         let threads = std::mem::take(&mut *self.threads.lock());
         threads.into_iter().for_each(|thread| drop(thread.join()));
     }
-}
-
-/// Lets ingest and queries go before this thread, which still gets a tenth of a core that they want.
-fn give_way() {
-    // Elsewhere the call would slow the whole process.
-    #[cfg(target_os = "linux")]
-    #[expect(unsafe_code, reason = "the call takes no pointer")]
-    let _ = unsafe { libc::nice(10) };
 }

@@ -60,7 +60,7 @@ impl Batch {
         let (mut decoder, mut admission, mut found) =
             (Decoder::default(), Admission::new(1, SeriesLimit::NONE), Vec::<Traced>::new());
         let mut search = |arrival: &Arrival, mut batch: Decoded, quote: Quote| {
-            let rows = admission.admit(0, &mut batch, 1, || registry.borrow_mut()).remove(0);
+            let rows = admission.admit(0, &mut batch, || registry.borrow_mut());
             for (row, slot, reading) in rows.within(wanted.span) {
                 let registry = registry.borrow();
                 let (dataset, series) = registry.describe(slot);

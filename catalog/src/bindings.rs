@@ -40,8 +40,11 @@ fn takes(filter: &Filter, key: &SeriesKey) -> bool {
 impl Bound {
     /// What one of its series was called before, by each alias.
     pub fn earlier(&self, key: &SeriesKey) -> impl Iterator<Item = SeriesKey> {
-        self.filters[1..].iter().filter(|_| takes(&self.filters[0], key)).filter_map(|old| {
-            let tags = key.tags.with(old.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str()))).ok()?;
+        self.filters[1..].iter().filter(move |_| takes(&self.filters[0], key)).filter_map(move |old| {
+            let tags = key
+                .tags
+                .with(old.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str())))
+                .ok()?;
             let field = old.fields.first().map_or_else(|| key.field.clone(), |field| field.as_str().into());
             Some(SeriesKey { tags, field, text: key.text }).filter(|earlier| earlier != key)
         })
@@ -59,20 +62,28 @@ impl Bindings {
         points: &[(&String, &Point)],
         rules: &Rulebook,
     ) -> Result<Bindings, String> {
-        let (mut bindings, zone) = (Bindings::unbound(graph), dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC));
+        let (mut bindings, zone) =
+            (Bindings::unbound(graph), dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC));
         for (index, (own_name, point)) in points.iter().enumerate() {
             let under = |fault| format!("points.{own_name}: {fault}");
             let settings = Some(point.settings()).filter(|settings| *settings != Field::default());
             if let Some(settings) = &settings {
-                let field = point.field.as_ref().ok_or_else(|| under("a kind or unit is that of one field; add field".into()))?;
-                let mut whole = dataset.and_then(|dataset| dataset.fields.get(field)).cloned().unwrap_or_default();
+                let field = point
+                    .field
+                    .as_ref()
+                    .ok_or_else(|| under("a kind or unit is that of one field; add field".into()))?;
+                let mut whole =
+                    dataset.and_then(|dataset| dataset.fields.get(field)).cloned().unwrap_or_default();
                 whole.unit = rules.unit(name, field).map(str::to_owned);
                 whole.absorb(settings).map_err(|key| {
-                    under(format!("its {key} conflicts with that of datasets.{name}.fields.{field}; keep one of them"))
+                    under(format!(
+                        "its {key} conflicts with that of datasets.{name}.fields.{field}; keep one of them"
+                    ))
                 })?;
                 whole.target(zone).map_err(under)?;
             }
-            let (filters, entities) = (point.filters(), bindings.graph.edges(&point.entity, zone).map_err(under)?);
+            let (filters, entities) =
+                (point.filters(), bindings.graph.edges(&point.entity, zone).map_err(under)?);
             for (entity, _) in &entities {
                 bindings.by_entity.entry(*entity).or_default().push(index);
             }
@@ -86,7 +97,11 @@ impl Bindings {
 
     fn index_tags(&mut self) {
         fn tags(filter: &Filter) -> impl Iterator<Item = (&str, &str)> {
-            filter.tags.iter().map(|(key, values)| (&**key, &*values[0])).filter(|(_, value)| !value.is_empty())
+            filter
+                .tags
+                .iter()
+                .map(|(key, values)| (&**key, &*values[0]))
+                .filter(|(_, value)| !value.is_empty())
         }
         let mut counts: HashMap<(&str, &str), usize> = HashMap::new();
         for tag in self.points.iter().flat_map(|point| &point.filters).flat_map(tags) {
@@ -95,7 +110,12 @@ impl Bindings {
         for (index, point) in self.points.iter().enumerate() {
             for filter in &point.filters {
                 let (key, value) = tags(filter).min_by_key(|tag| counts[tag]).unwrap_or_default();
-                self.by_tag.entry(key.to_owned()).or_default().entry(value.to_owned()).or_default().push(index);
+                self.by_tag
+                    .entry(key.to_owned())
+                    .or_default()
+                    .entry(value.to_owned())
+                    .or_default()
+                    .push(index);
             }
         }
     }
@@ -104,15 +124,21 @@ impl Bindings {
     fn refuse_conflicts(&self) -> Result<(), String> {
         type Shape<'a> = Vec<(&'a Bound, &'a Field, &'a Filter)>;
         let mut fields: BTreeMap<&[String], BTreeMap<BTreeSet<&String>, Shape>> = BTreeMap::new();
-        for (point, settings) in self.points.iter().filter_map(|point| Some((point, point.settings.as_ref()?))) {
+        for (point, settings) in
+            self.points.iter().filter_map(|point| Some((point, point.settings.as_ref()?)))
+        {
             for filter in &point.filters {
                 let shapes = fields.entry(&filter.fields).or_default();
                 shapes.entry(filter.tags.keys().collect()).or_default().push((point, settings, filter));
             }
         }
         for shapes in fields.values() {
-            for ((keys, some), (other_keys, others)) in shapes.iter().flat_map(|one| shapes.iter().map(move |other| (one, other))) {
-                let common = |filter: &Filter| Vec::from_iter(keys.intersection(other_keys).map(|key| filter.tags[*key].clone()));
+            for ((keys, some), (other_keys, others)) in
+                shapes.iter().flat_map(|one| shapes.iter().map(move |other| (one, other)))
+            {
+                let common = |filter: &Filter| {
+                    Vec::from_iter(keys.intersection(other_keys).map(|key| filter.tags[*key].clone()))
+                };
                 let mut meeting: HashMap<_, Shape> = HashMap::new();
                 some.iter().for_each(|one| meeting.entry(common(one.2)).or_default().push(*one));
                 for (point, settings, filter) in others {
@@ -139,7 +165,9 @@ impl Bindings {
     pub fn of_series<'a>(&'a self, key: &SeriesKey) -> impl Iterator<Item = &'a Bound> {
         let tags = key.tags.iter().chain([("", "")]).take_while(|_| !self.points.is_empty());
         let candidates = tags.filter_map(|(name, value)| self.by_tag.get(name)?.get(value)).flatten();
-        candidates.map(|index| &self.points[*index]).filter(|point| point.filters.iter().any(|filter| takes(filter, key)))
+        candidates
+            .map(|index| &self.points[*index])
+            .filter(move |point| point.filters.iter().any(|filter| takes(filter, key)))
     }
 
     pub fn of_entity(&self, entity: EntityId) -> impl Iterator<Item = &Bound> {
@@ -170,6 +198,7 @@ impl Bindings {
 
     /// The unit that a series' points give it.
     pub fn unit(&self, key: &SeriesKey) -> Option<&str> {
-        self.has_settings.then(|| self.of_series(key).find_map(|point| point.settings.as_ref()?.unit.as_deref()))?
+        self.has_settings
+            .then(|| self.of_series(key).find_map(|point| point.settings.as_ref()?.unit.as_deref()))?
     }
 }

@@ -10,13 +10,30 @@ use crate::entity::{Link, Links, Location, Relation};
 use crate::{Definitions, Error, Result};
 
 /// The last word of a class of points, for those that the model attaches to nothing.
-const POINT_CLASSES: [&str; 8] = ["Point", "Sensor", "Setpoint", "Command", "Status", "Alarm", "Parameter", "Limit"];
+const POINT_CLASSES: [&str; 8] =
+    ["Point", "Sensor", "Setpoint", "Command", "Status", "Alarm", "Parameter", "Limit"];
 
 /// QUDT's names for the units that buildings mostly use.
 const UNITS: [(&str, &str); 20] = [
-    ("DEG_C", "degC"), ("DEG_F", "degF"), ("K", "K"), ("PERCENT", "%"), ("PERCENT_RH", "%"), ("PPM", "ppm"),
-    ("W", "W"), ("KiloW", "kW"), ("W-HR", "Wh"), ("KiloW-HR", "kWh"), ("PA", "Pa"), ("KiloPA", "kPa"), ("L", "L"),
-    ("M3", "m3"), ("L-PER-SEC", "L/s"), ("M3-PER-HR", "m3/h"), ("FT3-PER-MIN", "cfm"), ("LUX", "lx"), ("M2", "m2"),
+    ("DEG_C", "degC"),
+    ("DEG_F", "degF"),
+    ("K", "K"),
+    ("PERCENT", "%"),
+    ("PERCENT_RH", "%"),
+    ("PPM", "ppm"),
+    ("W", "W"),
+    ("KiloW", "kW"),
+    ("W-HR", "Wh"),
+    ("KiloW-HR", "kWh"),
+    ("PA", "Pa"),
+    ("KiloPA", "kPa"),
+    ("L", "L"),
+    ("M3", "m3"),
+    ("L-PER-SEC", "L/s"),
+    ("M3-PER-HR", "m3/h"),
+    ("FT3-PER-MIN", "cfm"),
+    ("LUX", "lx"),
+    ("M2", "m2"),
     ("FT2", "ft2"),
 ];
 
@@ -27,7 +44,8 @@ fn local(iri: &str) -> &str {
 /// Whether it is a term of a vocabulary. Some models keep their own things under Brick's address too.
 fn is_vocabulary(iri: &str) -> bool {
     let space = iri[..iri.len() - local(iri).len()].trim_end_matches(['#', '/']);
-    let is_brick = space.contains("brickschema.org") && (local(space).starts_with("Brick") || space.ends_with("/ref"));
+    let is_brick =
+        space.contains("brickschema.org") && (local(space).starts_with("Brick") || space.ends_with("/ref"));
     is_brick || space.ends_with("w3id.org/rec") || space.contains("www.w3.org/")
 }
 
@@ -70,7 +88,8 @@ impl Model {
     }
 
     fn area_m2(&self, subject: &str) -> Option<f64> {
-        let predicate = ["area", "grossArea", "netArea"].into_iter().find(|it| self.number(subject, it).is_some())?;
+        let predicate =
+            ["area", "grossArea", "netArea"].into_iter().find(|it| self.number(subject, it).is_some())?;
         let unit = self.unit(self.objects(subject, predicate).find_map(id)?)?;
         let square_metres = if unit == "ft2" { 0.3048 * 0.3048 } else { 1.0 };
         Some(self.number(subject, predicate)? * square_metres)
@@ -105,7 +124,8 @@ impl Definitions {
     /// of, such as a point's series. `adopt` becomes the parent of every entity that has none.
     pub fn of_brick(&self, turtle: &[u8], adopt: Option<&str>) -> Result<Definitions> {
         let mut model = Model(BTreeMap::new());
-        let parser = oxttl::TurtleParser::new().lenient().with_base_iri("urn:weir:model").expect("it is an IRI");
+        let parser =
+            oxttl::TurtleParser::new().lenient().with_base_iri("urn:weir:model").expect("it is an IRI");
         for triple in parser.for_slice(turtle.strip_prefix("\u{feff}".as_bytes()).unwrap_or(turtle)) {
             let Triple { subject, predicate, object } =
                 triple.map_err(|fault| Error::Invalid(format!("the model is not valid Turtle: {fault}")))?;
@@ -116,43 +136,61 @@ impl Definitions {
         let mut links = Vec::new();
         for (subject, said) in model.0.iter().filter(|(subject, _)| is_thing(&subject.as_str())) {
             for (predicate, object) in said {
-                if let Some(((relation, turned), object)) = meaning(predicate).zip(id(object).filter(is_thing)) {
-                    links.push(if turned { (object, relation, &**subject) } else { (&**subject, relation, object) });
+                if let Some(((relation, turned), object)) =
+                    meaning(predicate).zip(id(object).filter(is_thing))
+                {
+                    links.push(if turned {
+                        (object, relation, &**subject)
+                    } else {
+                        (&**subject, relation, object)
+                    });
                 }
             }
         }
-        let typed = model.0.keys().map(String::as_str).filter(is_thing).filter(|iri| model.class(iri).is_some());
+        let typed =
+            model.0.keys().map(String::as_str).filter(is_thing).filter(|iri| model.class(iri).is_some());
         let things: BTreeSet<&str> = typed.chain(links.iter().flat_map(|link| [link.0, link.2])).collect();
-        let holders: BTreeSet<&str> = links.iter().filter(|link| link.1.is_none()).map(|link| link.2).collect();
+        let holders: BTreeSet<&str> =
+            links.iter().filter(|link| link.1.is_none()).map(|link| link.2).collect();
         let held: BTreeSet<&str> = links.iter().filter(|link| link.1.is_none()).map(|link| link.0).collect();
         let is_point = |iri: &str| {
             let last_word = model.class(iri).and_then(|class| class.rsplit('_').next());
-            !holders.contains(iri) && (held.contains(iri) || last_word.is_some_and(|word| POINT_CLASSES.contains(&word)))
+            !holders.contains(iri)
+                && (held.contains(iri) || last_word.is_some_and(|word| POINT_CLASSES.contains(&word)))
         };
 
         let (mut given, mut named) = (Definitions::default(), BTreeMap::new());
         for iri in things {
             let (name, class) = (local(iri), model.class(iri));
             if let Some(other) = named.insert(name, iri) {
-                return Err(Error::Invalid(format!("<{iri}> and <{other}> would both be called {name:?}; rename one")));
+                return Err(Error::Invalid(format!(
+                    "<{iri}> and <{other}> would both be called {name:?}; rename one"
+                )));
             }
             let title = model.text(iri, "label").map(str::to_owned);
             if is_point(iri) {
                 let mut point = self.points.get(name).cloned().unwrap_or_default();
-                let unit = model.unit(iri).filter(|unit| Unit::parse(unit).is_ok() && point.dataset.is_none());
-                (point.title, point.class) = (title.or(point.title), class.map(str::to_owned).or(point.class));
+                let unit =
+                    model.unit(iri).filter(|unit| Unit::parse(unit).is_ok() && point.dataset.is_none());
+                (point.title, point.class) =
+                    (title.or(point.title), class.map(str::to_owned).or(point.class));
                 point.unit = point.unit.or(unit.map(str::to_owned));
                 given.points.insert(name.to_owned(), point);
             } else {
                 let mut entity = self.entities.get(name).cloned().unwrap_or_default();
-                (entity.title, entity.kind) = (title.or(entity.title), class.map(str::to_lowercase).or(entity.kind));
+                (entity.title, entity.kind) =
+                    (title.or(entity.title), class.map(str::to_lowercase).or(entity.kind));
                 entity.location = model.location(iri).or(entity.location);
-                entity.attributes.extend(model.area_m2(iri).map(|area| ("area_m2".to_owned(), Value::from(area))));
+                entity
+                    .attributes
+                    .extend(model.area_m2(iri).map(|area| ("area_m2".to_owned(), Value::from(area))));
                 given.entities.insert(name.to_owned(), entity);
             }
         }
         if named.is_empty() {
-            return Err(Error::Invalid("the model has nothing of a Brick class; check its prefixes".to_owned()));
+            return Err(Error::Invalid(
+                "the model has nothing of a Brick class; check its prefixes".to_owned(),
+            ));
         }
         let mut related: BTreeMap<(&str, Option<usize>), BTreeSet<&str>> = BTreeMap::new();
         for (from, relation, to) in links.into_iter().filter(|link| link.0 != link.2 && !is_point(link.2)) {
@@ -172,7 +210,9 @@ impl Definitions {
         for ((name, relation), others) in related {
             let links = match relation {
                 None => &mut given.points.get_mut(name).expect("it is a point").entity,
-                Some(relation) => given.entities.get_mut(name).expect("it is an entity").links_mut(Relation::ALL[relation]),
+                Some(relation) => {
+                    given.entities.get_mut(name).expect("it is an entity").links_mut(Relation::ALL[relation])
+                }
             };
             *links = Links(others.into_iter().map(Link::always).collect());
         }
@@ -191,7 +231,11 @@ impl Definitions {
                 pending.extend(parents.map(|link| link.entity.clone()));
             }
         }
-        for (_, entity) in self.entities.iter_mut().filter(|(name, entity)| entity.part_of.is_empty() && !above.contains(*name)) {
+        for (_, entity) in self
+            .entities
+            .iter_mut()
+            .filter(|(name, entity)| entity.part_of.is_empty() && !above.contains(*name))
+        {
             entity.part_of.0.push(Link::always(parent));
         }
     }

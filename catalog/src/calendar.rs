@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use weir_core::tags::SeriesKey;
 use weir_core::time::{DAY, Zone};
 
-use crate::{Catalog, Relation};
 use crate::field::{fixed_instant, matches};
+use crate::{Catalog, Relation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -67,20 +67,28 @@ pub struct Calendar {
 
 impl Calendar {
     pub fn of(catalog: &Catalog, name: &str, key: &SeriesKey) -> Calendar {
-        let (dataset, bindings, tags) = (catalog.definitions.datasets.get(name), catalog.bindings(name), &key.tags);
+        let (dataset, bindings, tags) =
+            (catalog.definitions.datasets.get(name), catalog.bindings(name), &key.tags);
         let above = bindings.graph.above(bindings.of_series(key).flat_map(|point| point.entities.clone()));
         // Where it is now, or was last, and the nearest first.
-        let mut places: Vec<_> = above.iter().map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end))).collect();
+        let mut places: Vec<_> =
+            above.iter().map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end))).collect();
         let end = places.iter().map(|(_, end)| *end).max();
         places.retain(|place| Some(place.1) == end);
-        places.sort_by_cached_key(|(id, _)| (Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()), *id));
-        let entities = places.iter().map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
+        places.sort_by_cached_key(|(id, _)| {
+            (Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()), *id)
+        });
+        let entities =
+            places.iter().map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
         let week = entities.clone().find_map(|entity| entity.working_days.as_ref());
         let worked = |day: usize| match week.or(dataset.and_then(|dataset| dataset.working_days.as_ref())) {
             Some(days) => days.iter().any(|worked| *worked as usize == day),
             None => day < Weekday::Sat as usize,
         };
-        let all = dataset.iter().flat_map(|dataset| &dataset.holidays).chain(entities.flat_map(|entity| &entity.holidays));
+        let all = dataset
+            .iter()
+            .flat_map(|dataset| &dataset.holidays)
+            .chain(entities.flat_map(|entity| &entity.holidays));
         let own = all.filter(|holiday| match holiday {
             Holiday::Date(_) => true,
             Holiday::Days(days) => matches(&days.tags, tags),

@@ -135,17 +135,27 @@ impl Catalog {
             }
         }
         let (bindings, unbound) = bind(&definitions, &rules).map_err(Error::Invalid)?;
-        Ok(Catalog { definitions, holdings, change, rules, first_units, bindings, unbound: Arc::new(unbound) })
+        Ok(Catalog {
+            definitions,
+            holdings,
+            change,
+            rules,
+            first_units,
+            bindings,
+            unbound: Arc::new(unbound),
+        })
     }
 
     pub fn to_stored(&self) -> serde_json::Value {
-        let (holdings, change, first_units) = (self.holdings.clone(), self.change.clone(), self.first_units.clone());
+        let (holdings, change, first_units) =
+            (self.holdings.clone(), self.change.clone(), self.first_units.clone());
         serde_json::json!(Stored { definitions: &self.definitions, holdings, change, first_units })
     }
 
     pub fn from_stored(version: u64, json: serde_json::Value, max_json_depth: usize) -> Result<Catalog> {
         let unknown = |fault| Error::Invalid(format!("catalog version {version} cannot be read: {fault}"));
-        let Stored { definitions, holdings, change, first_units } = serde_json::from_value(json).map_err(unknown)?;
+        let Stored { definitions, holdings, change, first_units } =
+            serde_json::from_value(json).map_err(unknown)?;
         let definitions = Definitions::from_json(definitions)?;
         Catalog::new(version, Stored { definitions, holdings, change, first_units }, max_json_depth)
     }
@@ -192,7 +202,8 @@ impl Catalog {
 
     /// What is declared of a series, by its field and its points.
     pub fn settings(&self, dataset: &str, key: &SeriesKey) -> Cow<'_, Field> {
-        self.bindings(dataset).settings(key, self.field(dataset, &key.field).map_or_else(Cow::default, Cow::Borrowed))
+        self.bindings(dataset)
+            .settings(key, self.field(dataset, &key.field).map_or_else(Cow::default, Cow::Borrowed))
     }
 
     /// Replaces each definition that `given` names, and removes nothing.
@@ -211,20 +222,29 @@ impl Catalog {
         }
         .map_err(Error::NotFound)?;
         let feeds = |(_, source): &(_, &Source)| source.rules.dataset.as_deref() == Some(name);
-        if let Some((source, _)) = next.sources.iter().find(feeds).filter(|_| kind == DefinitionKind::Dataset) {
-            return Err(Error::Invalid(format!("source {source:?} feeds dataset {name:?}; remove the source first")));
+        if let Some((source, _)) = next.sources.iter().find(feeds).filter(|_| kind == DefinitionKind::Dataset)
+        {
+            return Err(Error::Invalid(format!(
+                "source {source:?} feeds dataset {name:?}; remove the source first"
+            )));
         }
-        self.plan(next, holdings, vec![Edit { kind, name: name.to_owned(), action: Action::Removed }]).map_err(|fault| {
-            let user = fault.to_string();
-            Error::Invalid(format!("{name:?} is still named by {}; change that first", user.split(": ").next().unwrap_or("")))
-        })
+        self.plan(next, holdings, vec![Edit { kind, name: name.to_owned(), action: Action::Removed }])
+            .map_err(|fault| {
+                let user = fault.to_string();
+                Error::Invalid(format!(
+                    "{name:?} is still named by {}; change that first",
+                    user.split(": ").next().unwrap_or("")
+                ))
+            })
     }
 
     pub fn add_token(&self, name: &str, token: Token) -> Result<Plan> {
         let mut holdings = self.holdings.clone();
         check_name("token", name).map_err(Error::Invalid)?;
         if holdings.tokens.insert(name.to_owned(), token).is_some() {
-            return Err(Error::Conflict(format!("there is already a token {name:?}; revoke it, or choose another name")));
+            return Err(Error::Conflict(format!(
+                "there is already a token {name:?}; revoke it, or choose another name"
+            )));
         }
         let edit = Edit { kind: DefinitionKind::Token, name: name.to_owned(), action: Action::Created };
         self.plan(self.definitions.clone(), holdings, vec![edit])
@@ -235,9 +255,17 @@ impl Catalog {
     }
 
     /// Puts `new`, or nothing, in place of the file whose object is `old`.
-    pub fn swap_attachment(&self, dataset: &str, file: &str, old: Option<&str>, new: Option<Attachment>) -> Result<Plan> {
+    pub fn swap_attachment(
+        &self,
+        dataset: &str,
+        file: &str,
+        old: Option<&str>,
+        new: Option<Attachment>,
+    ) -> Result<Plan> {
         if self.attachment(dataset, file).map(|found| found.object.as_str()) != old {
-            return Err(Error::Conflict(format!("{file:?} has been changed by someone else meanwhile; look at it, and try again")));
+            return Err(Error::Conflict(format!(
+                "{file:?} has been changed by someone else meanwhile; look at it, and try again"
+            )));
         }
         let mut holdings = self.holdings.clone();
         let files = holdings.attachments.entry(dataset.to_owned()).or_default();
@@ -254,7 +282,8 @@ impl Catalog {
         let next = (next != self.definitions || holdings != self.holdings).then(|| {
             let edits = edits.iter().filter(|edit| edit.action != Action::Unchanged).cloned().collect();
             let change = Change { edits, ..Change::default() };
-            let stored = Stored { definitions: next, holdings, change, first_units: self.first_units.clone() };
+            let stored =
+                Stored { definitions: next, holdings, change, first_units: self.first_units.clone() };
             Catalog::new(self.version() + 1, stored, self.rules.max_json_depth)
         });
         Ok(Plan { next: next.transpose()?, edits })
@@ -290,7 +319,11 @@ impl Catalog {
 
 /// Checks what has no part in the pipeline.
 fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), String> {
-    fn each<T>(section: &str, all: &BTreeMap<String, T>, check: impl Fn(&T) -> Result<(), String>) -> Result<(), String> {
+    fn each<T>(
+        section: &str,
+        all: &BTreeMap<String, T>,
+        check: impl Fn(&T) -> Result<(), String>,
+    ) -> Result<(), String> {
         all.iter().try_for_each(|(name, one)| check(one).map_err(|fault| format!("{section}.{name}.{fault}")))
     }
     definitions.names().try_for_each(|(what, name)| check_name(&what.to_lowercase(), name))?;
@@ -298,11 +331,16 @@ fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), 
     each("queries", &definitions.queries, |query| query.check())?;
     each("users", &definitions.users, |user| user.check())?;
     each("policies", &definitions.policies, |policy| policy.check(definitions))?;
-    holdings.tokens.iter().try_for_each(|(name, token)| token.check(definitions).map_err(|fault| format!("token {name}: {fault}")))
+    holdings.tokens.iter().try_for_each(|(name, token)| {
+        token.check(definitions).map_err(|fault| format!("token {name}: {fault}"))
+    })
 }
 
 /// The bindings of each dataset that has points, and those of any other.
-fn bind(definitions: &Definitions, rules: &Rulebook) -> Result<(BTreeMap<String, Arc<Bindings>>, Bindings), String> {
+fn bind(
+    definitions: &Definitions,
+    rules: &Rulebook,
+) -> Result<(BTreeMap<String, Arc<Bindings>>, Bindings), String> {
     let utc = Arc::new(Graph::new(&definitions.entities, Zone::UTC)?);
     let mut points: BTreeMap<&String, Vec<(&String, &Point)>> = BTreeMap::new();
     for (name, point) in &definitions.points {

@@ -98,9 +98,25 @@ pub struct Position {
 }
 
 const TOPICS: [&str; 19] = [
-    "biota", "boundaries", "climatologyMeteorologyAtmosphere", "economy", "elevation", "environment", "farming",
-    "geoscientificInformation", "health", "imageryBaseMapsEarthCover", "inlandWaters", "intelligenceMilitary",
-    "location", "oceans", "planningCadastre", "society", "structure", "transportation", "utilitiesCommunication",
+    "biota",
+    "boundaries",
+    "climatologyMeteorologyAtmosphere",
+    "economy",
+    "elevation",
+    "environment",
+    "farming",
+    "geoscientificInformation",
+    "health",
+    "imageryBaseMapsEarthCover",
+    "inlandWaters",
+    "intelligenceMilitary",
+    "location",
+    "oceans",
+    "planningCadastre",
+    "society",
+    "structure",
+    "transportation",
+    "utilitiesCommunication",
 ];
 
 fn words<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<String>, D::Error> {
@@ -157,7 +173,11 @@ impl Dataset {
         if let Some(topic) = self.topic.as_ref().filter(|topic| !TOPICS.contains(&topic.as_str())) {
             return Err(format!("topic: {topic:?} is not an ISO 19115 category; {}", remedy(topic, TOPICS)));
         }
-        if self.language.as_ref().is_some_and(|code| code.len() != 3 || !code.bytes().all(|it| it.is_ascii_lowercase())) {
+        if self
+            .language
+            .as_ref()
+            .is_some_and(|code| code.len() != 3 || !code.bytes().all(|it| it.is_ascii_lowercase()))
+        {
             return Err("language: give the three letters of ISO 639-2, such as eng or ger".to_owned());
         }
         if let Some(issued) = &self.issued {

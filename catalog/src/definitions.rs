@@ -8,7 +8,10 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use weir_core::suggest::{explain, remedy};
 
-use crate::{Action, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery, Source, User};
+use crate::{
+    Action, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery, Source,
+    User,
+};
 
 /// Declares each section of the file once, for everything that treats them alike.
 macro_rules! sections {
@@ -68,7 +71,11 @@ sections! {
     policies: Policy as Policy
 }
 
-fn merge<T: PartialEq>(kind: DefinitionKind, into: &mut BTreeMap<String, T>, given: BTreeMap<String, T>) -> Vec<Edit> {
+fn merge<T: PartialEq>(
+    kind: DefinitionKind,
+    into: &mut BTreeMap<String, T>,
+    given: BTreeMap<String, T>,
+) -> Vec<Edit> {
     let edit = |(name, definition): (String, T)| {
         let action = match into.get(&name) {
             None => Action::Created,
@@ -82,7 +89,9 @@ fn merge<T: PartialEq>(kind: DefinitionKind, into: &mut BTreeMap<String, T>, giv
 }
 
 pub(crate) fn known<'a, T>(what: &str, name: &str, all: &'a BTreeMap<String, T>) -> Result<&'a T, String> {
-    all.get(name).ok_or_else(|| format!("there is no {what} {name:?}; {}", remedy(name, all.keys().map(String::as_str))))
+    all.get(name).ok_or_else(|| {
+        format!("there is no {what} {name:?}; {}", remedy(name, all.keys().map(String::as_str)))
+    })
 }
 
 pub(crate) fn remove<T>(what: &str, name: &str, all: &mut BTreeMap<String, T>) -> Result<(), String> {
@@ -103,7 +112,8 @@ impl Definitions {
     pub fn from_json(mut json: Value) -> Result<Definitions> {
         let given = json.as_object_mut().and_then(|sections| sections.remove("sources"));
         let (rest, mut sources): (Definitions, _) = (typed(json, "", &["sources"])?, BTreeMap::new());
-        let given: BTreeMap<String, Map<String, Value>> = typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
+        let given: BTreeMap<String, Map<String, Value>> =
+            typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
         for (name, mut keys) in given {
             let place = format!("sources.{name}");
             let kafka = keys

@@ -39,8 +39,17 @@ pub struct Entity {
     pub attributes: BTreeMap<String, Value>,
 }
 
-const KEYS: [&str; 9] =
-    ["type", "title", "description", "part_of", "feeds", "submeter_of", "location", "working_days", "holidays"];
+const KEYS: [&str; 9] = [
+    "type",
+    "title",
+    "description",
+    "part_of",
+    "feeds",
+    "submeter_of",
+    "location",
+    "working_days",
+    "holidays",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
@@ -76,16 +85,23 @@ impl Entity {
 
     pub(crate) fn check(&self) -> Result<(), String> {
         check_attributes(&self.attributes, &KEYS)?;
-        if let Some(Location { lat, lon }) = self.location.filter(|at| at.lat.abs() > 90.0 || at.lon.abs() > 180.0) {
-            return Err(format!("location: {lat}, {lon} is not on Earth; give degrees, with lat within 90 and lon within 180"));
+        if let Some(Location { lat, lon }) =
+            self.location.filter(|at| at.lat.abs() > 90.0 || at.lon.abs() > 180.0)
+        {
+            return Err(format!(
+                "location: {lat}, {lon} is not on Earth; give degrees, with lat within 90 and lon within 180"
+            ));
         }
-        self.holidays.iter().try_for_each(|day| day.days().map(drop).map_err(|fault| format!("holidays: {fault}")))
+        self.holidays
+            .iter()
+            .try_for_each(|day| day.days().map(drop).map_err(|fault| format!("holidays: {fault}")))
     }
 }
 
 /// Whether two names of a type or class differ only in case and in what parts their words.
 pub fn same_word(one: &str, other: &str) -> bool {
-    let letters = |word| str::chars(word).filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase);
+    let letters =
+        |word| str::chars(word).filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase);
     letters(one).eq(letters(other))
 }
 
@@ -125,17 +141,23 @@ impl BoundingBox {
         let numbers: Option<Vec<f64>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
         match numbers.as_deref() {
             Some(&[west, south, east, north])
-                if [west, east].iter().all(|lon| lon.abs() <= 180.0) && -90.0 <= south && south <= north && north <= 90.0 =>
+                if [west, east].iter().all(|lon| lon.abs() <= 180.0)
+                    && -90.0 <= south
+                    && south <= north
+                    && north <= 90.0 =>
             {
                 Ok(BoundingBox { west, south, east, north })
             }
-            _ => Err(format!("{text:?} is not a box; write west,south,east,north in degrees, such as -9.1,53.2,-9,53.3")),
+            _ => Err(format!(
+                "{text:?} is not a box; write west,south,east,north in degrees, such as -9.1,53.2,-9,53.3"
+            )),
         }
     }
 
     pub fn contains(self, Location { lat, lon }: Location) -> bool {
         let (east_of_west, west_of_east) = (lon >= self.west, lon <= self.east);
-        let between = if self.west <= self.east { east_of_west && west_of_east } else { east_of_west || west_of_east };
+        let between =
+            if self.west <= self.east { east_of_west && west_of_east } else { east_of_west || west_of_east };
         between && (self.south..=self.north).contains(&lat)
     }
 
@@ -143,7 +165,12 @@ impl BoundingBox {
     pub fn grown(around: Option<BoundingBox>, Location { lat, lon }: Location) -> Option<BoundingBox> {
         let BoundingBox { west, south, east, north } =
             around.unwrap_or(BoundingBox { west: lon, south: lat, east: lon, north: lat });
-        Some(BoundingBox { west: west.min(lon), south: south.min(lat), east: east.max(lon), north: north.max(lat) })
+        Some(BoundingBox {
+            west: west.min(lon),
+            south: south.min(lat),
+            east: east.max(lon),
+            north: north.max(lat),
+        })
     }
 }
 
@@ -165,7 +192,8 @@ impl Link {
     }
 
     pub fn span(&self, zone: Zone) -> Result<Span, String> {
-        let instant = |text: &Option<String>, open| text.as_ref().map_or(Ok(open), |text| fixed_instant(text, zone));
+        let instant =
+            |text: &Option<String>, open| text.as_ref().map_or(Ok(open), |text| fixed_instant(text, zone));
         Ok(Span { start: instant(&self.from, Span::ALL.start)?, end: instant(&self.to, Span::ALL.end)? })
     }
 }

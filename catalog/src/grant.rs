@@ -39,7 +39,8 @@ impl Share {
     }
 
     pub fn periods(&self, key: &SeriesKey) -> Periods {
-        let allowed = self.allowed.as_ref().map_or_else(Periods::always, |inside| self.bindings.when_in(key, inside));
+        let allowed =
+            self.allowed.as_ref().map_or_else(Periods::always, |inside| self.bindings.when_in(key, inside));
         allowed.without(&self.bindings.when_in(key, &self.denied))
     }
 }
@@ -93,7 +94,11 @@ impl Grant {
     }
 
     fn visibility(&self, dataset: &str) -> Visibility {
-        self.catalog.definitions.datasets.get(dataset).map_or(Visibility::Private, |it| it.visibility_at(self.now))
+        self.catalog
+            .definitions
+            .datasets
+            .get(dataset)
+            .map_or(Visibility::Private, |it| it.visibility_at(self.now))
     }
 
     /// Whether a policy speaks of a dataset, or of some entities in it.
@@ -101,7 +106,9 @@ impl Grant {
         let project = self.catalog.definitions.datasets.get(dataset).and_then(|it| it.project.as_ref());
         policy.select.as_ref().is_none_or(|scope| {
             let anywhere = scope.datasets.is_empty() && scope.project.is_empty() && !scope.entity.is_empty();
-            anywhere || scope.datasets.iter().any(|name| name == dataset) || project.is_some_and(|it| scope.project.contains(it))
+            anywhere
+                || scope.datasets.iter().any(|name| name == dataset)
+                || project.is_some_and(|it| scope.project.contains(it))
         })
     }
 
@@ -116,7 +123,8 @@ impl Grant {
             return None;
         }
         let bindings = self.catalog.bindings(dataset).clone();
-        let open = self.is_admin() || (right == Right::Read && self.visibility(dataset) == Visibility::Public);
+        let open =
+            self.is_admin() || (right == Right::Read && self.visibility(dataset) == Visibility::Public);
         let (mut allowed, mut denied) = ((!open).then(Reached::new), Reached::new());
         for policy in self.policies().filter(|policy| self.reaches(policy, dataset)) {
             let Some(scope) = policy.select.as_ref().filter(|scope| !scope.entity.is_empty()) else {
@@ -133,7 +141,11 @@ impl Grant {
                 into.entry(id).or_default().add(&periods);
             }
         }
-        allowed.as_ref().is_none_or(|allowed| !allowed.is_empty()).then_some(Share { bindings, allowed, denied })
+        allowed.as_ref().is_none_or(|allowed| !allowed.is_empty()).then_some(Share {
+            bindings,
+            allowed,
+            denied,
+        })
     }
 
     pub fn has_whole(&self, right: Right, dataset: &str) -> bool {
@@ -156,7 +168,8 @@ impl Grant {
         let open = |dataset: &str| self.share(Right::Read, dataset).filter(|share| share.allowed.is_none());
         let shares: Vec<Share> = self.catalog.bound_datasets().filter_map(open).collect();
         let bound = shares.iter().flat_map(|share| {
-            let entities = share.bindings.points().iter().flat_map(|point| &point.entities).map(|(id, _)| *id);
+            let entities =
+                share.bindings.points().iter().flat_map(|point| &point.entities).map(|(id, _)| *id);
             entities.filter(|id| !share.denied.get(id).is_some_and(Periods::is_always))
         });
         let mut seen: HashSet<EntityId> = graph.reaching(bound).into_keys().collect();
@@ -198,7 +211,8 @@ impl Grant {
         let Some(query) = self.catalog.definitions.queries.get(name) else { return false };
         let selects = |policy: &&Policy| {
             policy.select.as_ref().is_none_or(|scope| {
-                let by_project = query.project.as_ref().is_some_and(|project| scope.project.contains(project));
+                let by_project =
+                    query.project.as_ref().is_some_and(|project| scope.project.contains(project));
                 scope.queries.iter().any(|listed| listed == name) || (by_project && scope.entity.is_empty())
             })
         };

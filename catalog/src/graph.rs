@@ -44,22 +44,30 @@ impl Graph {
         for (id, (name, entity)) in entities.iter().enumerate() {
             for relation in Relation::ALL {
                 let edges = graph.edges(entity.links(relation), zone);
-                for (other, periods) in edges.map_err(|fault| format!("entities.{name}.{}: {fault}", relation.name()))? {
+                for (other, periods) in
+                    edges.map_err(|fault| format!("entities.{name}.{}: {fault}", relation.name()))?
+                {
                     graph.nodes[other].back[relation as usize].push((id, periods.clone()));
                     graph.nodes[id].out[relation as usize].push((other, periods));
                 }
             }
         }
-        [Relation::PartOf, Relation::SubmeterOf].into_iter().try_for_each(|relation| graph.refuse_cycles(relation))?;
+        [Relation::PartOf, Relation::SubmeterOf]
+            .into_iter()
+            .try_for_each(|relation| graph.refuse_cycles(relation))?;
         Ok(graph)
     }
 
     pub(crate) fn edges(&self, links: &Links, zone: Zone) -> Result<Edges, String> {
         let names = || self.nodes.iter().map(|node| &*node.name);
         let edges = links.0.iter().map(|link| {
-            let unknown = || format!("there is no entity {:?}; {}", link.entity, remedy(&link.entity, names()));
+            let unknown =
+                || format!("there is no entity {:?}; {}", link.entity, remedy(&link.entity, names()));
             let periods = Some(Periods::from(link.span(zone)?)).filter(|periods| !periods.is_empty());
-            Ok((self.id(&link.entity).ok_or_else(unknown)?, periods.ok_or("from is not before to; swap them")?))
+            Ok((
+                self.id(&link.entity).ok_or_else(unknown)?,
+                periods.ok_or("from is not before to; swap them")?,
+            ))
         });
         edges.collect()
     }
@@ -136,7 +144,8 @@ impl Graph {
         let mut inside = Graph::walk(starts.into_iter().map(|id| (id, Periods::always())), parts);
         if follow_feeds {
             // Air is fed to a zone, and so to its rooms. The zone's other rooms stay out.
-            let zones = |id| self.step(id, Relation::PartOf, true).iter().filter(|(up, _)| self.nodes[*up].is_zone);
+            let zones =
+                |id| self.step(id, Relation::PartOf, true).iter().filter(|(up, _)| self.nodes[*up].is_zone);
             inside = Graph::walk(inside, zones);
             let feeders = |id| self.step(id, Relation::Feeds, false);
             let first = inside.iter().flat_map(|(id, periods)| {
@@ -154,7 +163,8 @@ impl Graph {
         let up = |id| self.step(id, Relation::PartOf, true);
         let starts = starts.into_iter().map(|id| (id, Periods::always()));
         let fed = Graph::walk(starts, |id| up(id).iter().chain(self.step(id, Relation::Feeds, true)));
-        let rooms = |id: EntityId| if self.nodes[id].is_zone { self.step(id, Relation::PartOf, false) } else { &[] };
+        let rooms =
+            |id: EntityId| if self.nodes[id].is_zone { self.step(id, Relation::PartOf, false) } else { &[] };
         self.above(Graph::walk(fed, rooms))
     }
 
@@ -169,7 +179,12 @@ impl Graph {
 
     /// Everywhere that an entity has been, by the same rule, as far as entities that are `seen` tell.
     pub fn locations(&self, id: EntityId, seen: impl Fn(EntityId) -> bool) -> impl Iterator<Item = Location> {
-        let up = |id: EntityId| if self.nodes[id].location.is_none() { self.step(id, Relation::PartOf, true) } else { &[] };
-        Graph::walk([(id, Periods::always())], up).into_keys().filter(move |id| seen(*id)).filter_map(|id| self.nodes[id].location)
+        let up = |id: EntityId| {
+            if self.nodes[id].location.is_none() { self.step(id, Relation::PartOf, true) } else { &[] }
+        };
+        Graph::walk([(id, Periods::always())], up)
+            .into_keys()
+            .filter(move |id| seen(*id))
+            .filter_map(|id| self.nodes[id].location)
     }
 }

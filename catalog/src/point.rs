@@ -73,7 +73,9 @@ pub struct Renamed {
 
 impl Point {
     pub fn former_names(&self) -> impl Iterator<Item = &str> {
-        self.aliases.iter().filter_map(|alias| if let Alias::Name(name) = alias { Some(&**name) } else { None })
+        self.aliases
+            .iter()
+            .filter_map(|alias| if let Alias::Name(name) = alias { Some(&**name) } else { None })
     }
 
     /// What selects its series: under their present names first, and then under each earlier one.
@@ -81,12 +83,17 @@ impl Point {
         let tags = |tags: &BTreeMap<String, String>| {
             tags.iter().map(|(key, value)| (key.clone(), vec![value.clone()])).collect::<Vec<_>>()
         };
-        let own = Filter { fields: self.field.iter().cloned().collect(), tags: tags(&self.tags).into_iter().collect() };
+        let own = Filter {
+            fields: self.field.iter().cloned().collect(),
+            tags: tags(&self.tags).into_iter().collect(),
+        };
         let earlier = self.aliases.iter().filter_map(|alias| {
             let mut filter = own.clone();
             match (alias, self.tags.len()) {
                 (Alias::Name(name), 0) => filter.fields.first_mut()?.clone_from(name),
-                (Alias::Name(name), 1) => filter.tags.values_mut().for_each(|values| *values = vec![name.clone()]),
+                (Alias::Name(name), 1) => {
+                    filter.tags.values_mut().for_each(|values| *values = vec![name.clone()])
+                }
                 (Alias::Name(_), _) => return None,
                 (Alias::Series(renamed), _) => {
                     filter.fields = renamed.field.clone().map_or(filter.fields, |field| vec![field]);
@@ -100,9 +107,22 @@ impl Point {
 
     /// What it says of its series, as a field would.
     pub(crate) fn settings(&self) -> Field {
-        let Point { kind, unit, max_gap, modulus, max_rate, resets, net, jitter, duration, replacements, .. } =
-            self.clone();
-        Field { kind, unit, max_gap, modulus, max_rate, resets, net, jitter, duration, replacements, ..Field::default() }
+        let Point {
+            kind, unit, max_gap, modulus, max_rate, resets, net, jitter, duration, replacements, ..
+        } = self.clone();
+        Field {
+            kind,
+            unit,
+            max_gap,
+            modulus,
+            max_rate,
+            resets,
+            net,
+            jitter,
+            duration,
+            replacements,
+            ..Field::default()
+        }
     }
 }
 
@@ -125,7 +145,8 @@ impl Field {
             ("jitter", take(&mut self.jitter, &other.jitter)),
             ("duration", take(&mut self.duration, &other.duration)),
         ];
-        let new: Vec<_> = other.replacements.iter().filter(|one| !self.replacements.contains(one)).cloned().collect();
+        let new: Vec<_> =
+            other.replacements.iter().filter(|one| !self.replacements.contains(one)).cloned().collect();
         self.replacements.extend(new);
         agreed.iter().find(|(_, agreed)| !agreed).map_or(Ok(()), |(key, _)| Err(*key))
     }

@@ -10,8 +10,8 @@ use crate::definitions::typed;
 use crate::{Definitions, Error, Result};
 
 const COLUMNS: [&str; 17] = [
-    "point", "title", "dataset", "field", "tags", "entity", "class", "aliases", "kind", "unit", "max_gap", "modulus",
-    "max_rate", "resets", "net", "jitter", "duration",
+    "point", "title", "dataset", "field", "tags", "entity", "class", "aliases", "kind", "unit", "max_gap",
+    "modulus", "max_rate", "resets", "net", "jitter", "duration",
 ];
 
 enum Column {
@@ -20,7 +20,9 @@ enum Column {
 }
 
 fn column(heading: &str) -> Option<Column> {
-    if let Some((_, tag)) = heading.split_once(['.', ':']).filter(|(start, _)| start.eq_ignore_ascii_case("tag")) {
+    if let Some((_, tag)) =
+        heading.split_once(['.', ':']).filter(|(start, _)| start.eq_ignore_ascii_case("tag"))
+    {
         return Some(Column::Tag(tag.trim().to_owned()));
     }
     match &*heading.to_lowercase().replace([' ', '-'], "_") {
@@ -35,7 +37,9 @@ fn cell(key: &str, text: &str) -> Result<Value, String> {
     Ok(match key {
         "entity" | "aliases" => list(&[';', '|']).collect(),
         "tags" => {
-            let pair = |item: &str| item.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().into()));
+            let pair = |item: &str| {
+                item.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().into()))
+            };
             let pairs: Option<Map<_, _>> = list(&[';', '|', ',']).map(pair).collect();
             pairs.ok_or_else(|| format!("tags: write {text:?} like meter=m7;site=north"))?.into()
         }
@@ -48,7 +52,9 @@ fn cell(key: &str, text: &str) -> Result<Value, String> {
         "modulus" | "max_rate" | "jitter" => {
             let (whole, rest) = text.split_once(',').unwrap_or((text, ""));
             if rest.len() == 3 && whole != "0" {
-                return Err(format!("{key}: the comma in {text:?} could mark thousands or decimals; write it without"));
+                return Err(format!(
+                    "{key}: the comma in {text:?} could mark thousands or decimals; write it without"
+                ));
             }
             let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
             number.ok_or_else(|| format!("{key}: {text:?} is not a number"))?.into()
@@ -60,8 +66,10 @@ fn cell(key: &str, text: &str) -> Result<Value, String> {
 impl Definitions {
     /// The points of a list. One that is among these definitions keeps what its row leaves empty.
     pub fn of_point_list(&self, bytes: &[u8]) -> Result<Definitions> {
-        let rows = plain_rows(bytes).map_err(|fault| Error::Invalid(format!("the list of points: {fault}")))?;
-        let known = |row: &Row| row.cells.iter().filter_map(|heading| column(heading.trim())).collect::<Vec<_>>();
+        let rows =
+            plain_rows(bytes).map_err(|fault| Error::Invalid(format!("the list of points: {fault}")))?;
+        let known =
+            |row: &Row| row.cells.iter().filter_map(|heading| column(heading.trim())).collect::<Vec<_>>();
         let is_header = |row: &Row| {
             known(row).len() > 1 && known(row).iter().any(|column| matches!(column, Column::Key("point")))
         };
@@ -70,18 +78,28 @@ impl Definitions {
         })?;
         let (header, mut given, mut lines) = (&rows[at], Definitions::default(), BTreeMap::new());
         let mut columns = Vec::new();
-        for (index, heading) in header.cells.iter().map(str::trim).enumerate().filter(|(_, heading)| !heading.is_empty()) {
+        for (index, heading) in
+            header.cells.iter().map(str::trim).enumerate().filter(|(_, heading)| !heading.is_empty())
+        {
             let hint = || remedy(heading, COLUMNS.into_iter().chain(["tag.KEY"]));
-            let unknown = || Error::Invalid(format!("line {}: unknown column {heading:?}; {}", header.line, hint()));
+            let unknown =
+                || Error::Invalid(format!("line {}: unknown column {heading:?}; {}", header.line, hint()));
             columns.push((index, column(heading).ok_or_else(unknown)?));
         }
         for row in rows[at + 1..].iter().filter(|row| row.cells != header.cells) {
             let on_line = |fault: String| Error::Invalid(format!("line {}: {fault}", row.line));
-            if let Some(extra) = (0..row.cells.len()).find(|at| !row.cell(*at).is_empty() && header.cell(*at).is_empty()) {
-                return Err(on_line(format!("{:?} is under no heading; name its column, or quote the cell", row.cell(extra))));
+            if let Some(extra) =
+                (0..row.cells.len()).find(|at| !row.cell(*at).is_empty() && header.cell(*at).is_empty())
+            {
+                return Err(on_line(format!(
+                    "{:?} is under no heading; name its column, or quote the cell",
+                    row.cell(extra)
+                )));
             }
             let mut keys = Map::new();
-            for (text, column) in columns.iter().map(|(at, column)| (row.cell(*at), column)).filter(|it| !it.0.is_empty()) {
+            for (text, column) in
+                columns.iter().map(|(at, column)| (row.cell(*at), column)).filter(|it| !it.0.is_empty())
+            {
                 let (key, value) = match column {
                     Column::Key(key) => (*key, cell(key, text).map_err(on_line)?),
                     Column::Tag(tag) => ("tags", json!({ tag: text })),
@@ -99,7 +117,8 @@ impl Definitions {
             }
             let mut point = json!(self.points.get(&name).cloned().unwrap_or_default());
             point.as_object_mut().expect("a point is a table").extend(keys);
-            let point = typed(point, &format!("points.{name}"), &[]).map_err(|fault| on_line(fault.to_string()))?;
+            let point =
+                typed(point, &format!("points.{name}"), &[]).map_err(|fault| on_line(fault.to_string()))?;
             given.points.insert(name, point);
         }
         Ok(given)

@@ -79,7 +79,9 @@ pub enum Follow {
 fn names<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<String>, D::Error> {
     let names = Vec::<String>::deserialize(Value::from(items(Value::deserialize(reader)?))).ok();
     // An empty list would read as no condition, and so widen the policy.
-    names.filter(|names| !names.is_empty()).ok_or_else(|| serde::de::Error::custom("give a name, or a list of some"))
+    names
+        .filter(|names| !names.is_empty())
+        .ok_or_else(|| serde::de::Error::custom("give a name, or a list of some"))
 }
 
 /// Only the hash of its secret is kept.
@@ -101,9 +103,12 @@ impl Token {
     /// The policies that apply to whoever holds it.
     pub(crate) fn applicable<'a>(&self, definitions: &'a Definitions) -> Vec<&'a Policy> {
         let mut attributes = BTreeMap::new();
-        if let Some((name, user)) = self.user.as_ref().and_then(|name| definitions.users.get_key_value(name)) {
-            let organisation = user.organisation.as_ref().and_then(|name| definitions.organisations.get(name));
-            attributes.extend(organisation.into_iter().flat_map(|organisation| organisation.attributes.clone()));
+        if let Some((name, user)) = self.user.as_ref().and_then(|name| definitions.users.get_key_value(name))
+        {
+            let organisation =
+                user.organisation.as_ref().and_then(|name| definitions.organisations.get(name));
+            attributes
+                .extend(organisation.into_iter().flat_map(|organisation| organisation.attributes.clone()));
             attributes.extend(user.attributes.clone());
             attributes.insert("user".to_owned(), name.as_str().into());
             attributes.extend(user.organisation.clone().map(|name| ("organisation".to_owned(), name.into())));
@@ -135,10 +140,14 @@ impl Policy {
         check_attributes(&who, &["organisation"]).map_err(|fault| format!("who.{fault}"))?;
         let Some(scope) = &self.select else { return Ok(()) };
         if (Scope { follow: None, ..scope.clone() }) == Scope::default() {
-            return Err("select: it is empty; name datasets, a project or an entity, or leave it out for everything".to_owned());
+            return Err(
+                "select: it is empty; name datasets, a project or an entity, or leave it out for everything"
+                    .to_owned(),
+            );
         }
         let entities = scope.entity.iter().map(|name| known("entity", name, &definitions.entities).map(drop));
-        let queries = scope.queries.iter().map(|name| known("saved query", name, &definitions.queries).map(drop));
+        let queries =
+            scope.queries.iter().map(|name| known("saved query", name, &definitions.queries).map(drop));
         entities.chain(queries).collect::<Result<(), _>>().map_err(|fault| format!("select: {fault}"))
     }
 }

@@ -89,7 +89,9 @@ impl WordIndex {
     pub fn grow(&mut self, count: usize, mut describe: impl FnMut(usize) -> Described) {
         while self.things() < count {
             let mut start = self.things();
-            let absorbed = |start: usize, run: &Range<usize>| run.len() <= count - start && count - run.start <= RUN_THINGS;
+            let absorbed = |start: usize, run: &Range<usize>| {
+                run.len() <= count - start && count - run.start <= RUN_THINGS
+            };
             while let Some((run, _)) = self.runs.pop_if(|(run, _)| absorbed(start, run)) {
                 start = run.start;
             }
@@ -99,7 +101,9 @@ impl WordIndex {
             let options = TextOptions::default().set_indexing_options(plain);
             let fields = ["name", "about"].map(|name| schema.add_text_field(name, options.clone()));
             let builder = Index::builder().schema(schema.build());
-            let mut writer = builder.single_segment_index_writer(tantivy::directory::RamDirectory::create(), 1 << 20).expect(IN_MEMORY);
+            let mut writer = builder
+                .single_segment_index_writer(tantivy::directory::RamDirectory::create(), 1 << 20)
+                .expect(IN_MEMORY);
             let run = start..count.min(start + RUN_THINGS);
             for Described { name, about } in run.clone().map(&mut describe) {
                 let (name, mut document) = (split(&name), TantivyDocument::new());
@@ -125,7 +129,8 @@ impl WordIndex {
             best.fill(0);
             for (run, segment) in &self.runs {
                 for (field, weight) in [(0, 2), (1, 1)] {
-                    mark(segment, Field::from_field_id(field), word, weight, &mut best[run.clone()]).expect(IN_MEMORY);
+                    mark(segment, Field::from_field_id(field), word, weight, &mut best[run.clone()])
+                        .expect(IN_MEMORY);
                 }
             }
             for ((score, lacking), best) in matches.scores.iter_mut().zip(&mut matches.lacking).zip(&best) {
@@ -137,7 +142,13 @@ impl WordIndex {
 }
 
 /// Raises the score of each thing that has the word, or one that begins with it, or one nearly like it.
-fn mark(segment: &SegmentReader, field: Field, word: &str, weight: u8, best: &mut [u8]) -> tantivy::Result<()> {
+fn mark(
+    segment: &SegmentReader,
+    field: Field,
+    word: &str,
+    weight: u8,
+    best: &mut [u8],
+) -> tantivy::Result<()> {
     let index = segment.inverted_index(field)?;
     let (terms, letters) = (index.terms(), word.chars().count());
     let mut found = Vec::from_iter(terms.get(unpadded(word))?.map(|exact| (exact, 8)));
@@ -149,7 +160,8 @@ fn mark(segment: &SegmentReader, field: Field, word: &str, weight: u8, best: &mu
         }
     }
     if letters >= 4 && !is_number(word) {
-        let fuzzy = FuzzyTermQuery::new(Term::from_field_text(field, word), if letters >= 8 { 2 } else { 1 }, true);
+        let fuzzy =
+            FuzzyTermQuery::new(Term::from_field_text(field, word), if letters >= 8 { 2 } else { 1 }, true);
         let mut alike = terms.search(fuzzy.automaton()?).into_stream()?;
         while alike.advance() {
             found.extend((!alike.key().starts_with(word.as_bytes())).then(|| (alike.value().clone(), 3)));
@@ -158,7 +170,10 @@ fn mark(segment: &SegmentReader, field: Field, word: &str, weight: u8, best: &mu
     for (term, score) in found {
         let mut postings = index.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?;
         while !postings.docs().is_empty() {
-            postings.docs().iter().for_each(|thing| best[*thing as usize] = best[*thing as usize].max(score * weight));
+            postings
+                .docs()
+                .iter()
+                .for_each(|thing| best[*thing as usize] = best[*thing as usize].max(score * weight));
             postings.advance();
         }
     }

@@ -59,11 +59,19 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
     let tls = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref()).map(|(certificate, key)| {
         Tls::load(certificate, key).map_err(|fault| {
             let cause = fault.errors().first().and_then(|it| it.reason()).unwrap_or("it cannot be opened");
-            anyhow!("cannot use --tls-cert {} with --tls-key {}: {cause}; give a PEM certificate and its own key", certificate.display(), key.display())
+            anyhow!(
+                "cannot use --tls-cert {} with --tls-key {}: {cause}; give a PEM certificate and its own key",
+                certificate.display(),
+                key.display()
+            )
         })
     });
-    let place = settings.attachments.clone().unwrap_or_else(|| settings.data.join("attachments").display().to_string());
-    let attachments = Attachments::open(&place).map_err(|fault| anyhow!("cannot use --attachments {place}: {fault}"))?;
+    let place = settings
+        .attachments
+        .clone()
+        .unwrap_or_else(|| settings.data.join("attachments").display().to_string());
+    let attachments =
+        Attachments::open(&place).map_err(|fault| anyhow!("cannot use --attachments {place}: {fault}"))?;
     let tls = tls.transpose()?;
     let journal = FileJournal::open(&settings.data.join("journal"), &format!("{:032x}", fastrand::u128(..)))?;
     let (store, stop) = (open_store(settings)?, Stop::default());
@@ -104,7 +112,18 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
     };
     let speed = Arc::new(Speed::start(options, deep.clone(), Arc::new(journal), stop)?);
     let batch = Batch::start(deep.clone(), Live(speed.clone()), batch)?;
-    Ok(Engine { speed, batch, deep, limits, admin_token: admin_token(), attachments, tls, public_url: settings.public_url.clone(), search: Default::default(), queries_running: 0.into() })
+    Ok(Engine {
+        speed,
+        batch,
+        deep,
+        limits,
+        admin_token: admin_token(),
+        attachments,
+        tls,
+        public_url: settings.public_url.clone(),
+        search: Default::default(),
+        queries_running: 0.into(),
+    })
 }
 
 /// The speed layer as the batch layer sees it.
@@ -180,9 +199,12 @@ async fn serve(
     let address = listener.local_addr()?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let (router, drained) = (weir_serving::router(engine.clone(), weir_sql::run), async { drop(draining.await) });
+    let (router, drained) =
+        (weir_serving::router(engine.clone(), weir_sql::run), async { drop(draining.await) });
     let server = match engine.tls.clone() {
-        Some(tls) => tokio::spawn(axum::serve(tls.listener(listener), router).with_graceful_shutdown(drained).into_future()),
+        Some(tls) => tokio::spawn(
+            axum::serve(tls.listener(listener), router).with_graceful_shutdown(drained).into_future(),
+        ),
         None => {
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
             tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(drained).into_future())

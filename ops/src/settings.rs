@@ -51,7 +51,7 @@ pub struct Settings {
     #[arg(long, env = "WEIR_MAX_ATTACHMENT", value_name = "SIZE", default_value = "3GiB", value_parser = size, help_heading = "Limits")]
     pub max_attachment: usize,
     /// Memory for decoded blocks
-    #[arg(long, env = "WEIR_CACHE_MEMORY", value_name = "SIZE", default_value = "64MiB", value_parser = size, help_heading = "Limits")]
+    #[arg(long, env = "WEIR_CACHE_MEMORY", value_name = "SIZE", default_value = "128MiB", value_parser = size, help_heading = "Limits")]
     pub cache_memory: usize,
     /// The size of one write, after decompression
     #[arg(long, env = "WEIR_MAX_WRITE", value_name = "SIZE", default_value = "64MiB", value_parser = write_size, help_heading = "Limits")]

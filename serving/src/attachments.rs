@@ -33,9 +33,9 @@ fn failed(fault: object_store::Error) -> Error {
     // The cause names buckets and paths, which are not every reader's to know.
     tracing::warn!("attachments: {fault}");
     match fault {
-        object_store::Error::NotFound { .. } => {
-            Error::Internal("the file's bytes are gone from --attachments; restore them, or attach it again".to_owned())
-        }
+        object_store::Error::NotFound { .. } => Error::Internal(
+            "the file's bytes are gone from --attachments; restore them, or attach it again".to_owned(),
+        ),
         _ => Error::Unavailable("the store of attachments failed; the server's log has the cause".to_owned()),
     }
 }
@@ -55,11 +55,18 @@ impl Attachments {
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
         // Without keys, the client would go looking for a cloud's metadata service.
         if builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_none() {
-            return Err("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT unless it is Amazon's".to_owned());
+            return Err(
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT unless it is Amazon's"
+                    .to_owned(),
+            );
         }
-        let plain = builder.get_config_value(&AmazonS3ConfigKey::Endpoint).is_some_and(|url| url.starts_with("http:"));
-        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
-        let store = builder.with_allow_http(plain).with_retry(retry).build().map_err(|fault| fault.to_string())?;
+        let plain = builder
+            .get_config_value(&AmazonS3ConfigKey::Endpoint)
+            .is_some_and(|url| url.starts_with("http:"));
+        let retry =
+            RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
+        let store =
+            builder.with_allow_http(plain).with_retry(retry).build().map_err(|fault| fault.to_string())?;
         Ok(Attachments { store: Arc::new(store), prefix: prefix.into() })
     }
 
@@ -68,7 +75,11 @@ impl Attachments {
     }
 
     /// Returns once all is durable. After an error nothing is left.
-    pub(crate) async fn put(&self, frames: impl Stream<Item = Result<Bytes>>, added: Nanos) -> Result<Attachment> {
+    pub(crate) async fn put(
+        &self,
+        frames: impl Stream<Item = Result<Bytes>>,
+        added: Nanos,
+    ) -> Result<Attachment> {
         let object = random::<16>();
         let mut file = Attachment { object, bytes: 0, sha256: String::new(), checksums: Vec::new(), added };
         let mut upload = self.store.put_multipart(&self.path(&file.object)).await.map_err(failed)?;
@@ -84,7 +95,11 @@ impl Attachments {
         self.store.delete(&self.path(&file.object)).await.map_err(failed).ok();
     }
 
-    pub(crate) fn read(&self, file: Attachment, range: Range<u64>) -> impl Stream<Item = Result<Bytes>> + use<> {
+    pub(crate) fn read(
+        &self,
+        file: Attachment,
+        range: Range<u64>,
+    ) -> impl Stream<Item = Result<Bytes>> + use<> {
         let (store, path, piece) = (self.store.clone(), self.path(&file.object), PIECE_BYTES as u64);
         futures::stream::iter(range.start / piece..range.end.div_ceil(piece)).then(move |index| {
             let (store, path, checksum) = (store.clone(), path.clone(), file.checksums[index as usize]);
@@ -93,15 +108,24 @@ impl Attachments {
                 let bytes = store.get_range(&path, own.clone()).await.map_err(failed)?;
                 if crc32fast::hash(&bytes) != checksum {
                     let (start, end) = (own.start, own.end);
-                    return Err(Error::Internal(format!("the stored file is damaged between bytes {start} and {end}; attach it again")));
+                    return Err(Error::Internal(format!(
+                        "the stored file is damaged between bytes {start} and {end}; attach it again"
+                    )));
                 }
-                Ok(bytes.slice(range.start.saturating_sub(own.start) as usize..(range.end.min(own.end) - own.start) as usize))
+                Ok(bytes.slice(
+                    range.start.saturating_sub(own.start) as usize
+                        ..(range.end.min(own.end) - own.start) as usize,
+                ))
             }
         })
     }
 }
 
-async fn send(frames: impl Stream<Item = Result<Bytes>>, upload: &mut dyn MultipartUpload, file: &mut Attachment) -> Result<()> {
+async fn send(
+    frames: impl Stream<Item = Result<Bytes>>,
+    upload: &mut dyn MultipartUpload,
+    file: &mut Attachment,
+) -> Result<()> {
     let (mut frames, mut pending, mut hash) = (std::pin::pin!(frames), Vec::new(), Sha256::new());
     loop {
         let frame = frames.next().await.transpose()?;

@@ -17,7 +17,10 @@ pub enum Caller {
     /// On loopback, where no admin token is set.
     Local,
     Admin,
-    Holder { name: String, sha256: String },
+    Holder {
+        name: String,
+        sha256: String,
+    },
     Anonymous,
 }
 
@@ -54,10 +57,13 @@ impl Engine {
     pub fn identify(&self, presented: Option<&str>) -> Result<Caller> {
         let (catalog, now) = (self.speed.catalog(), self.deep.clock().now());
         match (presented, &self.admin_token) {
-            (Some(given), Some(admin)) if given.as_bytes().ct_eq(admin.as_bytes()).into() => Ok(Caller::Admin),
+            (Some(given), Some(admin)) if given.as_bytes().ct_eq(admin.as_bytes()).into() => {
+                Ok(Caller::Admin)
+            }
             (Some(given), admin) if admin.is_some() || given.starts_with(PREFIX) => {
                 let sha256 = hash(given);
-                let (name, _) = catalog.holdings.tokens.iter().find(|(_, it)| it.sha256 == sha256).ok_or_else(invalid)?;
+                let (name, _) =
+                    catalog.holdings.tokens.iter().find(|(_, it)| it.sha256 == sha256).ok_or_else(invalid)?;
                 let caller = Caller::Holder { name: name.clone(), sha256 };
                 caller.token(&catalog, now)?;
                 Ok(caller)
@@ -65,7 +71,11 @@ impl Engine {
             // InfluxDB clients always send some token.
             (_, None) => Ok(Caller::Local),
             (_, Some(_)) => {
-                let shared = catalog.definitions.datasets.values().any(|it| it.visibility_at(now) != Visibility::Private);
+                let shared = catalog
+                    .definitions
+                    .datasets
+                    .values()
+                    .any(|it| it.visibility_at(now) != Visibility::Private);
                 shared.then_some(Caller::Anonymous).ok_or_else(needs_token)
             }
         }
@@ -76,9 +86,12 @@ impl Caller {
     /// Fails once the caller's token has expired or been revoked.
     pub(crate) fn token<'a>(&self, catalog: &'a Catalog, now: Nanos) -> Result<Option<&'a Token>> {
         let Caller::Holder { name, sha256 } = self else { return Ok(None) };
-        let token = catalog.holdings.tokens.get(name).filter(|token| token.sha256 == *sha256).ok_or_else(invalid)?;
+        let token =
+            catalog.holdings.tokens.get(name).filter(|token| token.sha256 == *sha256).ok_or_else(invalid)?;
         match token.expires.filter(|end| now >= *end) {
-            Some(end) => Err(Error::Unauthorized(format!("the token expired at {}; ask for a new one", rfc3339(end)))),
+            Some(end) => {
+                Err(Error::Unauthorized(format!("the token expired at {}; ask for a new one", rfc3339(end))))
+            }
             None => Ok(Some(token)),
         }
     }
@@ -94,7 +107,9 @@ impl Caller {
     pub(crate) fn refusal(&self, what: &str) -> Error {
         match self {
             Caller::Anonymous => needs_token(),
-            _ => Error::Forbidden(format!("this token may not {what}; ask an admin for a policy that allows it")),
+            _ => Error::Forbidden(format!(
+                "this token may not {what}; ask an admin for a policy that allows it"
+            )),
         }
     }
 

@@ -61,7 +61,11 @@ impl Drop for Snapshot {
 }
 
 impl Snapshot {
-    pub fn pin(engine: &Arc<Engine>, caller: &Caller, abandoned: impl Fn() -> bool + Send + Sync + 'static) -> Snapshot {
+    pub fn pin(
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        abandoned: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Snapshot {
         // Hot first: the other way round, a generation sealed in between would be in neither.
         let mut hot = engine.speed.pin();
         let deep = engine.deep.pin((engine.limits.query_time.as_nanos() as Nanos).saturating_mul(2));
@@ -69,7 +73,17 @@ impl Snapshot {
         let (now, deadline) = (engine.deep.clock().now(), Instant::now() + engine.limits.query_time);
         engine.queries_running.fetch_add(1, Relaxed);
         let (caller, grant, shares) = (caller.clone(), caller.grant(&hot.catalog, now), Mutex::default());
-        Snapshot { engine: engine.clone(), hot, deep, now, caller, grant, shares, deadline, abandoned: Box::new(abandoned) }
+        Snapshot {
+            engine: engine.clone(),
+            hot,
+            deep,
+            now,
+            caller,
+            grant,
+            shares,
+            deadline,
+            abandoned: Box::new(abandoned),
+        }
     }
 
     /// Fails once the work should stop.
@@ -132,7 +146,12 @@ impl Snapshot {
     }
 
     /// The kind that a field declares. Without one, readings that have durations are intervals.
-    pub(crate) fn kind<'a>(&self, dataset: &str, field: &str, series: impl IntoIterator<Item = &'a Series>) -> Kind {
+    pub(crate) fn kind<'a>(
+        &self,
+        dataset: &str,
+        field: &str,
+        series: impl IntoIterator<Item = &'a Series>,
+    ) -> Kind {
         let lasts = |series| self.newest(dataset, series).is_some_and(|(reading, _)| reading.duration > 0);
         let declared = self.hot.catalog.field(dataset, field).and_then(|field| field.kind);
         declared.unwrap_or_else(|| if series.into_iter().any(lasts) { Kind::Interval } else { Kind::Sample })
@@ -164,7 +183,8 @@ impl Snapshot {
             fields.entry(name.clone()).or_insert(Types::of(target.value_type.unwrap_or(ValueType::Float)));
         }
         if !self.reads_whole(dataset) {
-            let own: BTreeSet<_> = self.series(dataset, &Filter::default()).into_iter().map(|it| it.key.field).collect();
+            let own: BTreeSet<_> =
+                self.series(dataset, &Filter::default()).into_iter().map(|it| it.key.field).collect();
             fields.retain(|field, _| own.contains(field.as_str()));
         }
         fields
@@ -246,7 +266,9 @@ impl Snapshot {
     pub fn latest(&self, wanted: Wanted) -> Result<Option<Reading>> {
         let Some((reading, stored)) = self.newest(wanted.dataset, wanted.series) else { return Ok(None) };
         let permitted = self.permitted(wanted.dataset, &wanted.series.key);
-        if wanted.former.is_empty() && permitted.iter().chain(wanted.during).all(|it| it.contains(reading.time)) {
+        if wanted.former.is_empty()
+            && permitted.iter().chain(wanted.during).all(|it| it.contains(reading.time))
+        {
             return Ok(Some(reading.converted(self.conversion(wanted, stored)?)));
         }
         let (mut scan, mut last) = (self.scan(wanted, Span::ALL)?, None);

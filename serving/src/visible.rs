@@ -33,7 +33,8 @@ impl Snapshot {
     }
 
     fn all_datasets(&self, keep: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        let mut names: BTreeSet<String> = self.engine.deep.registry().read().datasets().map(str::to_owned).collect();
+        let mut names: BTreeSet<String> =
+            self.engine.deep.registry().read().datasets().map(str::to_owned).collect();
         names.extend(self.hot.catalog.datasets().map(str::to_owned));
         names.retain(|name| self.grant.is_admin() || keep(name));
         names
@@ -50,10 +51,17 @@ impl Snapshot {
     }
 
     /// What is hidden gets the same answer as what does not exist.
-    pub(crate) fn unknown<'a>(&self, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    pub(crate) fn unknown<'a>(
+        &self,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Error {
         let said = format!("there is no {what} {name:?}; {}", remedy(name, known));
         match self.caller {
-            Caller::Anonymous => Error::Unauthorized(format!("{said} If it is not public, {}", needs_token())),
+            Caller::Anonymous => {
+                Error::Unauthorized(format!("{said} If it is not public, {}", needs_token()))
+            }
             _ => Error::NotFound(said),
         }
     }
@@ -129,7 +137,9 @@ impl Snapshot {
     }
 
     fn keep_seen(&self, links: &mut Links) {
-        links.0.retain(|link| self.hot.catalog.graph().id(&link.entity).is_some_and(|id| self.grant.sees_entity(id)));
+        links.0.retain(|link| {
+            self.hot.catalog.graph().id(&link.entity).is_some_and(|id| self.grant.sees_entity(id))
+        });
     }
 
     /// One that the caller sees, without its links to those that it does not.
@@ -149,7 +159,8 @@ impl Snapshot {
     }
 
     pub fn point(&self, name: &str) -> Option<Point> {
-        let mut point = self.hot.catalog.definitions.points.get(name).filter(|_| self.sees_point(name))?.clone();
+        let mut point =
+            self.hot.catalog.definitions.points.get(name).filter(|_| self.sees_point(name))?.clone();
         self.keep_seen(&mut point.entity);
         Some(point)
     }
@@ -162,7 +173,8 @@ impl Snapshot {
     pub(crate) fn require_point(&self, name: &str) -> Result<&str> {
         let points = &self.hot.catalog.definitions.points;
         let renamed = points.iter().filter(|(_, point)| point.former_names().any(|former| former == name));
-        let found = points.get_key_value(name).into_iter().chain(renamed).find(|(name, _)| self.sees_point(name));
+        let found =
+            points.get_key_value(name).into_iter().chain(renamed).find(|(name, _)| self.sees_point(name));
         let names = || points.keys().map(String::as_str).filter(|name| self.sees_point(name));
         found.map(|(name, _)| name.as_str()).ok_or_else(|| self.unknown("point", name, names()))
     }

@@ -132,7 +132,7 @@ fn admit<'scope>(
     batches: Flow<'scope, Batch>,
     shared: Arc<Shared>,
     publisher: Rc<RefCell<Publisher>>,
-) -> Flow<'scope, Rows> {
+) -> Flow<'scope, Arc<Rows>> {
     let workers = shared.options.workers;
     let mut admission = Admission::new(workers, shared.options.series);
     in_order(
@@ -140,19 +140,18 @@ fn admit<'scope>(
         "admit",
         |_| 0,
         move |epoch, mut batch| {
-            let dealt =
-                admission.admit(batch.worker, &mut batch.load, workers, || shared.deep.registry().write());
+            let dealt = admission.admit(batch.worker, &mut batch.load, || shared.deep.registry().write());
             batch.load.rejects.iter_mut().for_each(|reject| reject.epoch = epoch);
             publisher.borrow_mut().note(epoch, batch.input, &batch.load);
             if !batch.load.rejects.is_empty() {
                 shared.hot.generation_of(epoch).keep_rejects(std::mem::take(&mut batch.load.rejects));
             }
-            batch.deal(dealt)
+            batch.deal(dealt, workers)
         },
     )
 }
 
-fn append<'scope>(rows: Flow<'scope, Rows>, shared: Arc<Shared>) -> Flow<'scope, ()> {
+fn append<'scope>(rows: Flow<'scope, Arc<Rows>>, shared: Arc<Shared>) -> Flow<'scope, ()> {
     in_order(
         rows,
         "append",

@@ -62,7 +62,8 @@ impl Generation {
     pub(crate) fn append(&self, shard: usize, rows: &Rows, epoch: Epoch) {
         let mut tables = self.shards[shard].write();
         let before = tables.bytes();
-        tables.append(rows, self.tick(epoch));
+        let shards = self.shards.len() as u32;
+        tables.append(rows, self.tick(epoch), |table| table % shards == shard as u32);
         self.bytes.fetch_add(tables.bytes() - before, Ordering::Relaxed);
     }
 

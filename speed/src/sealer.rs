@@ -74,6 +74,8 @@ impl Seals {
 }
 
 pub(crate) fn run(shared: &Shared, frozen: &Receiver<Frozen>, stop: &Stop) {
+    // Sealing then fills the waits of ingest, and has the cores to itself only once ingest waits for it.
+    weir_store::give_way(5);
     let outcome = loop {
         let step = match frozen.recv_timeout(FENCE_CHECK) {
             Ok(frozen) => seal_at_last(shared, &frozen, stop),
@@ -177,7 +179,8 @@ impl Seal<'_> {
         let filled = self.generation.is_full(&self.shared.options);
         let packing = if filled { Packing::Quick } else { Packing::Tight };
         for (dataset, mut all) in datasets {
-            all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            // They come in long runs that are in order already.
+            all.sort_by(|a, b| a.key.cmp(&b.key));
             let zone = self.generation.catalog.zone(&dataset);
             let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, packing)?;
             for series in all {

@@ -16,7 +16,8 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
     weir.command(&["attachment", "add", "d", "empty"]);
     weir.crash_and_restart();
 
-    let put = |path: &str, body: &str| ask(&weir, "", reqwest::Method::PUT, &format!("{FILES}/{path}"), body).0;
+    let put =
+        |path: &str, body: &str| ask(&weir, "", reqwest::Method::PUT, &format!("{FILES}/{path}"), body).0;
     assert_eq!([put("plan é.bin", "other"), put("new?sha256=00", "x"), put("..%2Fx", "x")], [409, 400, 400]);
     assert!(weir.refusal(&["attachment", "add", "d", "empty"]).contains("--replace"));
     assert!(weir.refusal(&["attachment", "get", "d", "plan é.bin"]).contains("exists already"));
@@ -25,7 +26,12 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
         assert!(std::fs::read(weir.folder.path().join(format!("{name}.copy"))).unwrap() == expected);
     }
     let size = content.len();
-    for (asked, range) in [("4194300-8388700", 4_194_300..8_388_701), ("-3", size - 3..size), ("17825790-99999999", 17_825_790..size), ("99999999-", 0..0)] {
+    for (asked, range) in [
+        ("4194300-8388700", 4_194_300..8_388_701),
+        ("-3", size - 3..size),
+        ("17825790-99999999", 17_825_790..size),
+        ("99999999-", 0..0),
+    ] {
         let request = weir.http.get(format!("{}{FILES}/plan é.bin", weir.url));
         let reply = request.header("range", format!("bytes={asked}")).send().unwrap();
         assert_eq!(reply.status(), if range.is_empty() { 416 } else { 206 }, "{asked}");
@@ -35,16 +41,23 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
     assert_eq!(put("plan é.bin?replace=true", "abc"), 201);
     weir.command(&["attachment", "remove", "d", "empty"]);
     let listed = weir.get(FILES)["attachments"].clone();
-    assert_eq!(super::each(&listed, "sha256"), serde_json::json!(["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"]));
+    assert_eq!(
+        super::each(&listed, "sha256"),
+        serde_json::json!(["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"])
+    );
     assert_eq!(weir.text(&format!("{FILES}/plan é.bin")), "abc");
     weir
 }
 
 #[test]
 fn in_a_folder() {
-    let weir = files_are_kept_whole_and_never_overwritten_by_accident(Weir::new(&["--max-attachment", "20MiB"]));
+    let weir =
+        files_are_kept_whole_and_never_overwritten_by_accident(Weir::new(&["--max-attachment", "20MiB"]));
     let streamed = reqwest::blocking::Body::new(std::io::Read::take(std::io::repeat(0), 21 << 20));
-    assert_eq!(weir.http.put(format!("{}{FILES}/big", weir.url)).body(streamed).send().unwrap().status(), 413);
+    assert_eq!(
+        weir.http.put(format!("{}{FILES}/big", weir.url)).body(streamed).send().unwrap().status(),
+        413
+    );
     let stored: Vec<_> = std::fs::read_dir(weir.data().join("attachments")).unwrap().collect();
     assert_eq!(stored.len(), 1, "nothing is left of what was refused, replaced or removed");
     std::fs::write(stored[0].as_ref().unwrap().path(), "abd").unwrap();

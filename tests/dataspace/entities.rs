@@ -20,7 +20,9 @@ fn campus(meters: &[(&str, i64, &str)]) -> Weir {
     for (name, rate, rest) in meters {
         weir.write(&register(&format!("water,meter={name} total"), *rate));
         definitions += &format!("entities.{name} = {{ type = 'meter', {rest} }}\n");
-        definitions += &format!("points.{name} = {{ dataset = 'water', field = 'total', tags = {{ meter = '{name}' }}, entity = '{name}' }}\n");
+        definitions += &format!(
+            "points.{name} = {{ dataset = 'water', field = 'total', tags = {{ meter = '{name}' }}, entity = '{name}' }}\n"
+        );
     }
     weir.apply(&definitions);
     weir
@@ -43,7 +45,10 @@ fn a_meter_moved_in_mid_month_is_totalled_rightly_on_both_sides() {
         let expected = json!([[240.0, 5.0, null], [24, 1, 0], [1.0, 1.0, 0.0]]);
         assert_eq!(json!([days[0]["consumption"], days[0]["count"], days[0]["coverage"]]), expected);
         assert_eq!(weir.column("entity=library&agg=consumption", "consumption"), json!([3605.0]));
-        assert_eq!(weir.get("/api/v1/latest?entity=library")["series"][0]["time"], json!(["2026-03-16T00:00:00Z"]));
+        assert_eq!(
+            weir.get("/api/v1/latest?entity=library")["series"][0]["time"],
+            json!(["2026-03-16T00:00:00Z"])
+        );
         assert_eq!(weir.column("entity=library", "value").as_array().unwrap().len(), 15 * 24 + 1);
         weir.seal();
         weir.crash_and_restart();
@@ -71,7 +76,8 @@ fn sub_meters_never_count_twice_and_give_a_balance() {
     assert_eq!(totals(&weir, "by=entity.building&per=area_m2"), json!([null, 40.0]));
     assert_eq!(weir.column("entity=library&by=all&per=m2&agg=consumption&unit=m3", "unit"), "m3/m2");
     let balance = || {
-        let hours = weir.series("entity=main&agg=balance&every=1h&from=2026-03-31T23:00:00Z&to=2026-04-01T01:00:00Z");
+        let hours =
+            weir.series("entity=main&agg=balance&every=1h&from=2026-03-31T23:00:00Z&to=2026-04-01T01:00:00Z");
         json!([hours[0]["balance"], hours[0]["missing"]])
     };
     let later = |meter: &str, rise: i64, rate: i64| {
@@ -99,31 +105,54 @@ fn totals_by_building_equal_a_naive_walk_of_each_hour() {
             links.collect::<Vec<_>>()
         };
         let places = || vec!["library".to_owned(), "gym".to_owned()];
-        let meters: Vec<_> = (0..7).map(|at| (link(places()), link((0..at).map(|at| format!("m{at}")).collect()))).collect();
+        let meters: Vec<_> =
+            (0..7).map(|at| (link(places()), link((0..at).map(|at| format!("m{at}")).collect()))).collect();
         let spelled = |links: &[(String, std::ops::Range<i64>)]| {
             let time = |hour| weir_core::time::rfc3339((MARCH + hour * HOUR) * 1_000_000_000);
-            let each = links.iter().map(|(to, hours)| format!("{{ entity = '{to}', from = {}, to = {} }}", time(hours.start), time(hours.end)));
+            let each = links.iter().map(|(to, hours)| {
+                format!("{{ entity = '{to}', from = {}, to = {} }}", time(hours.start), time(hours.end))
+            });
             each.collect::<Vec<_>>().join(", ")
         };
         let texts: Vec<_> = (meters.iter().enumerate())
-            .map(|(at, (parts, subs))| (format!("m{at}"), format!("part_of = [{}], submeter_of = [{}]", spelled(parts), spelled(subs))))
+            .map(|(at, (parts, subs))| {
+                (
+                    format!("m{at}"),
+                    format!("part_of = [{}], submeter_of = [{}]", spelled(parts), spelled(subs)),
+                )
+            })
             .collect();
-        let weir = campus(&Vec::from_iter(texts.iter().zip(0..).map(|((name, rest), at)| (&**name, 1 << at, &**rest))));
+        let weir = campus(&Vec::from_iter(
+            texts.iter().zip(0..).map(|((name, rest), at)| (&**name, 1 << at, &**rest)),
+        ));
         for building in places() {
             let mut expected = 0;
             for hour in 0..744 {
-                let holds = |links: &[(String, std::ops::Range<i64>)], to: &str| links.iter().any(|it| it.0 == to && it.1.contains(&hour));
+                let holds = |links: &[(String, std::ops::Range<i64>)], to: &str| {
+                    links.iter().any(|it| it.0 == to && it.1.contains(&hour))
+                };
                 let mut under_one_inside = Vec::new();
                 for (at, (parts, subs)) in meters.iter().enumerate() {
-                    let under = |up: usize| holds(subs, &format!("m{up}")) && (holds(&meters[up].0, &building) || under_one_inside[up]);
+                    let under = |up: usize| {
+                        holds(subs, &format!("m{up}"))
+                            && (holds(&meters[up].0, &building) || under_one_inside[up])
+                    };
                     under_one_inside.push((0..at).any(under));
                     expected += i64::from(holds(parts, &building) && !under_one_inside[at]) << at;
                 }
             }
             let grouped = weir.series(&format!("{MONTH}&agg=consumption&by=entity.building"));
             let grouped = grouped.iter().find(|series| series["tags"]["building"] == building);
-            let found = [grouped.map_or(&Value::Null, |it| &it["consumption"][0]), &totals(&weir, &format!("entity={building}&by=all"))[0]].map(Value::as_f64);
-            assert_eq!(found.map(|total| total.unwrap_or(0.0).round()), [expected as f64; 2], "seed {seed}, {building}");
+            let found = [
+                grouped.map_or(&Value::Null, |it| &it["consumption"][0]),
+                &totals(&weir, &format!("entity={building}&by=all"))[0],
+            ]
+            .map(Value::as_f64);
+            assert_eq!(
+                found.map(|total| total.unwrap_or(0.0).round()),
+                [expected as f64; 2],
+                "seed {seed}, {building}"
+            );
         }
     }
 }
@@ -131,15 +160,30 @@ fn totals_by_building_equal_a_naive_walk_of_each_hour() {
 #[test]
 fn a_renamed_point_is_one_meter_with_settings_of_its_own() {
     let weir = Weir::started(&[]);
-    let readings = [("old", 0, 90), ("old", 1, 95), ("new", 2, 3), ("new", 3, 10), ("cubic", 0, 1), ("cubic", 3, 3), ("temp", 0, 20)];
-    weir.write(&readings.map(|(name, hour, value)| format!("bms,point={name} value={value} {}\n", MARCH + hour * HOUR)).concat());
+    let readings = [
+        ("old", 0, 90),
+        ("old", 1, 95),
+        ("new", 2, 3),
+        ("new", 3, 10),
+        ("cubic", 0, 1),
+        ("cubic", 3, 3),
+        ("temp", 0, 20),
+    ];
+    weir.write(
+        &readings
+            .map(|(name, hour, value)| format!("bms,point={name} value={value} {}\n", MARCH + hour * HOUR))
+            .concat(),
+    );
     weir.apply("entities.library.type = 'building'");
     let list = "Our points\n\nPoint;Dataset;Field;Tag.point;Entity;Kind;Unit;Modulus;Aliases\n\
         new;bms;value;new;library;Counter;L;100;old\ncubic;bms;value;cubic;library;counter;m3;;\n;;;\ntemp;bms;value;temp;library;;°C;;\n";
     weir.file("points.csv", list);
     weir.command(&["apply", "points.csv"]);
     assert_eq!(weir.column("point=old&agg=consumption", "consumption"), json!([20.0]));
-    assert_eq!(each(&weir.series("entity=library&by=all&agg=consumption").into(), "unit"), json!(["m3", "L"]));
+    assert_eq!(
+        each(&weir.series("entity=library&by=all&agg=consumption").into(), "unit"),
+        json!(["m3", "L"])
+    );
     assert_eq!(weir.column("entity=library&by=all&agg=consumption&unit=L", "consumption"), json!([2020.0]));
     assert_eq!(each(&weir.get("/api/v1/latest?entity=library")["series"], "unit"), json!(["m3", "L", "°C"]));
     weir.file("all.toml", weir.command(&["export"]));
@@ -157,7 +201,8 @@ fn a_box_keeps_the_readings_that_a_moving_sensor_took_inside_it() {
 fn a_sites_holidays_shape_its_profile() {
     let weir = campus(&[("a", 1, "part_of = 'library'"), ("b", 1, "part_of = 'gym'")]);
     weir.apply("entities.gym = { type = 'building', holidays = ['2026-03-17'] }");
-    let days = each(&weir.series(&format!("{MONTH}&dataset=water&agg=consumption&profile=day_type")).into(), "days");
+    let days =
+        each(&weir.series(&format!("{MONTH}&dataset=water&agg=consumption&profile=day_type")).into(), "days");
     assert_eq!(days, json!([[22, 9], [21, 10]]));
 }
 
@@ -172,9 +217,17 @@ fn what_cannot_be_right_is_refused_with_its_cause() {
         ("entities.x.partof = 'library'".to_owned(), "did you mean \"part_of\""),
         ("entities.x.part_of = { entity = 'gym', from = 'now' }".to_owned(), "move with the clock"),
         ("entities.x.location = { lat = 91, lon = 0 }".to_owned(), "not on Earth"),
-        (format!("points.p = {{ {point}, kind = 'sample' }}"), "its kind conflicts with that of datasets.water"),
+        (
+            format!("points.p = {{ {point}, kind = 'sample' }}"),
+            "its kind conflicts with that of datasets.water",
+        ),
         (format!("points.p = {{ {point}, unit = 'm3' }}"), "its unit conflicts"),
-        (format!("points.p = {{ {point}, modulus = 5 }}\npoints.q = {{ {point}, tags.x = 'y', modulus = 6 }}"), "binds the same series"),
+        (
+            format!(
+                "points.p = {{ {point}, modulus = 5 }}\npoints.q = {{ {point}, tags.x = 'y', modulus = 6 }}"
+            ),
+            "binds the same series",
+        ),
         ("policies.p = { allow = ['read'], select = { datasets = [] } }".to_owned(), "give a name"),
     ] {
         let (status, reply) = weir.try_post("/api/v1/apply", definitions.clone());

@@ -59,20 +59,33 @@ fn private_world() -> Weir {
     weir.seal();
     weir.try_post("/write?precision=s", format!("{lines}\nzqsecret bad\nwater zqsecret"));
     for dataset in ["zqsecret", "water", "listed", "later"] {
-        assert_eq!(ask(&weir, ADMIN, Method::PUT, &format!("/api/v1/datasets/{dataset}/attachments/zqsecret.zqsecret"), "zqsecret").0, 201);
+        assert_eq!(
+            ask(
+                &weir,
+                ADMIN,
+                Method::PUT,
+                &format!("/api/v1/datasets/{dataset}/attachments/zqsecret.zqsecret"),
+                "zqsecret"
+            )
+            .0,
+            201
+        );
     }
     weir.command(&["verify", "zqsecret", "--token", ADMIN]);
     token(&weir, &["zqsecret"]);
     weir
 }
 
-const NAMES: [&str; 10] = ["zqsecret", "zqsecre", "zqsecret-old", "water", "listed", "later", "library", "main", "inbox", "1"];
+const NAMES: [&str; 10] =
+    ["zqsecret", "zqsecre", "zqsecret-old", "water", "listed", "later", "library", "main", "inbox", "1"];
 
 fn queries(path: &str) -> Vec<String> {
     let common = match path {
-        "/api/v1/series" => "agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
+        "/api/v1/series" => {
+            "agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
             agg=sum&by=entity.building&per=zqsecre agg=consumption,max&every=1y agg=last&every=1y&fill=linear&to=2025-01-01 agg=p50 \
-            agg=balance&entity=library entity=library&follow=feeds unit=kWh max_points=2 bbox=-1,-1,20,20 agg=max&profile=weekday",
+            agg=balance&entity=library entity=library&follow=feeds unit=kWh max_points=2 bbox=-1,-1,20,20 agg=max&profile=weekday"
+        }
         "/api/v1/search" => "bbox=-1,-1,20,20 from=1960-01-01 q=zq q=library q=987",
         "/api/v1/points" => "unbound=true entity=library&follow=feeds bbox=-1,-1,20,20",
         "/api/v1/entities" => "entity=library&follow=feeds bbox=-1,-1,20,20",
@@ -95,7 +108,11 @@ fn statements() -> Vec<String> {
         "SELECT total FROM water WHERE total > 100",
         "EXPLAIN SELECT * FROM water",
     ];
-    tables.split_whitespace().map(|table| format!("SELECT * FROM {table}")).chain(others.map(str::to_owned)).collect()
+    tables
+        .split_whitespace()
+        .map(|table| format!("SELECT * FROM {table}"))
+        .chain(others.map(str::to_owned))
+        .collect()
 }
 
 /// Every request that the role's replies to hold a marker.
@@ -105,18 +122,29 @@ fn leaks(weir: &Weir, token: &str, changes: bool) -> Vec<String> {
         let mut echoes = request.split(['/', '=', '?', ' ', '&']).filter(|word| word.contains(MARKERS[0]));
         let refused = reply.contains("\"error\"") || reply.contains("ERROR");
         // A refusal may quote the name that it was given, but only as it quotes any other.
-        let reply = echoes.next().filter(|_| refused).map_or(reply.clone(), |echo| reply.replace(&format!("{echo}\\\";"), "").replace(&format!("{echo}\";"), ""));
+        let reply = echoes.next().filter(|_| refused).map_or(reply.clone(), |echo| {
+            reply.replace(&format!("{echo}\\\";"), "").replace(&format!("{echo}\";"), "")
+        });
         if MARKERS.iter().any(|marker| reply.contains(marker)) {
             found.push(format!("{request}: {reply}"));
         }
     };
     for (path, item) in weir.get("/api/v1/openapi.json")["paths"].as_object().unwrap() {
-        let methods = item.as_object().unwrap().keys().map(|method| method.to_uppercase().parse::<Method>().unwrap());
+        let methods =
+            item.as_object().unwrap().keys().map(|method| method.to_uppercase().parse::<Method>().unwrap());
         for method in methods.filter(|method| changes || method == Method::GET) {
-            let mut paths: Vec<String> = NAMES.map(|name| path.replace("{name}", name).replace("{id}", name).replace("{file}", "zqsecre.zqsecre")).into();
+            let mut paths: Vec<String> = NAMES
+                .map(|name| {
+                    path.replace("{name}", name).replace("{id}", name).replace("{file}", "zqsecre.zqsecre")
+                })
+                .into();
             paths.dedup();
-            for target in paths.iter().flat_map(|one| queries(path).into_iter().map(move |query| format!("{one}?{query}"))) {
-                let (status, reply) = ask(weir, token, method.clone(), &target, if method == Method::GET { "" } else { "{}" });
+            for target in paths
+                .iter()
+                .flat_map(|one| queries(path).into_iter().map(move |query| format!("{one}?{query}")))
+            {
+                let (status, reply) =
+                    ask(weir, token, method.clone(), &target, if method == Method::GET { "" } else { "{}" });
                 assert_ne!(status, 500, "{method} {target}: {reply}");
                 look(format!("{method} {target}"), reply);
             }
@@ -126,8 +154,11 @@ fn leaks(weir: &Weir, token: &str, changes: bool) -> Vec<String> {
     for statement in statements() {
         look(format!("SQL {statement}"), ask(weir, token, Method::POST, "/api/v1/sql", &statement).1);
     }
-    for statement in statements().into_iter().chain(["\\dt".to_owned(), "\\d water".to_owned(), "\\d zq*".to_owned()]) {
-        let address = format!("host=127.0.0.1 port={} dbname=weir user={user} password='{token}'", weir.pg_port());
+    for statement in
+        statements().into_iter().chain(["\\dt".to_owned(), "\\d water".to_owned(), "\\d zq*".to_owned()])
+    {
+        let address =
+            format!("host=127.0.0.1 port={} dbname=weir user={user} password='{token}'", weir.pg_port());
         let output = Command::new("psql").args(["-Xw", &address, "-c", &statement]).output().unwrap();
         let reply = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(!reply.contains("FATAL"), "{reply}");
@@ -140,17 +171,35 @@ fn leaks(weir: &Weir, token: &str, changes: bool) -> Vec<String> {
 #[ignore = "needs psql: run ops/test"]
 fn no_route_under_any_role_gives_away_what_is_private() {
     let weir = private_world();
-    let mut roles = ["tenant", "manager", "project", "writer"].map(|role| (role, token(&weir, &[role, "--policy", role]))).to_vec();
+    let mut roles = ["tenant", "manager", "project", "writer"]
+        .map(|role| (role, token(&weir, &[role, "--policy", role])))
+        .to_vec();
     roles.push(("barred", token(&weir, &["barred", "--policy", "everything", "--policy", "barred"])));
     roles.push(("nobody", String::new()));
     let version = weir.status()["catalog_version"].clone();
     for (role, token) in &roles {
         assert_eq!(leaks(&weir, token, true), [""; 0], "as {role}");
     }
-    assert_eq!(weir.status()["catalog_version"].as_u64(), version.as_u64().map(|version| version + 1), "only the writer's one file");
+    assert_eq!(
+        weir.status()["catalog_version"].as_u64(),
+        version.as_u64().map(|version| version + 1),
+        "only the writer's one file"
+    );
     // The same search must find the markers where they may be seen.
     let seen = leaks(&weir, ADMIN, false);
-    for way in ["/series", "/latest", "/search", "/datasets", "/entities", "/points", "/rejects", "/audit", "/dcat", "SQL", "psql"] {
+    for way in [
+        "/series",
+        "/latest",
+        "/search",
+        "/datasets",
+        "/entities",
+        "/points",
+        "/rejects",
+        "/audit",
+        "/dcat",
+        "SQL",
+        "psql",
+    ] {
         assert!(seen.iter().any(|leak| leak.split(": ").next().unwrap().contains(way)), "{way}");
     }
 }

@@ -54,5 +54,9 @@ fn read(weir: &Weir, token: &str, path: &str) -> Value {
 
 /// One key of each item of a list.
 fn each(list: &Value, key: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item.pointer(&format!("/{key}")).cloned().unwrap_or_default()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item.pointer(&format!("/{key}")).cloned().unwrap_or_default())
+        .collect()
 }

@@ -52,7 +52,8 @@ fn a_change_is_found_at_once_and_results_page_without_overlap() {
         weir.write(&format!("bms,point=pump{round} value=1 1"));
         weir.apply(&format!("entities.pump-{round}.type = 'equipment'"));
     }
-    let pages = [0, 7, 14].map(|offset| found(&weir, &format!("q=pump&limit=7&offset={offset}")).as_array().unwrap().clone());
+    let pages = [0, 7, 14]
+        .map(|offset| found(&weir, &format!("q=pump&limit=7&offset={offset}")).as_array().unwrap().clone());
     assert_eq!(Value::from(pages.concat()), found(&weir, "q=pump"));
     weir.command(&["remove", "entity", "pump-0"]);
     assert_eq!(weir.get("/api/v1/search?q=pump")["total"], 17);
@@ -62,9 +63,15 @@ fn a_change_is_found_at_once_and_results_page_without_overlap() {
 fn facets_box_and_time_narrow_the_results() {
     let weir = site();
     let facets = weir.get("/api/v1/search?project=estates")["facets"].clone();
-    assert_eq!((&facets["licence"], each(&facets["unit"], "count")), (&json!([{ "value": "CC-BY-4.0", "count": 3 }]), json!([2])));
+    assert_eq!(
+        (&facets["licence"], each(&facets["unit"], "count")),
+        (&json!([{ "value": "CC-BY-4.0", "count": 3 }]), json!([2]))
+    );
     assert_eq!(found(&weir, "class=water_usage_sensor"), json!(["main"]));
-    assert_eq!(found(&weir, "bbox=-10,53,-8,54"), json!(["water", "library", "main", "water.total{meter=m7}"]));
+    assert_eq!(
+        found(&weir, "bbox=-10,53,-8,54"),
+        json!(["water", "library", "main", "water.total{meter=m7}"])
+    );
     assert_eq!(found(&weir, "bbox=0,0,1,1"), json!([]));
     assert_eq!(found(&weir, "to=2000-01-01"), json!(["bms", "bms.value{point=AHU_70_DA-T}"]));
     assert_eq!(found(&weir, "from=2026-01-01&kind=dataset"), json!(["bms", "water"]));
@@ -81,10 +88,16 @@ fn a_saved_query_takes_parameters_as_values_only() {
         "#,
     );
     let run = |query: &str| weir.get(&format!("/api/v1/queries/{query}"));
-    assert_eq!((&run("one/run")["rows"], &run("one/run?point=AHU_70_DA-T&least=-2")["rows"]), (&json!([[1.0]]), &json!([[3.0]])));
+    assert_eq!(
+        (&run("one/run")["rows"], &run("one/run?point=AHU_70_DA-T&least=-2")["rows"]),
+        (&json!([[1.0]]), &json!([[3.0]]))
+    );
     assert_eq!(run("one/run?point=x' OR ''='")["rows"], json!([]));
     assert_eq!(weir.try_get("/api/v1/queries/one/run?least=0 OR true").0, 400);
-    assert_eq!((&run("total/run")["series"][0]["sum"], &run("near/run")["total"]), (&json!([4.0]), &json!(1)));
+    assert_eq!(
+        (&run("total/run")["series"][0]["sum"], &run("near/run")["total"]),
+        (&json!([4.0]), &json!(1))
+    );
     assert!(weir.command(&["run", "total", "how=max", "--format", "csv"]).ends_with(",3.0\n"));
     assert!(weir.refusal(&["run", "total", "hw=max"]).contains("\"how\""));
 }
@@ -94,11 +107,20 @@ fn a_datasets_extent_and_profiles_come_from_its_readings() {
     let weir = site();
     weir.seal();
     let (bms, water) = (weir.get("/api/v1/datasets/bms"), weir.get("/api/v1/datasets/water"));
-    assert_eq!(json!([bms["readings"], bms["from"], bms["to"], bms["bbox"]]), json!([2, "1970-01-01T00:01:40Z", "2026-03-01T00:00:00Z", null]));
-    assert_eq!(["min", "max", "mean", "stddev"].map(|key| bms["profiles"][0][key].as_f64().unwrap()), [1.0, 3.0, 2.0, 2_f64.sqrt()]);
+    assert_eq!(
+        json!([bms["readings"], bms["from"], bms["to"], bms["bbox"]]),
+        json!([2, "1970-01-01T00:01:40Z", "2026-03-01T00:00:00Z", null])
+    );
+    assert_eq!(
+        ["min", "max", "mean", "stddev"].map(|key| bms["profiles"][0][key].as_f64().unwrap()),
+        [1.0, 3.0, 2.0, 2_f64.sqrt()]
+    );
     assert_eq!(water["bbox"], json!({ "west": -9.0, "south": 53.2, "east": -9.0, "north": 53.2 }));
     assert_eq!(water["missing"]["dcat"], json!(["description", "publisher"]));
     let exported = weir.try_command(&["describe", "water", "--format", "iso19139"]);
-    assert!(String::from_utf8_lossy(&exported.stderr).ends_with("contacts, language, issued, themes, topic, lineage\n"));
+    assert!(
+        String::from_utf8_lossy(&exported.stderr)
+            .ends_with("contacts, language, issued, themes, topic, lineage\n")
+    );
     assert_eq!(weir.get("/api/v1/projects/estates")["datasets"], json!(["water"]));
 }

@@ -2,6 +2,7 @@
 //! order the exchange delivered them in.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use timely::dataflow::Stream;
@@ -25,10 +26,13 @@ pub struct Ranked<T> {
 pub type Flow<'scope, T> = Stream<'scope, u64, Vec<Ranked<T>>>;
 
 impl<T> Ranked<T> {
-    /// One load for each worker that admission dealt rows to.
-    pub fn deal(&self, dealt: Vec<Rows>) -> Vec<Ranked<Rows>> {
-        let filled = dealt.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
-        filled.map(|(worker, load)| Ranked { rank: self.rank, input: self.input, worker, load }).collect()
+    /// The same rows for every worker, which takes those of its own tables.
+    pub fn deal(&self, rows: Rows, workers: usize) -> Vec<Ranked<Arc<Rows>>> {
+        let (rank, input, load) = (self.rank, self.input, Arc::new(rows));
+        (0..workers)
+            .filter(|_| !load.is_empty())
+            .map(|worker| Ranked { rank, input, worker, load: load.clone() })
+            .collect()
     }
 }
 

@@ -70,6 +70,18 @@ impl Rows {
         })
     }
 
+    /// The cells that `keep` takes, by their table and column.
+    pub fn only(&self, keep: impl Fn(u32, u32) -> bool) -> Rows {
+        let mut kept = Rows::default();
+        for (row, (key, time)) in self.keys.iter().zip(&self.times).enumerate() {
+            for cell in self.cells(row).filter(|cell| keep(*key, self.columns[*cell])) {
+                kept.copy_cell(self.columns[cell], self, cell);
+            }
+            kept.close_row(*key, *time);
+        }
+        kept
+    }
+
     #[inline]
     pub(crate) fn cells(&self, row: usize) -> Range<usize> {
         row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[row] as usize
@@ -87,7 +99,7 @@ impl Rows {
     }
 
     #[inline]
-    pub(crate) fn copy_cell(&mut self, column: u32, from: &Rows, cell: usize) {
+    fn copy_cell(&mut self, column: u32, from: &Rows, cell: usize) {
         let (mark, mut bits) = (from.marks[cell], from.bits[cell]);
         if mark.is_text() {
             self.texts.push(from.texts[bits as usize].clone());

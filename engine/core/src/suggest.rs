@@ -14,7 +14,8 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 /// The known name that `name` is surely a slip for, where other names are allowed too.
 pub fn slip_for<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let bare = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
-    let slips = |known: &&str| strsim::damerau_levenshtein(&bare(name), &bare(known)) <= usize::from(name.len() > 3);
+    let slips =
+        |known: &&str| strsim::damerau_levenshtein(&bare(name), &bare(known)) <= usize::from(name.len() > 3);
     known.iter().copied().filter(|_| name.len() < 64).find(slips)
 }
 

@@ -14,7 +14,9 @@ use crate::time::{Nanos, Span};
 
 #[derive(Default)]
 pub struct Tables {
-    tables: HashMap<u32, Table>,
+    /// In the order they were met, which keeps a walk over a million of them in step with memory.
+    tables: Vec<Table>,
+    places: HashMap<u32, u32>,
     bytes: usize,
     readings: u64,
     /// Each column that has met a new type, until these are taken.
@@ -23,6 +25,7 @@ pub struct Tables {
 
 #[derive(Default)]
 struct Table {
+    key: u32,
     times: Vec<Nanos>,
     /// Each row's epoch, counted from the first that these tables hold.
     ticks: Vec<u32>,
@@ -63,7 +66,7 @@ fn push<T>(items: &mut Vec<T>, item: T, bytes: &mut usize) {
 
 impl Tables {
     pub fn bytes(&self) -> usize {
-        self.bytes + self.tables.capacity() * size_of::<(u32, Table)>()
+        self.bytes + self.places.capacity() * size_of::<(u32, u32)>()
     }
 
     /// How many readings have been appended, counting those that a later one replaces.
@@ -71,11 +74,18 @@ impl Tables {
         self.readings
     }
 
-    /// Adds admitted rows. `tick` must not fall from one call to the next.
-    pub fn append(&mut self, rows: &Rows, tick: u32) {
+    /// Adds the admitted rows of the tables that are `own`. `tick` must not fall from one call to the next.
+    pub fn append(&mut self, rows: &Rows, tick: u32, own: impl Fn(u32) -> bool) {
         let bytes = &mut self.bytes;
-        for (index, (key, &time)) in rows.keys.iter().zip(&rows.times).enumerate() {
-            let table = self.tables.entry(*key).or_default();
+        for (index, (key, &time)) in
+            rows.keys.iter().zip(&rows.times).enumerate().filter(|(_, row)| own(*row.0))
+        {
+            let place = *self.places.entry(*key).or_insert_with(|| {
+                push(&mut self.tables, Table { key: *key, ..Table::default() }, bytes);
+                self.tables.len() as u32 - 1
+            });
+            let table = &mut self.tables[place as usize];
+            self.readings += rows.cells(index).len() as u64;
             let row = table.times.len() as u32;
             if table.times.get(table.newest as usize).is_none_or(|newest| time >= *newest) {
                 table.newest = row;
@@ -85,6 +95,12 @@ impl Tables {
             push(&mut table.times, time, bytes);
             push(&mut table.ticks, tick, bytes);
             for cell in rows.cells(index) {
+                if let Some(column) = table.columns.get_mut(rows.columns[cell] as usize)
+                    && column.goes_on(row, rows, cell)
+                {
+                    push(&mut column.bits, rows.bits[cell], bytes);
+                    continue;
+                }
                 while table.columns.len() <= rows.columns[cell] as usize {
                     push(&mut table.columns, Column::default(), bytes);
                 }
@@ -101,7 +117,6 @@ impl Tables {
                 column.append(row, rows, cell, bytes);
             }
         }
-        self.readings += rows.readings() as u64;
     }
 
     pub fn has_new_types(&self) -> bool {
@@ -115,15 +130,15 @@ impl Tables {
 
     /// Every column that holds readings, in no order.
     pub fn slots(&self) -> impl Iterator<Item = Slot> + '_ {
-        self.tables.iter().flat_map(|(&table, entry)| {
+        self.tables.iter().flat_map(|entry| {
             let filled = entry.columns.iter().zip(0..).filter(|(column, _)| !column.bits.is_empty());
-            filled.map(move |(_, column)| Slot { table, column })
+            filled.map(move |(_, column)| Slot { table: entry.key, column })
         })
     }
 
     /// A column, and how many of its readings had arrived by `tick`.
     fn visible(&self, slot: Slot, tick: u32) -> Option<(&Table, &Column, usize)> {
-        let table = self.tables.get(&slot.table)?;
+        let table = &self.tables[*self.places.get(&slot.table)? as usize];
         let column = table.columns.get(slot.column as usize)?;
         let rows = match table.ticks.last() {
             Some(last) if *last <= tick => table.ticks.len(),
@@ -170,7 +185,13 @@ impl Tables {
 }
 
 impl Column {
+    /// Whether it has begun, is regular, and stays so with this cell.
     #[inline]
+    fn goes_on(&self, row: u32, rows: &Rows, cell: usize) -> bool {
+        let follows = !self.bits.is_empty() && self.first_row + self.bits.len() as u32 == row;
+        follows && self.irregular.is_none() && self.mark == rows.marks[cell] && rows.duration(cell) == 0
+    }
+
     fn append(&mut self, row: u32, rows: &Rows, cell: usize, bytes: &mut usize) {
         let (mark, mut bits, duration) = (rows.marks[cell], rows.bits[cell], rows.duration(cell));
         if self.bits.is_empty() {

@@ -50,8 +50,13 @@ impl Tags {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut parts = self.0.split_terminator('\0');
-        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+        let mut rest = &*self.0;
+        let mut next = move || {
+            let (part, tail) = rest.split_at(rest.bytes().position(|byte| byte == 0)?);
+            rest = &tail[1..];
+            Some(part)
+        };
+        std::iter::from_fn(move || Some((next()?, next()?)))
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

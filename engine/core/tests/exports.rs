@@ -29,9 +29,7 @@ pub fn apply(bytes: &[u8], rules: Value) -> Result<Read, String> {
     message.prepare(&book, content, &mut decoder, || true);
     message.read(&book, content, &mut |chunk| {
         let mut batch = message.decode(&book, &chunk, &mut decoder);
-        for (_, slot, reading) in
-            admission.admit(0, &mut batch, 1, || registry.borrow_mut())[0].within(Span::ALL)
-        {
+        for (_, slot, reading) in admission.admit(0, &mut batch, || registry.borrow_mut()).within(Span::ALL) {
             let key = registry.borrow().describe(slot).1.key;
             let quality = if reading.quality == Quality::Good { "" } else { reading.quality.name() };
             let line = format!(

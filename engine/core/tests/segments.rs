@@ -13,10 +13,13 @@ fn contents(random: &mut fastrand::Rng, lengths: &[usize]) -> Contents {
     let mut contents = Contents::new();
     for style in 0..7 {
         let (mut time, steady) = (random.i64(-2_000_000_000..1_700_000_000) * SECOND, random.bool());
+        let (mut level, divisor) = (0, *random.choice(&[1.0, 3.0, 10.0]).unwrap());
         let readings = (0..*random.choice(lengths).unwrap()).map(|_| {
+            level += random.i32(-9..10) << random.u8(..9);
             time += if steady { SECOND } else { random.i64(1..60 * SECOND) };
             let value = match if style == 6 { random.u8(..5) } else { style } {
-                0 => Value::Float(f64::from(random.i32(-9999..9999)) / 100.0),
+                0 if steady => Value::Float(f64::from(random.i32(-9999..9999)) / 100.0),
+                0 => Value::Float(f64::from(level / 64) / divisor),
                 1 => Value::Float(
                     *random
                         .choice(&[-0.0, 0.1 + 0.2, 1e100, f64::MIN_POSITIVE, random.clone().f64()])
@@ -65,6 +68,15 @@ fn read(bytes: &[u8]) -> Result<Contents, FormatError> {
             for block in blocks {
                 let readings = block.decode(at(block.times), at(block.values))?;
                 assert_eq!(block.summary, Summary::of(&readings, 0..readings.len()));
+                if let Some(ranked) = block.decode_ranked(at(block.values))? {
+                    let value = |index| readings.usable(index).unwrap();
+                    for range in [value(0)..=value(1), f64::NEG_INFINITY..=value(2), 0.0..=f64::INFINITY] {
+                        let (mut kept, all) = (vec![true; readings.len()], Vec::from_iter(0..readings.len()));
+                        ranked.keep_within(&range, &mut kept);
+                        assert!(all.iter().all(|index| kept[*index] == range.contains(&value(*index))));
+                        assert!(ranked.pick(&all, readings.times().to_vec()).iter().eq(readings.iter()));
+                    }
+                }
                 if let Some(grid) = block.grid {
                     let cells = block.decode_grid(at(grid))?;
                     assert_eq!(cells.iter().map(|cell| cell.count).sum::<u64>(), block.summary.stats.count);

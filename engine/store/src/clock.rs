@@ -39,3 +39,13 @@ impl Stop {
         !*requested
     }
 }
+
+/// Lets other threads go before this one and those that it starts. Against a busy thread it gets a
+/// quarter of a core at 5, and a tenth at 10.
+pub fn give_way(niceness: i32) {
+    // Elsewhere the call would slow the whole process.
+    if cfg!(target_os = "linux") {
+        #[expect(unsafe_code, reason = "the call takes no pointer")]
+        let _ = unsafe { libc::nice(niceness) };
+    }
+}

@@ -12,14 +12,16 @@ pub mod logs;
 pub mod manifest;
 pub mod scan;
 mod segment;
+mod sift;
 pub mod store;
 mod upload;
 mod view;
 
 pub use chain::peek_manifest;
-pub use clock::{Clock, Stop, SystemClock};
+pub use clock::{Clock, Stop, SystemClock, give_way};
 pub use deep::{Deep, DeepOptions, Pin};
 pub use error::{Error, Result};
 pub use segment::{Cursor, Segment};
+pub use sift::sift;
 pub use upload::{SegmentUpload, Staged};
 pub use view::{DatasetView, View};

@@ -87,7 +87,7 @@ impl Part {
     }
 
     /// Whether both are certain to have readings at the same instants.
-    fn has_times_of(&self, other: &Part) -> bool {
+    pub(crate) fn has_times_of(&self, other: &Part) -> bool {
         match (self, other) {
             (Part::Stored(one), Part::Stored(other)) => {
                 Arc::ptr_eq(&one.segment, &other.segment) && one.block.times == other.block.times
@@ -150,7 +150,9 @@ impl Scan {
     pub fn during(mut self, periods: &Periods) -> Scan {
         if !periods.is_always() {
             let periods = self.periods.map_or_else(|| periods.clone(), |own| own.and(periods));
-            self.layers.iter_mut().for_each(|layer| layer.retain(|part| !periods.meeting(part.span()).is_empty()));
+            self.layers
+                .iter_mut()
+                .for_each(|layer| layer.retain(|part| !periods.meeting(part.span()).is_empty()));
             self.periods = Some(periods);
         }
         self
@@ -182,7 +184,8 @@ impl Scan {
     pub fn next_part(&mut self) -> Result<Option<Part>> {
         while let Some(part) = self.next_merged()? {
             let periods = self.periods.as_ref().map_or(&[Span::ALL][..], |own| own.meeting(part.span()));
-            if self.span.covers(part.span()) && periods.first().is_some_and(|first| first.covers(part.span())) {
+            if self.span.covers(part.span()) && periods.first().is_some_and(|first| first.covers(part.span()))
+            {
                 return Ok(Some(part));
             }
             let Some(whole) = part.load()?.within(self.span) else { continue };

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moka::sync::Cache;
 use weir_core::format::FormatError;
-use weir_core::format::segment::{self, Block, Entry, Extent, Footer, Page, TRAILER_BYTES};
+use weir_core::format::segment::{self, Block, Entry, Extent, Footer, Page, RankedBlock, TRAILER_BYTES};
 use weir_core::reading::{Reading, Readings};
 use weir_core::summary::Stats;
 use weir_core::tags::SeriesKey;
-use weir_core::time::Span;
+use weir_core::time::{Nanos, Span};
 use weir_core::unit::Conversion;
 
 use crate::manifest::{Object, ObjectId};
@@ -21,6 +21,8 @@ use crate::{Error, Result};
 enum Decoded {
     Page(Arc<Page>),
     Block(Arc<Readings>),
+    /// `None` for a block that cannot be ranked.
+    Ranked(Option<Arc<RankedBlock>>),
 }
 
 /// The store, with the cache in front of it.
@@ -34,6 +36,7 @@ impl Shelf {
         let weigh = |_: &_, decoded: &Decoded| match decoded {
             Decoded::Page(page) => (page.heap_bytes() + 256) as u32,
             Decoded::Block(readings) => (readings.heap_bytes() + 256) as u32,
+            Decoded::Ranked(ranked) => (ranked.as_ref().map_or(0, |ranked| ranked.heap_bytes()) + 256) as u32,
         };
         Shelf { store, cache: Cache::builder().max_capacity(cache_bytes).weigher(weigh).build() }
     }
@@ -96,6 +99,21 @@ impl Segment {
             self.shelf.cache.insert(key, Decoded::Block(readings.clone()));
         }
         Ok(readings)
+    }
+
+    pub(crate) fn ranked(&self, block: &Block) -> Result<Option<Arc<RankedBlock>>> {
+        // No extent is one byte long, so this is the key of nothing else.
+        let key = (self.object.id, block.values.offset + 1);
+        if let Some(Decoded::Ranked(ranked)) = self.shelf.cache.get(&key) {
+            return Ok(ranked);
+        }
+        let ranked = self.sound(block.decode_ranked(&self.bytes(block.values)?))?.map(Arc::new);
+        self.shelf.cache.insert(key, Decoded::Ranked(ranked.clone()));
+        Ok(ranked)
+    }
+
+    pub(crate) fn times(&self, block: &Block) -> Result<Vec<Nanos>> {
+        self.sound(block.decode_times(&self.bytes(block.times)?))
     }
 
     pub(crate) fn grid(&self, block: &Block) -> Result<Option<Vec<Stats>>> {

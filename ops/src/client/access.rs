@@ -26,7 +26,9 @@ pub enum Token {
     },
     List(Paging),
     /// Stop a token at once
-    Revoke { name: String },
+    Revoke {
+        name: String,
+    },
 }
 
 impl Token {
@@ -34,12 +36,18 @@ impl Token {
         match self {
             Token::Create { name, policy, user, expires } => {
                 let asked = json!({ "name": name, "policies": policy, "user": user, "expires": expires });
-                client.show("making", client.api(Method::POST, &["tokens"]).json(&asked), |made| text(&made["token"]))
+                client.show("making", client.api(Method::POST, &["tokens"]).json(&asked), |made| {
+                    text(&made["token"])
+                })
             }
-            Token::List(paging) => paging.show(client, client.api(Method::GET, &["tokens"]), "tokens", |all| {
-                table::of_objects(all, &["name", "user", "policies", "created", "expires"])
-            }),
-            Token::Revoke { name } => client.show("revoking", client.api(Method::DELETE, &["tokens", &name]), describe_changes),
+            Token::List(paging) => {
+                paging.show(client, client.api(Method::GET, &["tokens"]), "tokens", |all| {
+                    table::of_objects(all, &["name", "user", "policies", "created", "expires"])
+                })
+            }
+            Token::Revoke { name } => {
+                client.show("revoking", client.api(Method::DELETE, &["tokens", &name]), describe_changes)
+            }
         }
     }
 }
@@ -47,7 +55,12 @@ impl Token {
 pub fn audit(client: &Client, paging: &Paging) -> anyhow::Result<()> {
     paging.show(client, client.api(Method::GET, &["audit"]), "entries", |all| {
         let row = |it: &serde_json::Value| {
-            vec![it["version"].clone(), it["time"].clone(), it["by"].clone(), list_changes(&it["changes"], 3).into()]
+            vec![
+                it["version"].clone(),
+                it["time"].clone(),
+                it["by"].clone(),
+                list_changes(&it["changes"], 3).into(),
+            ]
         };
         table::table(&["version", "time", "by", "changes"], &items(all).iter().map(row).collect::<Vec<_>>())
     })

@@ -54,7 +54,11 @@ pub(super) fn list_changes(changes: &Value, most: usize) -> Vec<String> {
         format!("{} {} {}", text(&edit["action"]), text(&edit["kind"]), text(&edit["name"]))
     });
     let each: Vec<String> = each.collect();
-    if each.len() <= most { each } else { names.into_iter().map(|(what, count)| format!("{what}: {count}")).collect() }
+    if each.len() <= most {
+        each
+    } else {
+        names.into_iter().map(|(what, count)| format!("{what}: {count}")).collect()
+    }
 }
 
 pub(super) fn describe_changes(reply: &Value) -> String {
@@ -78,7 +82,10 @@ pub fn apply(client: &Client, file: &Path, dry_run: bool, adopt: Option<String>)
     };
     client.show(
         "applying",
-        client.api(Method::POST, &["apply"]).query(&(("dry_run", dry_run), ("format", format), ("adopt", adopt))).body(read(file)?),
+        client
+            .api(Method::POST, &["apply"])
+            .query(&(("dry_run", dry_run), ("format", format), ("adopt", adopt)))
+            .body(read(file)?),
         describe_changes,
     )
 }
@@ -90,10 +97,21 @@ pub fn export(client: &Client) -> anyhow::Result<()> {
 }
 
 pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
-    let sections = ["datasets", "sources", "entities", "points", "projects", "queries", "users", "organisations", "policies"];
+    let sections = [
+        "datasets",
+        "sources",
+        "entities",
+        "points",
+        "projects",
+        "queries",
+        "users",
+        "organisations",
+        "policies",
+    ];
     let section = sections[kind as usize];
     client.show("removing", client.api(Method::DELETE, &[section, name]), |reply| {
-        describe_changes(reply) + if matches!(kind, Kind::Dataset | Kind::Source) { "\nits stored readings stay" } else { "" }
+        describe_changes(reply)
+            + if matches!(kind, Kind::Dataset | Kind::Source) { "\nits stored readings stay" } else { "" }
     })
 }
 

@@ -44,7 +44,13 @@ pub struct Paging {
 
 impl Paging {
     /// Shows a page of a list as `describe` puts it, and says how to get the next.
-    pub(super) fn show(&self, client: &Client, request: RequestBuilder, key: &str, describe: impl FnOnce(&Value) -> String) -> anyhow::Result<()> {
+    pub(super) fn show(
+        &self,
+        client: &Client,
+        request: RequestBuilder,
+        key: &str,
+        describe: impl FnOnce(&Value) -> String,
+    ) -> anyhow::Result<()> {
         client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
             match reply["next_offset"].as_u64() {
                 _ if items(&reply[key]).is_empty() => format!("no {key}"),
@@ -56,7 +62,9 @@ impl Paging {
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE".to_owned())
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write NAME=VALUE".to_owned())
 }
 
 #[derive(Args)]
@@ -80,9 +88,12 @@ pub struct Search {
 
 impl Search {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let once = [("q", Some(self.text.join(" "))), ("bbox", self.bbox), ("from", self.from), ("to", self.to)];
+        let once =
+            [("q", Some(self.text.join(" "))), ("bbox", self.bbox), ("from", self.from), ("to", self.to)];
         let request = client.api(Method::GET, &["search"]).query(&once).query(&self.facets);
-        self.paging.show(client, request, "results", |all| table::of_objects(all, &["kind", "name", "title", "class", "unit"]))
+        self.paging.show(client, request, "results", |all| {
+            table::of_objects(all, &["kind", "name", "title", "class", "unit"])
+        })
     }
 }
 
@@ -121,7 +132,8 @@ pub struct Points {
 
 impl Points {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let request = self.place.add_to(client.api(Method::GET, &["points"])).query(&[("unbound", self.unbound)]);
+        let request =
+            self.place.add_to(client.api(Method::GET, &["points"])).query(&[("unbound", self.unbound)]);
         let request = repeat(repeat(request, "dataset", &self.dataset), "class", &self.class);
         let keys = ["name", "class", "entity", "dataset", "field", "tags", "lacks"];
         self.paging.show(client, request, "points", |all| table::of_objects(all, &keys))
@@ -155,8 +167,25 @@ impl Describe {
 
 fn describe(dataset: &Value) -> String {
     let keys = [
-        "name", "title", "description", "project", "stage", "visibility", "licence", "price", "publisher", "contacts",
-        "keywords", "themes", "lineage", "tags", "series", "readings", "from", "to", "bbox",
+        "name",
+        "title",
+        "description",
+        "project",
+        "stage",
+        "visibility",
+        "licence",
+        "price",
+        "publisher",
+        "contacts",
+        "keywords",
+        "themes",
+        "lineage",
+        "tags",
+        "series",
+        "readings",
+        "from",
+        "to",
+        "bbox",
     ];
     let lines = keys.iter().map(|key| (key, text(&dataset[key]))).filter(|(_, value)| !value.is_empty());
     let lines: String = lines.map(|(key, value)| format!("{key:<13}{value}\n")).collect();
@@ -180,6 +209,8 @@ impl Run {
         if self.format.is_some() {
             return client.pass_on(request.query(&[("format", self.format)]));
         }
-        client.show("running", request, |reply| if reply["rows"].is_array() { table::of_rows(reply) } else { format!("{reply:#}") })
+        client.show("running", request, |reply| {
+            if reply["rows"].is_array() { table::of_rows(reply) } else { format!("{reply:#}") }
+        })
     }
 }

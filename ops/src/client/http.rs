@@ -50,7 +50,8 @@ impl Client {
             http = http.tls_certs_only([]);
         } else if let Some(file) = ca_cert {
             let trusted = reqwest::Certificate::from_pem_bundle(&super::catalog::read(&file)?);
-            http = http.tls_certs_only(trusted.with_context(|| format!("--ca-cert {} is not PEM", file.display()))?);
+            http = http
+                .tls_certs_only(trusted.with_context(|| format!("--ca-cert {} is not PEM", file.display()))?);
         }
         Ok(Client { http: http.build()?, url, token: token.filter(|token| !token.is_empty()), json })
     }
@@ -73,7 +74,11 @@ impl Client {
     pub fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().map_err(|error| {
             let cause = anyhow!(error).root_cause().to_string();
-            let remedy = if cause.contains("certificate") { "give --ca-cert" } else { "start it with `weir serve`, or set --url" };
+            let remedy = if cause.contains("certificate") {
+                "give --ca-cert"
+            } else {
+                "start it with `weir serve`, or set --url"
+            };
             anyhow!("cannot reach Weir at {} ({cause}); {remedy}", self.url)
         })?;
         let status = response.status();

@@ -97,9 +97,14 @@ impl Query {
             .query(&once)
             .query(&self.filter);
         request = self.place.add_to(request);
-        for (name, values) in
-            [("field", &self.field), ("agg", &self.agg), ("by", &self.by), ("profile", &self.profile), ("class", &self.class), ("point", &self.point)]
-        {
+        for (name, values) in [
+            ("field", &self.field),
+            ("agg", &self.agg),
+            ("by", &self.by),
+            ("profile", &self.profile),
+            ("class", &self.class),
+            ("point", &self.point),
+        ] {
             request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
         }
         if streamed {

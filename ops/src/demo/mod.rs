@@ -70,7 +70,12 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
         address.to_string()
     };
     let url = format!("http://{host}");
-    let client = Client::new(Connection { url: url.clone(), token: serve::admin_token(), ca_cert: None, json: false })?;
+    let client = Client::new(Connection {
+        url: url.clone(),
+        token: serve::admin_token(),
+        ca_cert: None,
+        json: false,
+    })?;
     client.send(client.api(Method::POST, &["apply"]).body(DEFINITIONS))?;
     let now = SystemClock.now();
     let start = now - now % DAY - HISTORY_DAYS * DAY;

@@ -33,7 +33,7 @@ pub fn run(snapshot: &Arc<Snapshot>, text: &str, values: &Parameters) -> weir_se
     let [mut statement] = syntax::parse(text)?.try_into().map_err(|statements: Vec<_>| {
         Error::Invalid(format!("send one statement in a request; this one has {}", statements.len()))
     })?;
-    syntax::bind(&mut statement, values)?;
+    syntax::bind_names(&mut statement, values)?;
     let session = session::Session::default();
     let answer = execute::Planned::new(snapshot, &session, statement, names::Naming::AsWritten)?.start()?;
     Ok(Rows { schema: answer.schema.clone(), batches: Box::new(answer.map(|batch| Ok(batch?))) })

@@ -123,9 +123,7 @@ pub fn arguments(function: &mut Function) -> Vec<&mut Expr> {
 }
 
 /// Puts each value where its `$NAME` stands, as a literal of the tree, so it is never read as SQL.
-pub fn bind(statement: &mut Statement, values: &weir_serving::Parameters) -> weir_serving::Result<()> {
-    use datafusion::sql::sqlparser::ast::{Expr, Value, visit_expressions_mut};
-    use std::ops::ControlFlow::{Break, Continue};
+pub fn bind_names(statement: &mut Statement, values: &weir_serving::Parameters) -> weir_serving::Result<()> {
     let outcome = visit_expressions_mut(statement, |expr| {
         if let Expr::Value(literal) = expr
             && let Value::Placeholder(name) = &literal.value
@@ -134,10 +132,14 @@ pub fn bind(statement: &mut Statement, values: &weir_serving::Parameters) -> wei
                 Some(serde_json::Value::String(text)) => Value::SingleQuotedString(text.clone()),
                 Some(serde_json::Value::Bool(truth)) => Value::Boolean(*truth),
                 Some(number) => Value::Number(number.to_string(), false),
-                None => return Break(format!("{name} has no value; write it out, or save the query with that parameter")),
+                None => {
+                    return ControlFlow::Break(format!(
+                        "{name} has no value; write it out, or save the query with that parameter"
+                    ));
+                }
             };
         }
-        Continue(())
+        ControlFlow::Continue(())
     });
     outcome.break_value().map_or(Ok(()), |fault| Err(weir_serving::Error::Invalid(fault)))
 }

@@ -28,8 +28,18 @@ use crate::{Caller, Engine};
 /// These say only whether the server is up.
 const OPEN: [&str; 3] = ["/health", "/ready", "/ping"];
 /// Under `/api/v1`, with all that is below each.
-const FOR_READERS: [&str; 10] =
-    ["series", "latest", "search", "datasets", "dcat", "entities", "points", "projects", "queries", "openapi.json"];
+const FOR_READERS: [&str; 10] = [
+    "series",
+    "latest",
+    "search",
+    "datasets",
+    "dcat",
+    "entities",
+    "points",
+    "projects",
+    "queries",
+    "openapi.json",
+];
 
 fn right_needed(method: &Method, route: &str) -> Right {
     let section = route.strip_prefix("/api/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("");
@@ -51,7 +61,11 @@ fn admit(request: &Request, engine: &Engine) -> Result<Caller> {
     }
     let caller = engine.identify(presented(request).as_deref())?;
     let grant = || caller.grant(&engine.speed.catalog(), engine.deep.clock().now());
-    match request.extensions().get::<MatchedPath>().map(|route| right_needed(request.method(), route.as_str())) {
+    match request
+        .extensions()
+        .get::<MatchedPath>()
+        .map(|route| right_needed(request.method(), route.as_str()))
+    {
         Some(Right::Write) if !grant().has_somewhere(Right::Write) => Err(caller.refusal("write")),
         Some(Right::Admin) if !grant().is_admin() => Err(caller.refusal("do what is for admins")),
         _ => Ok(caller),
@@ -79,15 +93,20 @@ pub(super) async fn check_write(app: &App, input: &Input) -> Result<()> {
     let (catalog, now) = (app.engine.speed.catalog(), app.engine.deep.clock().now());
     let grant = app.caller.grant(&catalog, now);
     let dataset = catalog.source(&input.source).ok().and_then(|source| source.rules.dataset.clone());
-    if grant.has_everywhere(Right::Write) || dataset.as_ref().is_some_and(|it| grant.has_whole(Right::Write, it)) {
+    if grant.has_everywhere(Right::Write)
+        || dataset.as_ref().is_some_and(|it| grant.has_whole(Right::Write, it))
+    {
         return Ok(());
     }
     let input = input.clone();
     app.blocking(move |app| {
-        let mut scratch = Scratch::new(SeriesLimit { key_bytes: app.engine.limits.query_bytes, ..SeriesLimit::NONE });
+        let mut scratch =
+            Scratch::new(SeriesLimit { key_bytes: app.engine.limits.query_bytes, ..SeriesLimit::NONE });
         scratch.take(&catalog.rules, &Piece::whole(&input, now));
         // What is rejected today stays in the archive, and a reprocess could store it anywhere.
-        if let Some(reject) = scratch.rejects.iter().find(|reject| !grant.has_whole(Right::Write, &reject.dataset)) {
+        if let Some(reject) =
+            scratch.rejects.iter().find(|reject| !grant.has_whole(Right::Write, &reject.dataset))
+        {
             let said = format!("write line {} ({}), and nothing was stored", reject.line, reject.reason);
             return Err(app.caller.refusal(&said));
         }
@@ -96,7 +115,10 @@ pub(super) async fn check_write(app: &App, input: &Input) -> Result<()> {
             for (dataset, key, readings) in alike {
                 let periods = share.as_ref().map(|share| share.periods(key)).unwrap_or_default();
                 if !readings.times().iter().all(|time| periods.contains(*time)) {
-                    return Err(app.caller.refusal(&format!("write {dataset}.{}{}, and nothing was stored", key.field, key.tags)));
+                    return Err(app.caller.refusal(&format!(
+                        "write {dataset}.{}{}, and nothing was stored",
+                        key.field, key.tags
+                    )));
                 }
             }
         }

@@ -28,7 +28,12 @@ pub(super) struct FileInfo {
 }
 
 fn info(name: &str, file: &Attachment) -> FileInfo {
-    FileInfo { name: name.to_owned(), bytes: file.bytes, sha256: file.sha256.clone(), added: rfc3339(file.added) }
+    FileInfo {
+        name: name.to_owned(),
+        bytes: file.bytes,
+        sha256: file.sha256.clone(),
+        added: rfc3339(file.added),
+    }
 }
 
 /// A file may be about any series, so it goes with a right to the whole dataset.
@@ -37,14 +42,24 @@ fn require(snapshot: &Snapshot, dataset: &str, right: Right) -> Result<()> {
         snapshot.require_findable(dataset)?;
     }
     let verb = ["read", "add to", "replace or remove"][right as usize];
-    snapshot.grant.has_whole(right, dataset).then_some(()).ok_or_else(|| snapshot.caller.refusal(&format!("{verb} the files of {dataset:?}")))
+    snapshot
+        .grant
+        .has_whole(right, dataset)
+        .then_some(())
+        .ok_or_else(|| snapshot.caller.refusal(&format!("{verb} the files of {dataset:?}")))
 }
 
 fn find(app: &App, dataset: &str, name: &str, right: Right) -> Result<Attachment> {
     let snapshot = app.pin();
     require(&snapshot, dataset, right)?;
-    let names = snapshot.hot.catalog.holdings.attachments.get(dataset).into_iter().flatten().map(|(name, _)| &**name);
-    snapshot.hot.catalog.attachment(dataset, name).cloned().ok_or_else(|| snapshot.unknown("attached file", name, names))
+    let names =
+        snapshot.hot.catalog.holdings.attachments.get(dataset).into_iter().flatten().map(|(name, _)| &**name);
+    snapshot
+        .hot
+        .catalog
+        .attachment(dataset, name)
+        .cloned()
+        .ok_or_else(|| snapshot.unknown("attached file", name, names))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -81,14 +96,24 @@ fn range(header: &str, size: u64) -> Option<Range<u64>> {
     params(("name" = String, Path), ("file" = String, Path)),
     responses((status = 200, body = String, content_type = "application/octet-stream"), (status = 206, description = "A range"),
         (status = "default", body = Failure)))]
-pub(super) async fn get(app: App, Name((dataset, name)): Name<(String, String)>, headers: HeaderMap) -> Result<Response> {
+pub(super) async fn get(
+    app: App,
+    Name((dataset, name)): Name<(String, String)>,
+    headers: HeaderMap,
+) -> Result<Response> {
     let file = find(&app, &dataset, &name, Right::Read)?;
-    let (size, tag, text) = (file.bytes, format!("\"{}\"", file.sha256), |name| headers.get(name)?.to_str().ok());
+    let (size, tag, text) =
+        (file.bytes, format!("\"{}\"", file.sha256), |name| headers.get(name)?.to_str().ok());
     let part = text(header::RANGE).filter(|_| text(header::IF_RANGE).is_none_or(|seen| seen == tag));
     let part = part.and_then(|asked| range(asked, size));
     if part.as_ref().is_some_and(Range::is_empty) {
         let refusal = Error::Invalid(format!("the range lies beyond the file's {size} bytes; ask for less"));
-        return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(header::CONTENT_RANGE, format!("bytes */{size}"))], refusal).into_response());
+        return Ok((
+            StatusCode::RANGE_NOT_SATISFIABLE,
+            [(header::CONTENT_RANGE, format!("bytes */{size}"))],
+            refusal,
+        )
+            .into_response());
     }
     let sent = part.clone().unwrap_or(0..size);
     let encoded = percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC);
@@ -106,8 +131,10 @@ pub(super) async fn get(app: App, Name((dataset, name)): Name<(String, String)>,
     let first = pieces.next().await.transpose()?;
     let rest = pieces.inspect_err(|error| tracing::warn!("a download was broken off: {error}"));
     let status = if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
-    let part = part.map(|part| [(header::CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1))]);
-    Ok((status, about, part, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(rest))).into_response())
+    let part =
+        part.map(|part| [(header::CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1))]);
+    Ok((status, about, part, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(rest)))
+        .into_response())
 }
 
 fn too_large(app: &App) -> Error {
@@ -116,11 +143,23 @@ fn too_large(app: &App) -> Error {
 }
 
 /// What an upload would replace, and the checksum that it must have, if it may begin.
-fn admit(app: &App, dataset: &str, name: &str, params: Params, headers: &HeaderMap) -> Result<(Option<Attachment>, Option<String>)> {
+fn admit(
+    app: &App,
+    dataset: &str,
+    name: &str,
+    params: Params,
+    headers: &HeaderMap,
+) -> Result<(Option<Attachment>, Option<String>)> {
     let (params, snapshot) = (params.only(&["replace", "sha256"])?, app.pin());
     require(&snapshot, dataset, Right::Write)?;
-    if name.len() > 255 || name.contains(['/', '\\']) || name.contains(char::is_control) || name.trim_matches('.').is_empty() {
-        return Err(Error::Invalid(format!("{name:?} cannot be a file's name; use up to 255 bytes, without slashes")));
+    if name.len() > 255
+        || name.contains(['/', '\\'])
+        || name.contains(char::is_control)
+        || name.trim_matches('.').is_empty()
+    {
+        return Err(Error::Invalid(format!(
+            "{name:?} cannot be a file's name; use up to 255 bytes, without slashes"
+        )));
     }
     let announced = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     if announced > Some(app.engine.limits.attachment_bytes) {
@@ -128,30 +167,45 @@ fn admit(app: &App, dataset: &str, name: &str, params: Params, headers: &HeaderM
     }
     let old = snapshot.hot.catalog.attachment(dataset, name).cloned();
     if old.is_some() && !params.flag("replace")? {
-        return Err(Error::Conflict(format!("{dataset:?} already has a file {name:?}; choose another name, or ask to replace it")));
+        return Err(Error::Conflict(format!(
+            "{dataset:?} already has a file {name:?}; choose another name, or ask to replace it"
+        )));
     }
     require(&snapshot, dataset, if old.is_some() { Right::Admin } else { Right::Write })?;
     Ok((old, params.text("sha256")?))
 }
 
-async fn store(app: App, (dataset, name): (String, String), old: Option<Attachment>, sha256: Option<String>, body: Body) -> Result<FileInfo> {
-    let frames = futures::stream::try_unfold((body.into_data_stream(), 0), async |(mut frames, before): (_, u64)| {
-        let Some(frame) = body::next_frame(&mut frames).await? else { return Ok(None) };
-        let length = before + frame.len() as u64;
-        if length > app.engine.limits.attachment_bytes {
-            body::drain(frames);
-            return Err(too_large(&app));
-        }
-        Ok(Some((frame, (frames, length))))
-    });
+async fn store(
+    app: App,
+    (dataset, name): (String, String),
+    old: Option<Attachment>,
+    sha256: Option<String>,
+    body: Body,
+) -> Result<FileInfo> {
+    let frames =
+        futures::stream::try_unfold((body.into_data_stream(), 0), async |(mut frames, before): (_, u64)| {
+            let Some(frame) = body::next_frame(&mut frames).await? else { return Ok(None) };
+            let length = before + frame.len() as u64;
+            if length > app.engine.limits.attachment_bytes {
+                body::drain(frames);
+                return Err(too_large(&app));
+            }
+            Ok(Some((frame, (frames, length))))
+        });
     let files = &app.engine.attachments;
     let file = files.put(frames, app.engine.deep.clock().now()).await?;
     let sound = match sha256.filter(|expected| !expected.eq_ignore_ascii_case(&file.sha256)) {
-        Some(_) => Err(Error::Invalid(format!("what arrived has the SHA-256 {}, not the one given; send it again", file.sha256))),
+        Some(_) => Err(Error::Invalid(format!(
+            "what arrived has the SHA-256 {}, not the one given; send it again",
+            file.sha256
+        ))),
         None => require(&app.pin(), &dataset, Right::Write),
     };
-    let (made, new, replaced) = (info(&name, &file), file.clone(), old.as_ref().map(|old| old.object.clone()));
-    let swap = move |catalog: &weir_catalog::Catalog| catalog.swap_attachment(&dataset, &name, replaced.as_deref(), Some(new));
+    let (made, new, replaced) =
+        (info(&name, &file), file.clone(), old.as_ref().map(|old| old.object.clone()));
+    let swap = move |catalog: &weir_catalog::Catalog| {
+        catalog.swap_attachment(&dataset, &name, replaced.as_deref(), Some(new))
+    };
     let outcome = match sound {
         Ok(()) => change(&app, Params::new(None), swap).await.map(|_| made),
         Err(error) => Err(error),
@@ -171,7 +225,13 @@ async fn store(app: App, (dataset, name): (String, String), old: Option<Attachme
         ("sha256" = Option<String>, Query, description = "The upload is refused unless it has this checksum")),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 201, body = FileInfo), (status = 409, body = Failure), (status = "default", body = Failure)))]
-pub(super) async fn put(app: App, Name(names): Name<(String, String)>, params: Params, headers: HeaderMap, body: Body) -> Result<(StatusCode, Json<FileInfo>)> {
+pub(super) async fn put(
+    app: App,
+    Name(names): Name<(String, String)>,
+    params: Params,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json<FileInfo>)> {
     match admit(&app, &names.0, &names.1, params, &headers) {
         // A task of its own, so that it clears up after a client that has gone.
         Ok((old, sha256)) => {
@@ -188,10 +248,16 @@ pub(super) async fn put(app: App, Name(names): Name<(String, String)>, params: P
 /// Removes a file and its bytes.
 #[utoipa::path(delete, path = "/api/v1/datasets/{name}/attachments/{file}", operation_id = "detach",
     params(("name" = String, Path), ("file" = String, Path)), responses((status = 200, body = Applied), (status = "default", body = Failure)))]
-pub(super) async fn remove(app: App, Name((dataset, name)): Name<(String, String)>, params: Params) -> Result<Json<Applied>> {
+pub(super) async fn remove(
+    app: App,
+    Name((dataset, name)): Name<(String, String)>,
+    params: Params,
+) -> Result<Json<Applied>> {
     let (file, params) = (find(&app, &dataset, &name, Right::Admin)?, params.only(&[])?);
     let object = file.object.clone();
-    let applied = change(&app, params, move |catalog| catalog.swap_attachment(&dataset, &name, Some(&object), None)).await?;
+    let applied =
+        change(&app, params, move |catalog| catalog.swap_attachment(&dataset, &name, Some(&object), None))
+            .await?;
     app.engine.attachments.delete(&file).await;
     Ok(applied)
 }

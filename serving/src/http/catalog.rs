@@ -86,19 +86,19 @@ pub(super) fn definitions(bytes: &[u8]) -> Result<Definitions> {
     ("adopt" = Option<String>, Query, description = "For brick, the entity that those without a parent become part of")),
     request_body(content((Definitions = "application/json"), (String = "application/toml"))),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
-pub(super) async fn apply(
-    app: App,
-    params: Params,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Json<Applied>> {
-    let (received, params) = (body::read(&app, &headers, body).await?, params.only(&["dry_run", "format", "adopt"])?);
+pub(super) async fn apply(app: App, params: Params, headers: HeaderMap, body: Body) -> Result<Json<Applied>> {
+    let (received, params) =
+        (body::read(&app, &headers, body).await?, params.only(&["dry_run", "format", "adopt"])?);
     let said = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("");
-    let implied = [("text/turtle", "brick"), ("text/csv", "points")].into_iter().find(|kind| said.starts_with(kind.0));
+    let implied =
+        [("text/turtle", "brick"), ("text/csv", "points")].into_iter().find(|kind| said.starts_with(kind.0));
     let format = params.choice("format", &["definitions", "brick", "points"].map(|name| (name, name)))?;
-    let (format, adopt) = (format.or(implied.map(|kind| kind.1)).unwrap_or("definitions"), params.text("adopt")?);
+    let (format, adopt) =
+        (format.or(implied.map(|kind| kind.1)).unwrap_or("definitions"), params.text("adopt")?);
     if adopt.is_some() && format != "brick" {
-        return Err(Error::Invalid("adopt is for a Brick model; give a .ttl file, or leave it out".to_owned()));
+        return Err(Error::Invalid(
+            "adopt is for a Brick model; give a .ttl file, or leave it out".to_owned(),
+        ));
     }
     let given = (format == "definitions").then(|| definitions(&received.bytes)).transpose()?;
     let dry_run = Params::from_pairs(vec![("dry_run".to_owned(), params.flag("dry_run")?.to_string())]);
@@ -139,10 +139,16 @@ pub(super) async fn audit(app: App, params: Params) -> Result<Json<Audit>> {
         let snapshot = app.pin();
         let (versions, next_offset) = page.cut((1..=snapshot.hot.catalog.version()).rev());
         let entry = |version| {
-            let mut unsealed = snapshot.hot.generations.iter().map(|hot| &hot.catalog).chain([&snapshot.hot.catalog]);
+            let mut unsealed =
+                snapshot.hot.generations.iter().map(|hot| &hot.catalog).chain([&snapshot.hot.catalog]);
             let Change { time, by, edits } = match unsealed.find(|catalog| catalog.version() == version) {
                 Some(catalog) => catalog.change.clone(),
-                None => app.engine.deep.read_document::<Stored>(Magic::Catalog, snapshot.deep.manifest.catalogs[&version].1)?.change,
+                None => {
+                    app.engine
+                        .deep
+                        .read_document::<Stored>(Magic::Catalog, snapshot.deep.manifest.catalogs[&version].1)?
+                        .change
+                }
             };
             Ok(AuditEntry { version, time: rfc3339(time), by, changes: edits })
         };
@@ -191,11 +197,7 @@ pub(super) async fn put_dataset(
 /// Removes a dataset's definition. Its readings stay.
 #[utoipa::path(delete, path = "/api/v1/datasets/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
-pub(super) async fn remove_dataset(
-    app: App,
-    Name(name): Name,
-    params: Params,
-) -> Result<Json<Applied>> {
+pub(super) async fn remove_dataset(app: App, Name(name): Name, params: Params) -> Result<Json<Applied>> {
     change(&app, params, move |catalog| catalog.remove(DefinitionKind::Dataset, &name)).await
 }
 
@@ -258,10 +260,6 @@ pub(super) async fn put_source(
 /// Stops and removes a source, and forgets its positions. Its readings stay.
 #[utoipa::path(delete, path = "/api/v1/sources/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
-pub(super) async fn remove_source(
-    app: App,
-    Name(name): Name,
-    params: Params,
-) -> Result<Json<Applied>> {
+pub(super) async fn remove_source(app: App, Name(name): Name, params: Params) -> Result<Json<Applied>> {
     change(&app, params, move |catalog| catalog.remove(DefinitionKind::Source, &name)).await
 }

@@ -47,7 +47,9 @@ pub(super) struct Datasets {
 fn page(snapshot: &Snapshot, params: Params) -> Result<(Vec<String>, Option<usize>)> {
     let params = params.only(&["project", "offset", "limit"])?;
     let (project, definitions) = (params.text("project")?, &snapshot.hot.catalog.definitions);
-    let wanted = |name: &String| project.is_none() || definitions.datasets.get(name).is_some_and(|it| it.project == project);
+    let wanted = |name: &String| {
+        project.is_none() || definitions.datasets.get(name).is_some_and(|it| it.project == project)
+    };
     Ok(Page::of(&params)?.cut(snapshot.findable_datasets().into_iter().filter(wanted)))
 }
 
@@ -58,7 +60,10 @@ pub(super) async fn list(app: App, params: Params) -> Result<Json<Datasets>> {
     app.blocking(|app| {
         let snapshot = app.pin();
         let (names, next_offset) = page(&snapshot, params)?;
-        Ok(Json(Datasets { datasets: names.into_iter().map(|name| info(&snapshot, name)).collect(), next_offset }))
+        Ok(Json(Datasets {
+            datasets: names.into_iter().map(|name| info(&snapshot, name)).collect(),
+            next_offset,
+        }))
     })
     .await
 }
@@ -73,7 +78,9 @@ pub(super) struct Described {
 }
 
 fn base(app: &App, headers: &HeaderMap) -> String {
-    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()?.parse::<axum::http::uri::Authority>().ok());
+    let host = headers
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok()?.parse::<axum::http::uri::Authority>().ok());
     let scheme = if app.engine.tls.is_some() { "https" } else { "http" };
     let seen = || format!("{scheme}://{}", host.as_ref().map_or("localhost", |host| host.as_str()));
     app.engine.public_url.as_ref().map_or_else(seen, |url| url.trim_end_matches('/').to_owned())
@@ -86,7 +93,11 @@ pub(super) async fn get(app: App, Name(name): Name) -> Result<Json<Described>> {
     app.blocking(move |app| {
         let snapshot = app.pin();
         let record = Record::of(&snapshot, &name, "")?;
-        Ok(Json(Described { missing: record.missing(), measured: record.measured, info: info(&snapshot, name.clone()) }))
+        Ok(Json(Described {
+            missing: record.missing(),
+            measured: record.measured,
+            info: info(&snapshot, name.clone()),
+        }))
     })
     .await
 }
@@ -128,11 +139,16 @@ pub(super) async fn catalogue(app: App, params: Params, headers: HeaderMap) -> R
         let mut next = form_urlencoded::Serializer::new(String::new());
         next.extend_pairs(params.pairs().iter().filter(|(name, _)| name != "offset"));
         let (names, next_offset) = page(&snapshot, params)?;
-        let records: Vec<Record> = names.iter().map(|name| Record::of(&snapshot, name, &base)).collect::<Result<_>>()?;
+        let records: Vec<Record> =
+            names.iter().map(|name| Record::of(&snapshot, name, &base)).collect::<Result<_>>()?;
         let link = next_offset.map(|offset| {
-            [(header::LINK, format!("<?{}>; rel=\"next\"", next.append_pair("offset", &offset.to_string()).finish()))]
+            [(
+                header::LINK,
+                format!("<?{}>; rel=\"next\"", next.append_pair("offset", &offset.to_string()).finish()),
+            )]
         });
-        let missing: std::collections::BTreeSet<&str> = records.iter().flat_map(|record| record.missing().dcat).collect();
+        let missing: std::collections::BTreeSet<&str> =
+            records.iter().flat_map(|record| record.missing().dcat).collect();
         let body = format!("{:#}\n", metadata::catalogue(&base, &records));
         Ok((link, exported(JSON_LD, missing.into_iter().collect(), body)).into_response())
     })

@@ -37,14 +37,16 @@ fn entities<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
     let (selector, kinds, catalog) = (Selector::parse(params)?, params.all("type"), &snapshot.hot.catalog);
     let areas = [selector.reached(snapshot, "")?, selector.bbox.map(|area| catalog.graph().in_box(area))];
     let wanted = snapshot.entity_names().filter(move |(id, name)| {
-        let typed = kinds.is_empty() || kinds.iter().any(|kind| catalog.definitions.entities[*name].is_a(kind));
+        let typed =
+            kinds.is_empty() || kinds.iter().any(|kind| catalog.definitions.entities[*name].is_a(kind));
         typed && areas.iter().flatten().all(|area| area.contains_key(id))
     });
     Ok(Box::new(wanted.map(|(_, name)| named(name, snapshot.entity(name)))))
 }
 
 fn points<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
-    let (selector, datasets, catalog) = (Selector::parse(params)?, params.all("dataset"), &snapshot.hot.catalog);
+    let (selector, datasets, catalog) =
+        (Selector::parse(params)?, params.all("dataset"), &snapshot.hot.catalog);
     selector.check(snapshot)?;
     datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
     let areas = [selector.reached(snapshot, "")?, selector.bbox.map(|area| catalog.graph().in_box(area))];
@@ -57,9 +59,12 @@ fn points<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
             && (datasets.is_empty() || point.dataset.as_ref().is_some_and(|own| datasets.contains(own)))
     });
     let points = wanted.filter_map(move |(name, point)| {
-        let has_series = |dataset| point.filters().iter().any(|filter| !snapshot.select(dataset, filter).is_empty());
+        let has_series =
+            |dataset| point.filters().iter().any(|filter| !snapshot.select(dataset, filter).is_empty());
         let lacks = match &point.dataset {
-            Some(dataset) if has_series(dataset) => catalog.definitions.points[name].entity.is_empty().then_some("entity"),
+            Some(dataset) if has_series(dataset) => {
+                catalog.definitions.points[name].entity.is_empty().then_some("entity")
+            }
             _ => Some("series"),
         };
         let mut item = named(name, &point);
@@ -80,7 +85,8 @@ fn points<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
 fn projects<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
     let definitions = &snapshot.hot.catalog.definitions;
     let defined = definitions.projects.keys().filter(|_| snapshot.grant.is_admin());
-    let mut members: BTreeMap<&String, BTreeSet<&String>> = defined.map(|name| (name, BTreeSet::new())).collect();
+    let mut members: BTreeMap<&String, BTreeSet<&String>> =
+        defined.map(|name| (name, BTreeSet::new())).collect();
     for (name, dataset) in definitions.datasets.iter().filter(|(name, _)| snapshot.grant.finds(name)) {
         dataset.project.as_ref().map(|project| members.entry(project).or_default().insert(name));
     }
@@ -92,11 +98,18 @@ fn projects<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
 }
 
 fn queries<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
-    let seen = snapshot.hot.catalog.definitions.queries.iter().filter(|(name, _)| snapshot.grant.sees_query(name));
+    let seen =
+        snapshot.hot.catalog.definitions.queries.iter().filter(|(name, _)| snapshot.grant.sees_query(name));
     Ok(Box::new(seen.map(|(name, query)| named(name, query))))
 }
 
-async fn list(app: App, section: &'static str, filters: &[&str], params: Params, items: List) -> Result<Json<Value>> {
+async fn list(
+    app: App,
+    section: &'static str,
+    filters: &[&str],
+    params: Params,
+    items: List,
+) -> Result<Json<Value>> {
     let params = params.only(&[filters, &["offset", "limit"]].concat())?;
     app.blocking(move |app| {
         let (items, next_offset) = Page::of(&params)?.cut(items(&app.pin(), &params)?);
@@ -109,12 +122,20 @@ async fn get(app: App, kind: DefinitionKind, name: String, items: List) -> Resul
     app.blocking(move |app| {
         let snapshot = app.pin();
         Ok(Json(match kind {
-            DefinitionKind::Entity => snapshot.require_entity(&name).map(|_| named(&name, snapshot.entity(&name)))?,
-            DefinitionKind::Point => snapshot.require_point(&name).map(|name| named(name, snapshot.point(name)))?,
+            DefinitionKind::Entity => {
+                snapshot.require_entity(&name).map(|_| named(&name, snapshot.entity(&name)))?
+            }
+            DefinitionKind::Point => {
+                snapshot.require_point(&name).map(|name| named(name, snapshot.point(name)))?
+            }
             _ => {
                 let all: Vec<Value> = items(&snapshot, &Params::new(None))?.collect();
-                let (what, names) = (format!("{kind:?}").to_lowercase(), all.iter().filter_map(|item| item["name"].as_str()));
-                all.iter().find(|item| item["name"] == name).cloned().ok_or_else(|| snapshot.unknown(&what, &name, names))?
+                let (what, names) =
+                    (format!("{kind:?}").to_lowercase(), all.iter().filter_map(|item| item["name"].as_str()));
+                all.iter()
+                    .find(|item| item["name"] == name)
+                    .cloned()
+                    .ok_or_else(|| snapshot.unknown(&what, &name, names))?
             }
         }))
     })
@@ -165,23 +186,78 @@ macro_rules! section {
     };
 }
 
-section!(entities, "/api/v1/entities", "/api/v1/entities/{name}", Entity as Entity, entities,
-    ["type", "entity", "follow", "bbox"], ["entities", "entity", "put_entity", "remove_entity"]);
-section!(points, "/api/v1/points", "/api/v1/points/{name}", Point as Point, points,
-    ["dataset", "entity", "follow", "class", "bbox", "unbound"], ["points", "point", "put_point", "remove_point"]);
-section!(projects, "/api/v1/projects", "/api/v1/projects/{name}", Project as Project, projects,
-    [], ["projects", "project", "put_project", "remove_project"]);
-section!(queries, "/api/v1/queries", "/api/v1/queries/{name}", Query as SavedQuery, queries,
-    [], ["queries", "saved_query", "put_query", "remove_query"]);
-section!(users, "/api/v1/users", "/api/v1/users/{name}", User as User, |it, _| every(&it.hot.catalog.definitions.users),
-    [], ["users", "user", "put_user", "remove_user"]);
-section!(organisations, "/api/v1/organisations", "/api/v1/organisations/{name}", Organisation as Organisation,
+section!(
+    entities,
+    "/api/v1/entities",
+    "/api/v1/entities/{name}",
+    Entity as Entity,
+    entities,
+    ["type", "entity", "follow", "bbox"],
+    ["entities", "entity", "put_entity", "remove_entity"]
+);
+section!(
+    points,
+    "/api/v1/points",
+    "/api/v1/points/{name}",
+    Point as Point,
+    points,
+    ["dataset", "entity", "follow", "class", "bbox", "unbound"],
+    ["points", "point", "put_point", "remove_point"]
+);
+section!(
+    projects,
+    "/api/v1/projects",
+    "/api/v1/projects/{name}",
+    Project as Project,
+    projects,
+    [],
+    ["projects", "project", "put_project", "remove_project"]
+);
+section!(
+    queries,
+    "/api/v1/queries",
+    "/api/v1/queries/{name}",
+    Query as SavedQuery,
+    queries,
+    [],
+    ["queries", "saved_query", "put_query", "remove_query"]
+);
+section!(
+    users,
+    "/api/v1/users",
+    "/api/v1/users/{name}",
+    User as User,
+    |it, _| every(&it.hot.catalog.definitions.users),
+    [],
+    ["users", "user", "put_user", "remove_user"]
+);
+section!(
+    organisations,
+    "/api/v1/organisations",
+    "/api/v1/organisations/{name}",
+    Organisation as Organisation,
     |it, _| every(&it.hot.catalog.definitions.organisations),
-    [], ["organisations", "organisation", "put_organisation", "remove_organisation"]);
-section!(policies, "/api/v1/policies", "/api/v1/policies/{name}", Policy as Policy,
-    |it, _| every(&it.hot.catalog.definitions.policies), [], ["policies", "policy", "put_policy", "remove_policy"]);
+    [],
+    ["organisations", "organisation", "put_organisation", "remove_organisation"]
+);
+section!(
+    policies,
+    "/api/v1/policies",
+    "/api/v1/policies/{name}",
+    Policy as Policy,
+    |it, _| every(&it.hot.catalog.definitions.policies),
+    [],
+    ["policies", "policy", "put_policy", "remove_policy"]
+);
 
 pub(super) fn routes() -> OpenApiRouter {
-    let others = [points::routes, projects::routes, queries::routes, users::routes, organisations::routes, policies::routes];
+    let others = [
+        points::routes,
+        projects::routes,
+        queries::routes,
+        users::routes,
+        organisations::routes,
+        policies::routes,
+    ];
     others.into_iter().fold(entities::routes(), |all, routes| all.merge(routes()))
 }

@@ -44,12 +44,7 @@ async fn write(app: &App, params: Params, headers: HeaderMap, body: Body) -> Res
     responses((status = 204, description = "Durable and visible"),
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]
-pub(super) async fn write_v1(
-    app: App,
-    params: Params,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<StatusCode> {
+pub(super) async fn write_v1(app: App, params: Params, headers: HeaderMap, body: Body) -> Result<StatusCode> {
     write(&app, params, headers, body).await
 }
 
@@ -59,12 +54,7 @@ pub(super) async fn write_v1(
     responses((status = 204, description = "Durable and visible"),
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]
-pub(super) async fn write_v2(
-    app: App,
-    params: Params,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<StatusCode> {
+pub(super) async fn write_v2(app: App, params: Params, headers: HeaderMap, body: Body) -> Result<StatusCode> {
     write(&app, params, headers, body).await
 }
 

@@ -109,11 +109,7 @@ fn choices(params: &Params) -> Result<Choices> {
 /// Starts a job that imports the body: one file, or an archive of several.
 #[utoipa::path(post, path = "/api/v1/import", params(ImportParams), request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 202, body = Job), (status = "default", body = Failure)))]
-pub(super) async fn import(
-    app: App,
-    params: Params,
-    body: Body,
-) -> Result<(StatusCode, Json<Job>)> {
+pub(super) async fn import(app: App, params: Params, body: Body) -> Result<(StatusCode, Json<Job>)> {
     let (known, options, mut frames) =
         (names::<ImportParams>().collect::<Vec<_>>(), &app.engine.batch.options, body.into_data_stream());
     let received = async {
@@ -221,19 +217,12 @@ fn request(snapshot: &Snapshot, asked: Asked) -> Result<Request> {
 
 /// Starts a job that reprocesses, rolls back, verifies, deletes, or undoes an import.
 #[utoipa::path(post, path = "/api/v1/jobs", request_body = Asked, responses((status = 202, body = Job), (status = "default", body = Failure)))]
-pub(super) async fn submit(
-    app: App,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<(StatusCode, Json<Job>)> {
+pub(super) async fn submit(app: App, headers: HeaderMap, body: Body) -> Result<(StatusCode, Json<Job>)> {
     let asked = serde_json::from_slice(&body::read(&app, &headers, body).await?.bytes);
     let asked = asked.map_err(|fault| {
         Error::Invalid(format!("the body is not a job: {}", explain(&fault.to_string(), &[])))
     })?;
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(app.engine.batch.submit(request(&app.pin(), asked)?)?),
-    ))
+    Ok((StatusCode::ACCEPTED, Json(app.engine.batch.submit(request(&app.pin(), asked)?)?)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -250,7 +239,7 @@ pub(super) async fn list(app: App, params: Params) -> Result<Json<Jobs>> {
     app.blocking(move |app| {
         let (ids, next_offset) = page.cut(app.engine.batch.job_ids());
         let jobs =
-            ids.into_iter().map(|id| Ok(Job { report: None, ..engine.batch.job(id, Duration::ZERO)? }));
+            ids.into_iter().map(|id| Ok(Job { report: None, ..app.engine.batch.job(id, Duration::ZERO)? }));
         Ok(Json(Jobs { jobs: jobs.collect::<Result<_>>()?, next_offset }))
     })
     .await

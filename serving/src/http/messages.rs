@@ -75,7 +75,9 @@ pub(super) async fn post(
     let snapshot = app.pin();
     let feeds = |dataset: &str| snapshot.grant.share(Right::Write, dataset).is_some();
     let sources = snapshot.hot.catalog.definitions.sources.iter();
-    let open = sources.filter(|(_, source)| source.rules.dataset.as_deref().map_or(snapshot.grant.has_everywhere(Right::Write), feeds));
+    let open = sources.filter(|(_, source)| {
+        source.rules.dataset.as_deref().map_or(snapshot.grant.has_everywhere(Right::Write), feeds)
+    });
     if !open.clone().any(|(own, _)| *own == name) {
         return Err(snapshot.unknown("source", &name, open.map(|(name, _)| name.as_str())));
     }
@@ -192,12 +194,8 @@ pub(super) async fn rejects(app: App, params: Params) -> Result<Json<Rejects>> {
     let params = params.only(&["source", "dataset", "offset", "limit"])?;
     let (page, source, dataset) = (Page::of(&params)?, params.text("source")?, params.text("dataset")?);
     app.blocking(move |app| {
-        let found = rejects::newest(
-            &app.pin(),
-            source.as_deref(),
-            dataset.as_deref(),
-            page.offset + page.limit + 1,
-        )?;
+        let found =
+            rejects::newest(&app.pin(), source.as_deref(), dataset.as_deref(), page.offset + page.limit + 1)?;
         let (rejects, next_offset) = page.cut(found.into_iter().map(Rejected::from));
         Ok(Json(Rejects { rejects, next_offset }))
     })

@@ -112,7 +112,8 @@ pub(super) async fn streamed(
         };
         let more = send.clone();
         let mut spool = Spool::new(move |bytes| more(Chunk::More(bytes)));
-        let outcome = work(&Arc::new(Snapshot::pin(&app.engine, &app.caller, move || watcher.is_closed())), &mut spool);
+        let outcome =
+            work(&Arc::new(Snapshot::pin(&app.engine, &app.caller, move || watcher.is_closed())), &mut spool);
         send(Chunk::Last(outcome.map(|()| spool.bytes))).ok();
     });
     let body = match chunks.recv().await.ok_or_else(crashed)? {

@@ -28,17 +28,27 @@ pub(super) async fn search(app: App, params: Params) -> Result<Json<Found>> {
 pub(super) async fn run(app: App, Name(name): Name, params: Params) -> Result<Response> {
     let query = {
         let snapshot = app.pin();
-        let seen = || snapshot.hot.catalog.definitions.queries.iter().filter(|(name, _)| snapshot.grant.sees_query(name));
+        let seen = || {
+            snapshot
+                .hot
+                .catalog
+                .definitions
+                .queries
+                .iter()
+                .filter(|(name, _)| snapshot.grant.sees_query(name))
+        };
         let found = seen().find(|(own, _)| **own == name).map(|(_, query)| query.clone());
         found.ok_or_else(|| snapshot.unknown("saved query", &name, seen().map(|(name, _)| name.as_str())))?
     };
     let format = query.search.is_none().then_some("format");
-    let params = params.only(&query.parameters.keys().map(String::as_str).chain(format).collect::<Vec<_>>())?;
+    let params =
+        params.only(&query.parameters.keys().map(String::as_str).chain(format).collect::<Vec<_>>())?;
     let mut values = query.parameters.clone();
     for (name, value) in &mut values {
         let like_default = |text: &str| match (&*value, text.parse()) {
             (Value::String(_), _) => Ok(text.into()),
-            (Value::Number(_), Ok(given @ Value::Number(_))) | (Value::Bool(_), Ok(given @ Value::Bool(_))) => Ok(given),
+            (Value::Number(_), Ok(given @ Value::Number(_)))
+            | (Value::Bool(_), Ok(given @ Value::Bool(_))) => Ok(given),
             _ => Err(format!("{text:?} is not of the type of its default; give a value like {value}")),
         };
         *value = params.one(name, like_default)?.unwrap_or_else(|| value.clone());

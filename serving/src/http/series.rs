@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use axum::response::Response;
 
+use super::App;
 use super::reply::{self, Failure};
-use super::{App};
 use crate::error::Result;
 use crate::output::{self, Output};
 use crate::query::{self, Params, Query, SelectionParams, SeriesParams};

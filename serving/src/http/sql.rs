@@ -7,10 +7,10 @@ use axum::response::Response;
 
 use super::reply::{self, Failure};
 use super::{App, body};
-use crate::{Parameters, Rows};
 use crate::error::{Error, Result};
 use crate::output::Table;
 use crate::query::{Format, Params};
+use crate::{Parameters, Rows};
 
 #[derive(utoipa::ToSchema)]
 #[expect(dead_code, reason = "it describes what `output` writes")]
@@ -23,19 +23,19 @@ struct SqlAnswer {
 #[utoipa::path(post, path = "/api/v1/sql", request_body(content = String, content_type = "text/plain"),
     params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`.")),
     responses((status = 200, content((SqlAnswer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
-pub(super) async fn sql(
-    app: App,
-    params: Params,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response> {
+pub(super) async fn sql(app: App, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
     let format = params.only(&["format"])?.format()?;
     let statement = String::from_utf8(body::read(&app, &headers, body).await?.bytes)
         .map_err(|fault| Error::Invalid(format!("the statement is not UTF-8: {fault}")))?;
     answer(&app, statement, Parameters::new(), format).await
 }
 
-pub(super) async fn answer(app: &App, statement: String, values: Parameters, format: Format) -> Result<Response> {
+pub(super) async fn answer(
+    app: &App,
+    statement: String,
+    values: Parameters,
+    format: Format,
+) -> Result<Response> {
     let (timer, run) = (app.metrics.query_seconds.with_label_values(&["sql"]).start_timer(), app.run_sql);
     reply::streamed(app, format.content_type(), move |snapshot, spool| {
         let (_timer, Rows { schema, batches }) = (timer, run(snapshot, &statement, &values)?);

@@ -41,7 +41,14 @@ pub(super) struct TokenInfo {
 }
 
 fn info(name: &str, Token { user, policies, created, expires, .. }: Token) -> TokenInfo {
-    TokenInfo { name: name.to_owned(), token: None, user, policies, created: rfc3339(created), expires: expires.map(rfc3339) }
+    TokenInfo {
+        name: name.to_owned(),
+        token: None,
+        user,
+        policies,
+        created: rfc3339(created),
+        expires: expires.map(rfc3339),
+    }
 }
 
 /// Makes a token.
@@ -49,16 +56,22 @@ fn info(name: &str, Token { user, policies, created, expires, .. }: Token) -> To
     responses((status = 200, body = TokenInfo), (status = "default", body = Failure)))]
 pub(super) async fn create(app: App, headers: HeaderMap, body: Body) -> Result<Json<TokenInfo>> {
     let asked = NewToken::deserialize(json(&body::read(&app, &headers, body).await?.bytes)?);
-    let NewToken { name, policies, user, expires } = asked.map_err(|fault| Error::Invalid(explain(&fault.to_string(), &[])))?;
+    let NewToken { name, policies, user, expires } =
+        asked.map_err(|fault| Error::Invalid(explain(&fault.to_string(), &[])))?;
     let created = app.engine.deep.clock().now();
     let end = |text: String| {
         let end = parse_duration(&text).map(|length| created.saturating_add(length));
         let end = end.or_else(|_| parse_instant(&text, Zone::UTC, created)).ok().filter(|end| *end > created);
-        end.ok_or_else(|| Error::Invalid(format!("expires: {text:?} is no time to come; write it like 90d or 2030-01-01")))
+        end.ok_or_else(|| {
+            Error::Invalid(format!("expires: {text:?} is no time to come; write it like 90d or 2030-01-01"))
+        })
     };
-    let user = user.or_else(|| app.engine.speed.catalog().definitions.users.contains_key(&name).then(|| name.clone()));
+    let user = user
+        .or_else(|| app.engine.speed.catalog().definitions.users.contains_key(&name).then(|| name.clone()));
     if user.is_none() && policies.is_empty() {
-        return Err(Error::Invalid("the token could do nothing; give it a policy, or a user that policies apply to".to_owned()));
+        return Err(Error::Invalid(
+            "the token could do nothing; give it a policy, or a user that policies apply to".to_owned(),
+        ));
     }
     let (secret, sha256) = new_secret();
     let token = Token { sha256, user, policies, created, expires: expires.map(end).transpose()? };
@@ -76,7 +89,8 @@ pub(super) struct Tokens {
 #[utoipa::path(get, path = "/api/v1/tokens", operation_id = "tokens", params(Page), responses((status = 200, body = Tokens)))]
 pub(super) async fn list(app: App, params: Params) -> Result<Json<Tokens>> {
     let (page, catalog) = (Page::of(&params.only(&["offset", "limit"])?)?, app.engine.speed.catalog());
-    let (tokens, next_offset) = page.cut(catalog.holdings.tokens.iter().map(|(name, token)| info(name, token.clone())));
+    let (tokens, next_offset) =
+        page.cut(catalog.holdings.tokens.iter().map(|(name, token)| info(name, token.clone())));
     Ok(Json(Tokens { tokens, next_offset }))
 }
 

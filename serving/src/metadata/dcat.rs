@@ -26,7 +26,9 @@ fn typed(value: impl Into<Value>, kind: &str) -> Value {
 
 /// A URI stands for itself, and other text labels a node.
 fn node(text: &str, kind: &str, label: &str) -> Value {
-    let is_uri = text.starts_with("http") && text.contains("://") && !text.contains([' ', '<', '>', '"', '{', '}', '|', '\\']);
+    let is_uri = text.starts_with("http")
+        && text.contains("://")
+        && !text.contains([' ', '<', '>', '"', '{', '}', '|', '\\']);
     json!({ "@type": kind, (if is_uri { "@id" } else { label }): text })
 }
 
@@ -34,7 +36,9 @@ fn without_empty(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(without_empty),
         Value::Object(members) => {
-            members.retain(|_, member| !member.is_null() && member.as_array().is_none_or(|items| !items.is_empty()));
+            members.retain(|_, member| {
+                !member.is_null() && member.as_array().is_none_or(|items| !items.is_empty())
+            });
             members.values_mut().for_each(without_empty);
         }
         _ => {}
@@ -43,7 +47,8 @@ fn without_empty(value: &mut Value) {
 
 impl Record<'_> {
     fn distributions(&self) -> Vec<Value> {
-        let licence = self.dataset.licence.as_ref().map(|text| node(text, "dct:LicenseDocument", "rdfs:label"));
+        let licence =
+            self.dataset.licence.as_ref().map(|text| node(text, "dct:LicenseDocument", "rdfs:label"));
         let one = |title: &str, url: String, media: &str| {
             json!({
                 "@type": "dcat:Distribution",
@@ -55,9 +60,14 @@ impl Record<'_> {
             })
         };
         let formats = [("csv", "text/csv"), ("parquet", "application/vnd.apache.parquet")];
-        let readings = formats.map(|(format, media)| one(&format!("Readings as {format}"), self.download_url(format), media));
+        let readings = formats
+            .map(|(format, media)| one(&format!("Readings as {format}"), self.download_url(format), media));
         let files = self.files.iter().map(|(name, file)| {
-            let mut about = one(name, format!("{}/attachments/{}", self.url(), escaped(name)), "application/octet-stream");
+            let mut about = one(
+                name,
+                format!("{}/attachments/{}", self.url(), escaped(name)),
+                "application/octet-stream",
+            );
             about["dcat:byteSize"] = typed(file.bytes.to_string(), "xsd:nonNegativeInteger");
             about["spdx:checksum"] = json!({
                 "@type": "spdx:Checksum",
@@ -73,16 +83,17 @@ impl Record<'_> {
         let it = &self.dataset;
         let card = |text: &String| {
             let (name, address) = contact(text);
-            let email = address.map(|address| json!({ "@id": format!("mailto:{}", escaped(address).replace("%40", "@")) }));
+            let email = address
+                .map(|address| json!({ "@id": format!("mailto:{}", escaped(address).replace("%40", "@")) }));
             json!({ "@type": "vcard:Kind", "vcard:fn": name.or(address), "vcard:hasEmail": email })
         };
         let place = |BoundingBox { west, south, east, north }| {
-            let ring = format!("POLYGON(({west} {south},{east} {south},{east} {north},{west} {north},{west} {south}))");
+            let ring = format!(
+                "POLYGON(({west} {south},{east} {south},{east} {north},{west} {north},{west} {south}))"
+            );
             json!({ "@type": "dct:Location", "dcat:bbox": typed(ring, "gsp:wktLiteral") })
         };
-        let period = |(from, to): (&str, &str)| {
-            json!({ "@type": "dct:PeriodOfTime", "dcat:startDate": typed(from, "xsd:dateTime"), "dcat:endDate": typed(to, "xsd:dateTime") })
-        };
+        let period = |(from, to): (&str, &str)| json!({ "@type": "dct:PeriodOfTime", "dcat:startDate": typed(from, "xsd:dateTime"), "dcat:endDate": typed(to, "xsd:dateTime") });
         let rights = match self.visibility {
             Visibility::Public => "PUBLIC",
             Visibility::Listed | Visibility::Embargoed => "RESTRICTED",
@@ -122,7 +133,8 @@ impl Record<'_> {
 }
 
 pub(crate) fn catalogue(base: &str, records: &[Record]) -> Value {
-    let publishers: std::collections::BTreeSet<_> = records.iter().filter_map(|it| it.dataset.publisher.as_ref()).collect();
+    let publishers: std::collections::BTreeSet<_> =
+        records.iter().filter_map(|it| it.dataset.publisher.as_ref()).collect();
     let publisher = publishers.first().filter(|_| publishers.len() == 1);
     let mut document = json!({
         "@context": context(),

@@ -54,12 +54,18 @@ struct Gathered {
 }
 
 fn widened(around: Option<Span>, span: Span) -> Option<Span> {
-    Some(around.map_or(span, |around| Span { start: around.start.min(span.start), end: around.end.max(span.end) }))
+    Some(
+        around.map_or(span, |around| Span {
+            start: around.start.min(span.start),
+            end: around.end.max(span.end),
+        }),
+    )
 }
 
 impl Measured {
     pub(super) fn of(snapshot: &Snapshot, dataset: &str) -> Result<Measured> {
-        let (all, bindings) = (snapshot.select(dataset, &Filter::default()), snapshot.hot.catalog.bindings(dataset));
+        let (all, bindings) =
+            (snapshot.select(dataset, &Filter::default()), snapshot.hot.catalog.bindings(dataset));
         let (mut fields, mut entities, mut bbox) = (BTreeMap::<_, Gathered>::new(), BTreeSet::new(), None);
         for series in &all {
             let (unit, kind) = (snapshot.unit_of(dataset, &series.key), snapshot.kind_of(dataset, series));
@@ -67,23 +73,31 @@ impl Measured {
             (field.kind, field.series) = (kind, field.series + 1);
             let mut scan = snapshot.scan(Wanted::new(dataset, series, unit), Span::ALL)?;
             while let Some(part) = scan.next_part()? {
-                (field.readings, field.span) = (field.readings + part.readings() as u64, widened(field.span, part.span()));
+                (field.readings, field.span) =
+                    (field.readings + part.readings() as u64, widened(field.span, part.span()));
                 field.stats.merge(&match part {
                     Part::Stored(stored) => stored.stats(),
                     Part::Loaded(slice) => Stats::of(&slice.readings, slice.range),
                 });
             }
-            entities.extend(bindings.of_series(&series.key).flat_map(|point| &point.entities).map(|(id, _)| *id));
+            entities
+                .extend(bindings.of_series(&series.key).flat_map(|point| &point.entities).map(|(id, _)| *id));
         }
         for id in entities.into_iter().filter(|id| snapshot.grant.sees_entity(*id)) {
-            bbox = bindings.graph.locations(id, |id| snapshot.grant.sees_entity(id)).fold(bbox, BoundingBox::grown);
+            bbox = bindings
+                .graph
+                .locations(id, |id| snapshot.grant.sees_entity(id))
+                .fold(bbox, BoundingBox::grown);
         }
         if let Some(positions) = Positions::of(snapshot, dataset) {
             for alike in all.chunk_by(|a, b| a.key.tags == b.key.tags) {
-                positions.each(&alike[0].key.tags, |_, location| bbox = BoundingBox::grown(bbox, location))?;
+                positions
+                    .each(&alike[0].key.tags, |_, location| bbox = BoundingBox::grown(bbox, location))?;
             }
         }
-        let ends = |span: Option<Span>| (span.map(|span| rfc3339(span.start)), span.map(|span| rfc3339(span.end - 1)));
+        let ends = |span: Option<Span>| {
+            (span.map(|span| rfc3339(span.start)), span.map(|span| rfc3339(span.end - 1)))
+        };
         let (from, to) = ends(fields.values().filter_map(|field| field.span).fold(None, widened));
         let mut profiles = Vec::new();
         for ((field, text, _, unit), Gathered { kind, series, readings, span, stats }) in fields {
@@ -97,9 +111,20 @@ impl Measured {
                 max: figure(stats.max),
                 mean: figure(stats.sum / count),
                 stddev: figure((stats.m2 / (count - 1.0)).sqrt()),
-                kind, text, series, readings, from, to,
+                kind,
+                text,
+                series,
+                readings,
+                from,
+                to,
             });
         }
-        Ok(Measured { readings: profiles.iter().map(|profile| profile.readings).sum(), from, to, bbox, profiles })
+        Ok(Measured {
+            readings: profiles.iter().map(|profile| profile.readings).sum(),
+            from,
+            to,
+            bbox,
+            profiles,
+        })
     }
 }

@@ -36,14 +36,17 @@ pub(crate) struct Missing {
 }
 
 fn escaped(name: &str) -> String {
-    const KEPT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    const KEPT: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     percent_encoding::utf8_percent_encode(name, KEPT).to_string()
 }
 
 /// The name and the address of `Name <address>`, either of which may be missing.
 fn contact(text: &str) -> (Option<&str>, Option<&str>) {
     match text.split_once('<') {
-        Some((name, rest)) => (Some(name.trim()).filter(|name| !name.is_empty()), Some(rest.trim_end_matches('>').trim())),
+        Some((name, rest)) => {
+            (Some(name.trim()).filter(|name| !name.is_empty()), Some(rest.trim_end_matches('>').trim()))
+        }
         None if text.contains('@') && !text.contains(' ') => (None, Some(text)),
         None => (Some(text), None),
     }
@@ -53,8 +56,11 @@ impl<'a> Record<'a> {
     pub fn of(snapshot: &'a Snapshot, name: &'a str, base: &'a str) -> Result<Record<'a>> {
         snapshot.require_findable(name)?;
         let (catalog, mut dataset) = (&snapshot.hot.catalog, snapshot.dataset(name));
-        if let Some(project) = dataset.project.as_ref().and_then(|name| catalog.definitions.projects.get(name)).cloned() {
-            (dataset.publisher, dataset.licence) = (dataset.publisher.or(project.publisher), dataset.licence.or(project.licence));
+        if let Some(project) =
+            dataset.project.as_ref().and_then(|name| catalog.definitions.projects.get(name)).cloned()
+        {
+            (dataset.publisher, dataset.licence) =
+                (dataset.publisher.or(project.publisher), dataset.licence.or(project.licence));
             if dataset.contacts.is_empty() {
                 dataset.contacts = project.contacts;
             }
@@ -80,7 +86,10 @@ impl<'a> Record<'a> {
     }
 
     fn issued(&self) -> Option<String> {
-        Some(rfc3339(parse_instant(self.dataset.issued.as_ref()?, Zone::UTC, 0).ok()?)[.."2026-01-01".len()].to_owned())
+        Some(
+            rfc3339(parse_instant(self.dataset.issued.as_ref()?, Zone::UTC, 0).ok()?)[.."2026-01-01".len()]
+                .to_owned(),
+        )
     }
 
     fn period(&self) -> Option<(&str, &str)> {
@@ -94,8 +103,13 @@ impl<'a> Record<'a> {
 
     pub fn missing(&self) -> Missing {
         let it = &self.dataset;
-        let lacking = |all: &[(&'static str, bool)]| all.iter().filter(|(_, has)| !has).map(|(key, _)| *key).collect();
-        let both = [("title", it.title.is_some()), ("description", it.description.is_some()), ("publisher", it.publisher.is_some())];
+        let lacking =
+            |all: &[(&'static str, bool)]| all.iter().filter(|(_, has)| !has).map(|(key, _)| *key).collect();
+        let both = [
+            ("title", it.title.is_some()),
+            ("description", it.description.is_some()),
+            ("publisher", it.publisher.is_some()),
+        ];
         let inspire = [
             ("contacts", it.contacts.iter().any(|text| contact(text).1.is_some())),
             ("language", it.language.is_some()),

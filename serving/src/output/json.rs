@@ -1,6 +1,6 @@
 //! `{"series": [{"dataset", "field", "tags", "unit", "time": [...], COLUMN: [...]}]}`
 
-use weir_core::reading::{Readings, Value};
+use weir_core::reading::{Quality, Reading, Readings, Value};
 use weir_store::scan::Slice;
 
 use super::{Head, Output, Shape, Spool, Times};
@@ -17,6 +17,17 @@ pub(super) struct Json<'a> {
 
 pub(super) fn put_text(out: &mut Spool, text: Option<&str>) {
     serde_json::to_writer(&mut out.bytes, &text).expect("writing to memory cannot fail");
+}
+
+#[inline]
+fn put_value(out: &mut Spool, value: Value) {
+    match value {
+        Value::Float(number) => out.put_float(number, "null"),
+        Value::Integer(number) => out.put_integer(number),
+        Value::Unsigned(number) => out.put_integer(number),
+        Value::Boolean(truth) => out.put(if truth { "true" } else { "false" }),
+        Value::Text(text) => put_text(out, Some(&text)),
+    }
 }
 
 fn put_list<T>(
@@ -87,13 +98,7 @@ impl Output for Json<'_> {
             self.times.put(out, readings.times()[index], "\"")
         })?;
         put_list(self.out, "value", all(), |out, (readings, index): (&Readings, usize)| {
-            match readings.value(index) {
-                Value::Float(number) => out.put_float(number, "null"),
-                Value::Integer(number) => out.put_integer(number),
-                Value::Unsigned(number) => out.put_integer(number),
-                Value::Boolean(truth) => out.put(if truth { "true" } else { "false" }),
-                Value::Text(text) => put_text(out, Some(&text)),
-            }
+            put_value(out, readings.value(index))
         })?;
         if !slices.iter().all(|slice| slice.readings.all_good(slice.range.clone())) {
             put_list(self.out, "quality", all(), |out, (readings, index)| {
@@ -102,6 +107,20 @@ impl Output for Json<'_> {
         }
         self.out.put("}");
         Ok(())
+    }
+
+    fn reading(&mut self, head: Head, reading: Reading) -> Result<()> {
+        self.open(head);
+        self.out.put(",\"time\":[");
+        self.times.put(self.out, reading.time, "\"");
+        self.out.put("],\"value\":[");
+        put_value(self.out, reading.value);
+        if reading.quality != Quality::Good {
+            self.out.put("],\"quality\":[");
+            put_text(self.out, Some(reading.quality.name()));
+        }
+        self.out.put("]}");
+        self.out.pass_on()
     }
 
     fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()> {

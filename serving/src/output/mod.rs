@@ -7,7 +7,7 @@ mod table;
 mod values;
 
 use weir_core::curve::Flags;
-use weir_core::reading::ValueType;
+use weir_core::reading::{Reading, Readings, ValueType};
 use weir_core::tags::Tags;
 use weir_core::time::{DAY, Nanos, Precision, SECOND, rfc3339};
 use weir_store::scan::Slice;
@@ -98,6 +98,10 @@ fn flag_text(flags: Flags) -> String {
 pub(crate) trait Output {
     fn begin(&mut self, shape: &Shape) -> Result<()>;
     fn readings(&mut self, head: Head, next: &mut dyn FnMut() -> Result<Option<Slice>>) -> Result<()>;
+    fn reading(&mut self, head: Head, reading: Reading) -> Result<()> {
+        let mut only = Slice::of(Readings::from_iter([reading]), None);
+        self.readings(head, &mut || Ok(only.take()))
+    }
     fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()>;
     fn end(&mut self) -> Result<()>;
 }

@@ -109,7 +109,10 @@ impl Aggregate {
 
     /// Whether it adds amounts up, so that a sub-meter could count twice.
     pub fn is_total(self) -> bool {
-        matches!(self, Aggregate::Sum | Aggregate::Curve(Figure::Consumption | Figure::Integral | Figure::Balance))
+        matches!(
+            self,
+            Aggregate::Sum | Aggregate::Curve(Figure::Consumption | Figure::Integral | Figure::Balance)
+        )
     }
 
     pub fn is_curve(self) -> bool {

@@ -34,12 +34,18 @@ pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &m
         for meter in &meters {
             let kind = snapshot.kind_of(&dataset, &meter.series);
             let tallies = curves::tallies(snapshot, meter.wanted(&dataset, unit), kind, None, edges)?;
-            for (((tally, width), bucket), covered) in tallies.into_iter().zip(&mut *buckets).zip(&mut covered) {
+            for (((tally, width), bucket), covered) in
+                tallies.into_iter().zip(&mut *buckets).zip(&mut covered)
+            {
                 bucket.submetered += tally.amount;
                 *covered = (covered.0 + tally.covered as f64, covered.1.max(width - tally.covered as f64));
             }
         }
-        let name = if snapshot.grant.sees_entity(child) { bindings.graph.name(child).clone() } else { UNSEEN.into() };
+        let name = if snapshot.grant.sees_entity(child) {
+            bindings.graph.name(child).clone()
+        } else {
+            UNSEEN.into()
+        };
         for ((bucket, (parent, width)), (known, silent)) in buckets.iter_mut().zip(expected).zip(covered) {
             let (parent, slack) = (parent.covered as f64, SLACK * width);
             if parent > 0.0 && (known == 0.0 || known + slack < parent || silent > width - parent + slack) {
@@ -51,7 +57,12 @@ pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &m
 }
 
 /// A sub-meter's series of the parent's field, or else of the one field that is a meter of the same quantity.
-fn meters_of(task: Task, parent: &Member, child: EntityId, periods: Periods) -> Result<(String, Vec<Member>)> {
+fn meters_of(
+    task: Task,
+    parent: &Member,
+    child: EntityId,
+    periods: Periods,
+) -> Result<(String, Vec<Member>)> {
     let Task { snapshot, plan, group, .. } = task;
     let reached = Reached::from([(child, periods)]);
     let select = |dataset: &str, filter: &Filter| {
@@ -66,17 +77,25 @@ fn meters_of(task: Task, parent: &Member, child: EntityId, periods: Periods) -> 
         });
         (dataset.to_owned(), meters)
     };
-    let alike = select(&plan.dataset, &Filter { fields: vec![parent.series.key.field.to_string()], ..Filter::default() });
+    let alike = select(
+        &plan.dataset,
+        &Filter { fields: vec![parent.series.key.field.to_string()], ..Filter::default() },
+    );
     if !alike.1.is_empty() {
         return Ok(alike);
     }
-    let mut others: Vec<_> = snapshot.datasets().iter().map(|dataset| select(dataset, &Filter::default())).collect();
+    let mut others: Vec<_> =
+        snapshot.datasets().iter().map(|dataset| select(dataset, &Filter::default())).collect();
     others.retain(|(_, meters)| !meters.is_empty());
-    let mut fields = others.iter().flat_map(|(dataset, all)| all.iter().map(move |it| format!("{dataset}.{}", it.series.key.field)));
+    let mut fields = others
+        .iter()
+        .flat_map(|(dataset, all)| all.iter().map(move |it| format!("{dataset}.{}", it.series.key.field)));
     if let Some(first) = fields.next()
         && let Some(second) = fields.find(|field| *field != first)
     {
-        return Err(Error::Invalid(format!("balance: a sub-meter has both {first} and {second}; bind only one of them to it")));
+        return Err(Error::Invalid(format!(
+            "balance: a sub-meter has both {first} and {second}; bind only one of them to it"
+        )));
     }
     Ok(others.pop().unwrap_or(alike))
 }

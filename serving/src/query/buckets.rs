@@ -79,7 +79,9 @@ impl Task<'_> {
             .map(|((_, aggregate), factor)| aggregate.column(text, gathered, pooled, *factor))
             .collect();
         for (column, (_, aggregate)) in columns.iter_mut().zip(&self.query.aggregates) {
-            if let (Column::Numbers(totals), true) = (column, aggregate.is_total() && self.query.per.is_some()) {
+            if let (Column::Numbers(totals), true) =
+                (column, aggregate.is_total() && self.query.per.is_some())
+            {
                 totals.iter_mut().for_each(|total| *total /= self.group.per);
             }
         }
@@ -88,7 +90,8 @@ impl Task<'_> {
             columns.push(Column::Flags(pooled.iter().map(|bucket| bucket.flags).collect()));
         }
         if self.query.asks_balance() {
-            let names = |bucket: &Pooled| (!bucket.missing.is_empty()).then(|| bucket.missing.join(",").into());
+            let names =
+                |bucket: &Pooled| (!bucket.missing.is_empty()).then(|| bucket.missing.join(",").into());
             columns.push(Column::Texts(pooled.iter().map(names).collect()));
         }
         columns

@@ -68,7 +68,11 @@ impl Pooled {
     }
 }
 
-pub(super) fn behaviour(snapshot: &Snapshot, Wanted { dataset, series, .. }: Wanted, kind: Kind) -> Behaviour {
+pub(super) fn behaviour(
+    snapshot: &Snapshot,
+    Wanted { dataset, series, .. }: Wanted,
+    kind: Kind,
+) -> Behaviour {
     let catalog = &snapshot.hot.catalog;
     catalog.settings(dataset, &series.key).behaviour(kind, &series.key.tags, catalog.zone(dataset))
 }
@@ -79,7 +83,13 @@ pub(super) fn walk(task: Task, member: &Member, edges: &[Nanos]) -> Result<Vec<(
     tallies(task.snapshot, wanted, task.group.kind, task.query.base, edges)
 }
 
-pub(super) fn tallies(snapshot: &Snapshot, wanted: Wanted, kind: Kind, base: Option<f64>, edges: &[Nanos]) -> Result<Vec<(Tally, f64)>> {
+pub(super) fn tallies(
+    snapshot: &Snapshot,
+    wanted: Wanted,
+    kind: Kind,
+    base: Option<f64>,
+    edges: &[Nanos],
+) -> Result<Vec<(Tally, f64)>> {
     // The curve is walked whole and cut where the series comes or goes, so nothing is lost at the cut.
     let whole = Span { start: edges[0], end: edges[edges.len() - 1] };
     let mut cuts = edges.to_vec();
@@ -90,8 +100,10 @@ pub(super) fn tallies(snapshot: &Snapshot, wanted: Wanted, kind: Kind, base: Opt
     }
     // A meter is walked in its own unit, which its settings are in.
     let own = snapshot.unit_of(wanted.dataset, &wanted.series.key).filter(|_| kind.is_meter());
-    let change = own.zip(wanted.unit).map_or(Ok(None), |(from, to)| conversion(from, to)).map_err(Error::Invalid)?;
-    let pieces = walk_whole(snapshot, Wanted { unit: own.or(wanted.unit), ..wanted }, kind, Ledger::new(&cuts, base))?;
+    let change =
+        own.zip(wanted.unit).map_or(Ok(None), |(from, to)| conversion(from, to)).map_err(Error::Invalid)?;
+    let pieces =
+        walk_whole(snapshot, Wanted { unit: own.or(wanted.unit), ..wanted }, kind, Ledger::new(&cuts, base))?;
     let (mut buckets, mut bucket) = (vec![(Tally::default(), 0.0); edges.len() - 1], 0);
     for (mut piece, ends) in pieces.into_iter().zip(cuts.windows(2)) {
         if wanted.during.is_none_or(|during| during.contains(ends[0])) {

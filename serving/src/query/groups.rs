@@ -55,7 +55,9 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
         Placed { tags: query.by.as_ref().map_or_else(|| own.clone(), |keys| own.only(keys)), entity, member }
     };
     let mut placed: Vec<Placed> = selected.into_iter().map(place).collect();
-    for kind in query.by_entity.iter().take_while(|_| !snapshot.hot.catalog.bindings(dataset).points().is_empty()) {
+    for kind in
+        query.by_entity.iter().take_while(|_| !snapshot.hot.catalog.bindings(dataset).points().is_empty())
+    {
         placed = by_entity(snapshot, query, dataset, kind, placed)?;
     }
     if snapshot.hot.catalog.bindings(dataset).points().is_empty() && !query.by_entity.is_empty() {
@@ -65,8 +67,10 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
         let (one, other) = (&a.member.series.key, &b.member.series.key);
         (&one.field, &a.tags, one.text).cmp(&(&other.field, &b.tags, other.text))
     });
-    let lengths: Vec<usize> =
-        placed.chunk_by(|a, b| a.member.series.key.field == b.member.series.key.field).map(<[_]>::len).collect();
+    let lengths: Vec<usize> = placed
+        .chunk_by(|a, b| a.member.series.key.field == b.member.series.key.field)
+        .map(<[_]>::len)
+        .collect();
     let (mut groups, mut passed_over, mut placed) = (Vec::new(), None, placed.into_iter());
     for length in lengths {
         match add_field(snapshot, query, dataset, placed.by_ref().take(length).collect(), &mut groups)? {
@@ -75,7 +79,9 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
         }
     }
     if query.by.is_some() && query.asks(Aggregate::is_total) {
-        groups.iter_mut().for_each(|group| keep_top_meters(snapshot.hot.catalog.bindings(dataset), &mut group.members));
+        groups
+            .iter_mut()
+            .for_each(|group| keep_top_meters(snapshot.hot.catalog.bindings(dataset), &mut group.members));
     }
     match passed_over {
         Some(fault) if groups.is_empty() && !query.datasets.is_empty() => Err(Error::Invalid(fault)),
@@ -84,7 +90,13 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
 }
 
 /// Adds the groups of one field. Says why, if none of its series can give what is asked for.
-fn add_field(snapshot: &Snapshot, query: &Query, dataset: &str, field: Vec<Placed>, groups: &mut Vec<Group>) -> Result<Option<String>> {
+fn add_field(
+    snapshot: &Snapshot,
+    query: &Query,
+    dataset: &str,
+    field: Vec<Placed>,
+    groups: &mut Vec<Group>,
+) -> Result<Option<String>> {
     let (name, before) = (field[0].member.series.key.field.clone(), groups.len());
     let series = field.iter().map(|placed| &placed.member.series);
     let usual = if query.asks_curve() { snapshot.kind(dataset, &name, series) } else { Kind::Sample };
@@ -92,7 +104,8 @@ fn add_field(snapshot: &Snapshot, query: &Query, dataset: &str, field: Vec<Place
     let mut known: Vec<(_, Arc<Units>)> = Vec::new();
     for Placed { tags, entity, member } in field {
         let key = &member.series.key;
-        let own = (bindings.has_settings() && query.asks_curve()).then(|| snapshot.hot.catalog.settings(dataset, key).kind);
+        let own = (bindings.has_settings() && query.asks_curve())
+            .then(|| snapshot.hot.catalog.settings(dataset, key).kind);
         let sort = (own.flatten().unwrap_or(usual), bindings.unit(key), key.text);
         if let Some(unfit) = unfit(query, dataset, &name, sort.0) {
             fault.get_or_insert(unfit);
@@ -104,12 +117,19 @@ fn add_field(snapshot: &Snapshot, query: &Query, dataset: &str, field: Vec<Place
         let (_, units) = known.iter().find(|(other, _)| *other == sort).expect("just added");
         // Points may give the series of a field kinds and units of their own, and those never pool.
         let alike = |group: &&mut Group| {
-            (group.kind, &group.units.readings, group.members[0].series.key.text) == (sort.0, &units.readings, sort.2)
+            (group.kind, &group.units.readings, group.members[0].series.key.text)
+                == (sort.0, &units.readings, sort.2)
         };
-        match groups[before..].iter_mut().rev().take_while(|group| query.by.is_some() && group.tags == tags).find(alike) {
+        match groups[before..]
+            .iter_mut()
+            .rev()
+            .take_while(|group| query.by.is_some() && group.tags == tags)
+            .find(alike)
+        {
             Some(group) => group.members.push(member),
             None => {
-                let per = query.per.as_ref().map_or(1.0, |attribute| attribute_of(snapshot, entity, attribute));
+                let per =
+                    query.per.as_ref().map_or(1.0, |attribute| attribute_of(snapshot, entity, attribute));
                 groups.push(Group { tags, kind: sort.0, units: units.clone(), per, members: vec![member] });
             }
         }
@@ -119,29 +139,44 @@ fn add_field(snapshot: &Snapshot, query: &Query, dataset: &str, field: Vec<Place
 
 fn attribute_of(snapshot: &Snapshot, entity: Option<EntityId>, attribute: &str) -> f64 {
     let catalog = &snapshot.hot.catalog;
-    let value = entity.and_then(|id| catalog.definitions.entities[&**catalog.graph().name(id)].attributes.get(attribute));
+    let value = entity
+        .and_then(|id| catalog.definitions.entities[&**catalog.graph().name(id)].attributes.get(attribute));
     value.and_then(|value| value.as_f64()).filter(|value| *value > 0.0).unwrap_or(f64::NAN)
 }
 
 /// Refuses a grouping or a divisor that no entity has.
 pub(super) fn check(snapshot: &Snapshot, query: &Query) -> Result<()> {
-    let entities = || snapshot.entity_names().map(|(_, name)| &snapshot.hot.catalog.definitions.entities[name]);
+    let entities =
+        || snapshot.entity_names().map(|(_, name)| &snapshot.hot.catalog.definitions.entities[name]);
     if let Some(kind) = query.by_entity.iter().find(|kind| !entities().any(|entity| entity.is_a(kind))) {
         let kinds: BTreeSet<&str> = entities().filter_map(|entity| entity.kind.as_deref()).collect();
         return Err(Error::Invalid(format!("by: no entity is of type {kind:?}; {}", remedy(kind, kinds))));
     }
-    let numbers = || entities().flat_map(|entity| &entity.attributes).filter(|it| it.1.is_number()).map(|it| &**it.0);
+    let numbers =
+        || entities().flat_map(|entity| &entity.attributes).filter(|it| it.1.is_number()).map(|it| &**it.0);
     match query.per.as_ref().filter(|per| !numbers().any(|name| name == *per)) {
-        Some(per) => Err(Error::Invalid(format!("per: no entity has a number {per:?}; {}", remedy(per, BTreeSet::from_iter(numbers()))))),
+        Some(per) => Err(Error::Invalid(format!(
+            "per: no entity has a number {per:?}; {}",
+            remedy(per, BTreeSet::from_iter(numbers()))
+        ))),
         None => Ok(()),
     }
 }
 
 /// Puts each series in every entity of a type that it has been in, for as long as it was.
-fn by_entity(snapshot: &Snapshot, query: &Query, dataset: &str, kind: &str, all: Vec<Placed>) -> Result<Vec<Placed>> {
-    let (catalog, mut holders) = (&snapshot.hot.catalog, HashMap::<EntityId, Vec<(EntityId, Periods)>>::new());
+fn by_entity(
+    snapshot: &Snapshot,
+    query: &Query,
+    dataset: &str,
+    kind: &str,
+    all: Vec<Placed>,
+) -> Result<Vec<Placed>> {
+    let (catalog, mut holders) =
+        (&snapshot.hot.catalog, HashMap::<EntityId, Vec<(EntityId, Periods)>>::new());
     let bindings = catalog.bindings(dataset);
-    for (holder, _) in snapshot.entity_names().filter(|(_, name)| catalog.definitions.entities[*name].is_a(kind)) {
+    for (holder, _) in
+        snapshot.entity_names().filter(|(_, name)| catalog.definitions.entities[*name].is_a(kind))
+    {
         snapshot.check()?;
         for (id, periods) in bindings.graph.within([holder], query.selector.follow_feeds) {
             holders.entry(id).or_default().push((holder, periods));
@@ -159,7 +194,8 @@ fn by_entity(snapshot: &Snapshot, query: &Query, dataset: &str, kind: &str, all:
         for (holder, periods) in inside {
             let mut member = member.clone();
             if member.narrow(&periods) {
-                let tags = tags.with([(label.as_str(), &**bindings.graph.name(holder))]).map_err(Error::Invalid)?;
+                let tags =
+                    tags.with([(label.as_str(), &**bindings.graph.name(holder))]).map_err(Error::Invalid)?;
                 split.push(Placed { tags, entity: Some(holder), member });
             }
         }
@@ -180,7 +216,9 @@ fn keep_top_meters(bindings: &Bindings, members: &mut Vec<Member>) {
         let mut counted = Periods::default();
         for (id, bound) in &own {
             let above = bindings.graph.beyond(*id, Relation::SubmeterOf, true);
-            for (parent, periods) in above.iter().filter(|(parent, _)| own.iter().all(|(id, _)| id != *parent)) {
+            for (parent, periods) in
+                above.iter().filter(|(parent, _)| own.iter().all(|(id, _)| id != *parent))
+            {
                 present.get(parent).map(|there| counted.add(&periods.and(there).and(bound)));
             }
         }
@@ -202,4 +240,3 @@ fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String
         })
     }
 }
-

@@ -16,7 +16,6 @@ mod shape;
 mod table;
 mod units;
 
-use weir_core::reading::Readings;
 use weir_core::time::Nanos;
 use weir_store::scan::Slice;
 
@@ -30,7 +29,7 @@ use buckets::Task;
 use gather::Detail;
 pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
-pub(crate) use select::{Member, Selector};
+pub(crate) use select::Selector;
 pub use table::SeriesTable;
 
 /// How many buckets are held while groups are worked on side by side.
@@ -121,8 +120,7 @@ pub(crate) fn latest(snapshot: &Snapshot, query: &Query, output: &mut dyn Output
     let quality = found.iter().any(|(_, reading)| reading.quality != Default::default());
     output.begin(&shape::of(snapshot, query, &plans, quality))?;
     for (head, reading) in found {
-        let mut only = Slice::of(Readings::from_iter([reading]), None);
-        output.readings(head, &mut || Ok(only.take()))?;
+        output.reading(head, reading)?;
     }
     output.end()
 }

@@ -236,7 +236,8 @@ impl Query {
             |name| params.one(name, |text| parse_instant(text, Zone::UTC, 0).map(|_| text.to_owned()));
         let aggregate =
             |name: String| Aggregate::parse(&name).map(|aggregate| (name, aggregate)).map_err(Error::Invalid);
-        let (by_entity, by): (Vec<_>, Vec<_>) = params.list("by").into_iter().partition(|by| by.starts_with("entity."));
+        let (by_entity, by): (Vec<_>, Vec<_>) =
+            params.list("by").into_iter().partition(|by| by.starts_with("entity."));
         let query = Query {
             datasets: params.all("dataset"),
             filter: params.filter(),
@@ -296,7 +297,10 @@ impl Query {
             _ if self.per.is_some() && self.by_entity.is_empty() && self.selector.entities.len() != 1 => {
                 "per needs the entity to divide by; give one entity, or by=entity.TYPE".to_owned()
             }
-            _ if self.selector.follow_feeds && self.selector.entities.is_empty() && self.by_entity.is_empty() => {
+            _ if self.selector.follow_feeds
+                && self.selector.entities.is_empty()
+                && self.by_entity.is_empty() =>
+            {
                 "follow starts from an entity; add entity, or by=entity.TYPE".to_owned()
             }
             _ if degree_days && self.base.is_none() => {

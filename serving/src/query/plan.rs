@@ -75,18 +75,24 @@ impl Plan {
         let mut span = self.span;
         if span.end == Nanos::MAX {
             let mut last = None;
-            for (group, member) in self.groups.iter().flat_map(|group| group.members.iter().map(move |it| (group, it))) {
+            for (group, member) in
+                self.groups.iter().flat_map(|group| group.members.iter().map(move |it| (group, it)))
+            {
                 let wanted = member.wanted(&self.dataset, None);
                 let Some(newest) = snapshot.latest(wanted)? else { continue };
-                let lasts = match query.asks_curve().then(|| curves::behaviour(snapshot, wanted, group.kind)) {
+                let lasts = match query.asks_curve().then(|| curves::behaviour(snapshot, wanted, group.kind))
+                {
                     Some(Behaviour::Interval { duration }) if newest.duration == 0 => duration,
                     Some(Behaviour::Interval { .. }) => newest.duration,
                     _ => 0,
                 };
                 let end = newest.time.saturating_add(lasts.max(1));
                 // A meter that has moved away was in use here until it moved.
-                let moved = member.during.as_ref().and_then(|during| during.spans().last()).map(|span| span.end);
-                let goes_on = |moved: &Nanos| snapshot.newest(&self.dataset, &member.series).is_some_and(|it| it.0.time >= *moved);
+                let moved =
+                    member.during.as_ref().and_then(|during| during.spans().last()).map(|span| span.end);
+                let goes_on = |moved: &Nanos| {
+                    snapshot.newest(&self.dataset, &member.series).is_some_and(|it| it.0.time >= *moved)
+                };
                 last = last.max(Some(moved.filter(goes_on).unwrap_or(end)));
             }
             span.end = last.unwrap_or(0);
@@ -94,9 +100,13 @@ impl Plan {
         if span.start == Nanos::MIN {
             span.start = span.end;
             for member in members() {
-                let scan = snapshot.scan_for_curve(member.wanted(&self.dataset, None), Span { end: span.start, ..Span::ALL })?;
+                let scan = snapshot.scan_for_curve(
+                    member.wanted(&self.dataset, None),
+                    Span { end: span.start, ..Span::ALL },
+                )?;
                 let joined = member.during.as_ref().map_or(Nanos::MIN, |during| during.spans()[0].start);
-                span.start = scan.parts().map(|part| part.span().start.max(joined)).fold(span.start, Nanos::min);
+                span.start =
+                    scan.parts().map(|part| part.span().start.max(joined)).fold(span.start, Nanos::min);
             }
         }
         // With no reading after `from`, the answer is still a bucket that says so.

@@ -67,12 +67,14 @@ impl Selector {
     }
 
     pub fn takes_class(&self, class: Option<&str>) -> bool {
-        self.classes.is_empty() || class.is_some_and(|own| self.classes.iter().any(|class| same_word(class, own)))
+        self.classes.is_empty()
+            || class.is_some_and(|own| self.classes.iter().any(|class| same_word(class, own)))
     }
 
     /// The entities that `entity` takes in, with dates as a dataset reads them. `None` if none is named.
     pub fn reached(&self, snapshot: &Snapshot, dataset: &str) -> Result<Option<Reached>> {
-        let ids: Vec<_> = self.entities.iter().map(|name| snapshot.require_entity(name)).collect::<Result<_>>()?;
+        let ids: Vec<_> =
+            self.entities.iter().map(|name| snapshot.require_entity(name)).collect::<Result<_>>()?;
         let graph = &snapshot.hot.catalog.bindings(dataset).graph;
         Ok((!ids.is_empty()).then(|| graph.within(ids, self.follow_feeds)))
     }
@@ -85,7 +87,11 @@ impl Selector {
         for class in &self.classes {
             if !classes().any(|(name, own)| same_word(class, own) && snapshot.sees_point(name)) {
                 let seen = classes().filter(|(name, _)| snapshot.sees_point(name)).map(|(_, class)| class);
-                return Err(snapshot.unknown("point of class", class, std::collections::BTreeSet::from_iter(seen)));
+                return Err(snapshot.unknown(
+                    "point of class",
+                    class,
+                    std::collections::BTreeSet::from_iter(seen),
+                ));
             }
         }
         Ok(())
@@ -99,22 +105,30 @@ impl Selector {
             None => (None, None),
         };
         let mut members = if self.names_points() {
-            let names: Vec<&str> = self.points.iter().map(|name| snapshot.require_point(name)).collect::<Result<_>>()?;
+            let names: Vec<&str> =
+                self.points.iter().map(|name| snapshot.require_point(name)).collect::<Result<_>>()?;
             let wanted = |point: &Bound| {
-                self.takes_class(point.class.as_deref()) && (names.is_empty() || names.contains(&point.name.as_str()))
+                self.takes_class(point.class.as_deref())
+                    && (names.is_empty() || names.contains(&point.name.as_str()))
             };
             bound(snapshot, dataset, filter, self.reached(snapshot, dataset)?.as_ref(), wanted)
         } else if boxed.is_some() && positions.is_none() {
             bound(snapshot, dataset, filter, boxed.as_ref(), |_| true)
         } else {
-            let member = |series: Series| Member { during: snapshot.permitted(dataset, &series.key), series, former: Vec::new() };
+            let member = |series: Series| Member {
+                during: snapshot.permitted(dataset, &series.key),
+                series,
+                former: Vec::new(),
+            };
             snapshot.select(dataset, filter).into_iter().map(member).collect()
         };
         if let Some((area, boxed)) = self.bbox.zip(boxed) {
             let (mut kept, mut last): (_, Option<(Tags, Option<Periods>)>) = (Vec::new(), None);
             for mut member in members {
                 let tags = &member.series.key.tags;
-                if let Some(positions) = positions.as_ref().filter(|_| last.as_ref().is_none_or(|last| last.0 != *tags)) {
+                if let Some(positions) =
+                    positions.as_ref().filter(|_| last.as_ref().is_none_or(|last| last.0 != *tags))
+                {
                     last = Some((tags.clone(), positions.inside(tags, area)?));
                 }
                 let own = last.as_ref().and_then(|last| last.1.clone());
@@ -148,13 +162,18 @@ pub(super) fn bound(
         });
         for filter in point.filters.iter().filter_map(|own| own.and(filter)) {
             for series in snapshot.engine.deep.registry().read().select(dataset, &filter) {
-                found.entry(series.key.clone()).or_insert_with(|| (series, Periods::default())).1.add(&periods);
+                found
+                    .entry(series.key.clone())
+                    .or_insert_with(|| (series, Periods::default()))
+                    .1
+                    .add(&periods);
             }
         }
     }
     let member = |(series, periods): (Series, Periods)| {
         snapshot.newest(dataset, &series)?;
-        let mut member = Member { during: snapshot.permitted(dataset, &series.key), series, former: Vec::new() };
+        let mut member =
+            Member { during: snapshot.permitted(dataset, &series.key), series, former: Vec::new() };
         member.narrow(&periods).then_some(member)
     };
     found.into_values().filter_map(member).collect()
@@ -166,8 +185,10 @@ pub(super) fn join_renamed(snapshot: &Snapshot, dataset: &str, members: &mut Vec
     for member in members.iter_mut() {
         let key = &member.series.key;
         let earlier = bindings.of_series(key).flat_map(|point| point.earlier(key));
-        let permitted = earlier.filter(|old| snapshot.permitted(dataset, old) == snapshot.permitted(dataset, key));
-        member.former = permitted.filter_map(|old| snapshot.engine.deep.registry().read().find(dataset, &old)).collect();
+        let permitted =
+            earlier.filter(|old| snapshot.permitted(dataset, old) == snapshot.permitted(dataset, key));
+        member.former =
+            permitted.filter_map(|old| snapshot.engine.deep.registry().read().find(dataset, &old)).collect();
         joined.extend(member.former.iter().map(|series| series.slot));
     }
     members.retain(|member| !joined.contains(&member.series.slot) || !member.former.is_empty());

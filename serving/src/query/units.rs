@@ -34,7 +34,8 @@ impl Units {
             return Ok(Units { factors: vec![1.0; query.aggregates.len()], ..Units::default() });
         }
         let (field, meter) = (&series.key.field, kind.is_meter());
-        let own = snapshot.unit_of(dataset, &series.key).map(Unit::parse).transpose().map_err(Error::Invalid)?;
+        let own =
+            snapshot.unit_of(dataset, &series.key).map(Unit::parse).transpose().map_err(Error::Invalid)?;
         // A difference, such as a meter's use, is stretched and never shifted.
         let in_asked = |(unit, factor): (Option<Unit>, f64)| {
             let asked = query
@@ -71,7 +72,9 @@ impl Units {
             .filter(|((_, aggregate), _)| *aggregate != Aggregate::Count)
             .filter_map(|((aggregate, figure), (unit, _))| {
                 let per = query.per.as_deref().filter(|_| figure.is_total());
-                let per = per.map_or(String::new(), |per| format!("/{}", if per.ends_with("_m2") { "m2" } else { per }));
+                let per = per.map_or(String::new(), |per| {
+                    format!("/{}", if per.ends_with("_m2") { "m2" } else { per })
+                });
                 Some((aggregate.clone(), name(unit)? + &per))
             })
             .collect();

@@ -56,13 +56,18 @@ impl Ask {
             return Err(Error::Invalid(format!("kind: {kind:?} is not known; {}", remedy(kind, KINDS))));
         }
         let instant = |name| params.one(name, |text| parse_instant(text, Zone::UTC, now));
-        let span = Span { start: instant("from")?.unwrap_or(Nanos::MIN), end: instant("to")?.unwrap_or(Nanos::MAX) };
+        let span =
+            Span { start: instant("from")?.unwrap_or(Nanos::MIN), end: instant("to")?.unwrap_or(Nanos::MAX) };
         if span.start > span.end {
             return Err(Error::Invalid("from is after to; swap them".to_owned()));
         }
         Ok(Ask {
             text: params.text("q")?.unwrap_or_default(),
-            facets: FACETS.into_iter().map(|facet| (facet, params.all(facet))).filter(|it| !it.1.is_empty()).collect(),
+            facets: FACETS
+                .into_iter()
+                .map(|facet| (facet, params.all(facet)))
+                .filter(|it| !it.1.is_empty())
+                .collect(),
             bbox: params.one("bbox", BoundingBox::parse)?,
             span: Some(span).filter(|span| *span != Span::ALL),
             offset: params.number("offset", 0..=100_000)?.unwrap_or(0),

@@ -49,13 +49,21 @@ pub(super) fn nth_series(snapshot: &Snapshot, index: usize) -> (Arc<str>, Series
 impl Indexes {
     pub(super) fn things(&self, snapshot: &Snapshot) -> Arc<Things> {
         let (catalog, mut things) = (&snapshot.hot.catalog, self.things.lock());
-        let mut datasets: BTreeSet<String> = snapshot.engine.deep.registry().read().datasets().map(str::to_owned).collect();
+        let mut datasets: BTreeSet<String> =
+            snapshot.engine.deep.registry().read().datasets().map(str::to_owned).collect();
         let of = Some((catalog.version(), datasets.len()));
         if things.of != of {
             datasets.extend(catalog.datasets().map(str::to_owned));
-            let entities = catalog.definitions.entities.keys().cloned().enumerate().map(|(id, name)| Thing::Entity(id, name));
+            let entities = catalog
+                .definitions
+                .entities
+                .keys()
+                .cloned()
+                .enumerate()
+                .map(|(id, name)| Thing::Entity(id, name));
             let points = catalog.definitions.points.keys().cloned().map(Thing::Point);
-            let all: Vec<Thing> = datasets.into_iter().map(Thing::Dataset).chain(entities).chain(points).collect();
+            let all: Vec<Thing> =
+                datasets.into_iter().map(Thing::Dataset).chain(entities).chain(points).collect();
             let mut words = WordIndex::default();
             words.grow(all.len(), |index| all[index].describe(catalog));
             *things = Arc::new(Things { of, all, words });
@@ -73,13 +81,18 @@ impl Indexes {
         words.grow(count, |index| {
             let (dataset, Series { key, .. }) = nth_series(snapshot, index);
             if index == field_of.len() {
-                field_of.push(*places.entry((dataset.clone(), key.field.clone())).or_insert_with_key(|field| {
-                    fields.push(field.clone());
-                    fields.len() as u32 - 1
-                }));
+                field_of.push(*places.entry((dataset.clone(), key.field.clone())).or_insert_with_key(
+                    |field| {
+                        fields.push(field.clone());
+                        fields.len() as u32 - 1
+                    },
+                ));
             }
             let (keys, values): (Vec<_>, Vec<_>) = key.tags.iter().unzip();
-            Described { name: format!("{} {}", values.join(" "), key.field), about: format!("{dataset} {}", keys.join(" ")) }
+            Described {
+                name: format!("{} {}", values.join(" "), key.field),
+                about: format!("{dataset} {}", keys.join(" ")),
+            }
         });
         RwLockWriteGuard::downgrade(series)
     }
@@ -92,7 +105,8 @@ fn joined<'a>(parts: impl IntoIterator<Item = &'a String>) -> String {
 /// The names and titles of these entities and of all that they are part of.
 fn places(catalog: &Catalog, links: &Links) -> String {
     let (graph, entities) = (catalog.graph(), &catalog.definitions.entities);
-    let above = graph.above(links.0.iter().filter_map(|link| Some((graph.id(&link.entity)?, Periods::always()))));
+    let above =
+        graph.above(links.0.iter().filter_map(|link| Some((graph.id(&link.entity)?, Periods::always()))));
     let all = above.into_keys().filter_map(|id| entities.get_key_value(&**graph.name(id)));
     joined(all.flat_map(|(name, entity)| [name].into_iter().chain(&entity.title)))
 }
@@ -112,20 +126,26 @@ impl Thing {
         match self {
             Thing::Dataset(name) => {
                 let it = definitions.datasets.get(name).cloned().unwrap_or_default();
-                let texts = [&it.description, &it.project, &it.publisher, &it.lineage, &it.topic].into_iter().flatten();
+                let texts = [&it.description, &it.project, &it.publisher, &it.lineage, &it.topic]
+                    .into_iter()
+                    .flatten();
                 let name = joined([name].into_iter().chain(&it.title).chain(&it.keywords));
                 Described { name, about: joined(texts.chain(&it.themes)) }
             }
             Thing::Entity(_, name) => {
                 let it = &definitions.entities[name];
                 let attributes: Vec<String> = it.attributes.values().map(ToString::to_string).collect();
-                let about = joined(it.kind.iter().chain(&it.description).chain(&attributes)) + &places(catalog, &it.part_of);
+                let about = joined(it.kind.iter().chain(&it.description).chain(&attributes))
+                    + &places(catalog, &it.part_of);
                 Described { name: joined([name].into_iter().chain(&it.title)), about }
             }
             Thing::Point(name) => {
                 let it = &definitions.points[name];
                 let former: Vec<String> = it.former_names().map(str::to_owned).collect();
-                let texts = [&it.class, &it.dataset, &it.field, &it.unit].into_iter().flatten().chain(it.tags.values());
+                let texts = [&it.class, &it.dataset, &it.field, &it.unit]
+                    .into_iter()
+                    .flatten()
+                    .chain(it.tags.values());
                 let about = joined(texts.chain(&former)) + &places(catalog, &it.entity);
                 Described { name: joined([name].into_iter().chain(&it.title)), about }
             }

@@ -41,20 +41,29 @@ impl<'a> Judge<'a> {
         let labels = || {
             let mut labels = Labels::from([("dataset", name.to_owned())]);
             if let Some(dataset) = catalog.definitions.datasets.get(name) {
-                let project = dataset.project.as_ref().and_then(|name| catalog.definitions.projects.get(name));
+                let project =
+                    dataset.project.as_ref().and_then(|name| catalog.definitions.projects.get(name));
                 let licence = dataset.licence.clone().or_else(|| project?.licence.clone());
                 labels.extend(dataset.project.clone().map(|project| ("project", project)));
                 labels.extend(licence.map(|licence| ("licence", licence)));
                 labels.extend(dataset.keywords.iter().map(|keyword| ("keyword", keyword.clone())));
             }
-            let sources = catalog.definitions.sources.values().filter(|it| it.rules.dataset.as_deref() == Some(name));
-            let formats = sources.filter_map(|it| Some(serde_json::json!(it.rules.format).as_str()?.to_owned()));
+            let sources =
+                catalog.definitions.sources.values().filter(|it| it.rules.dataset.as_deref() == Some(name));
+            let formats =
+                sources.filter_map(|it| Some(serde_json::json!(it.rules.format).as_str()?.to_owned()));
             let files = catalog.holdings.attachments.get(name).filter(|_| snapshot.reads_whole(name));
-            let endings = files.into_iter().flatten().filter_map(|(file, _)| Some(file.rsplit_once('.')?.1.to_lowercase()));
+            let endings = files
+                .into_iter()
+                .flatten()
+                .filter_map(|(file, _)| Some(file.rsplit_once('.')?.1.to_lowercase()));
             labels.extend(formats.chain(endings).map(|format| ("format", format)));
             labels
         };
-        self.datasets.entry(name.to_owned()).or_insert_with(|| snapshot.grant.finds(name).then(labels)).clone()
+        self.datasets
+            .entry(name.to_owned())
+            .or_insert_with(|| snapshot.grant.finds(name).then(labels))
+            .clone()
     }
 
     fn passing(&self, labels: Labels) -> Option<Labels> {
@@ -91,14 +100,21 @@ impl<'a> Judge<'a> {
         let snapshot = self.snapshot;
         if self.ask.bbox.is_some() || !snapshot.reads_whole(dataset) {
             if !self.kept.contains_key(dataset) {
-                let members = Selector { bbox: self.ask.bbox, ..Selector::default() }.members(snapshot, dataset, &Filter::default())?;
-                self.kept.insert(dataset.to_owned(), members.iter().map(|member| member.series.slot).collect());
+                let members = Selector { bbox: self.ask.bbox, ..Selector::default() }.members(
+                    snapshot,
+                    dataset,
+                    &Filter::default(),
+                )?;
+                self.kept
+                    .insert(dataset.to_owned(), members.iter().map(|member| member.series.slot).collect());
             }
             if !self.kept[dataset].contains(&series.slot) {
                 return Ok(false);
             }
         }
-        let (Some(span), wanted) = (self.ask.span, Wanted::new(dataset, series, None)) else { return Ok(true) };
+        let (Some(span), wanted) = (self.ask.span, Wanted::new(dataset, series, None)) else {
+            return Ok(true);
+        };
         Ok(match snapshot.latest(wanted)? {
             Some(newest) if newest.time >= span.end => snapshot.scan(wanted, span)?.next_part()?.is_some(),
             newest => newest.is_some_and(|newest| newest.time >= span.start),
@@ -111,7 +127,9 @@ impl<'a> Judge<'a> {
         let label = |facet, value: &Option<String>| value.clone().map(|value| (facet, value));
         let (kind, labels) = match thing {
             Thing::Dataset(name) => {
-                let units = || snapshot.dataset(name).fields.into_values().filter_map(|field| label("unit", &field.unit));
+                let units = || {
+                    snapshot.dataset(name).fields.into_values().filter_map(|field| label("unit", &field.unit))
+                };
                 ("dataset", self.of_dataset(name).map(|labels| labels.into_iter().chain(units()).collect()))
             }
             Thing::Entity(id, name) => {
@@ -120,17 +138,24 @@ impl<'a> Judge<'a> {
             }
             Thing::Point(name) if snapshot.sees_point(name) => {
                 let point = &definitions.points[name];
-                let mut labels = point.dataset.as_ref().and_then(|dataset| self.of_dataset(dataset)).unwrap_or_default();
-                labels.extend(label("class", &point.class).into_iter().chain(label("unit", &point_unit(snapshot, point))));
+                let mut labels =
+                    point.dataset.as_ref().and_then(|dataset| self.of_dataset(dataset)).unwrap_or_default();
+                labels.extend(
+                    label("class", &point.class)
+                        .into_iter()
+                        .chain(label("unit", &point_unit(snapshot, point))),
+                );
                 ("point", Some(labels))
             }
             Thing::Point(_) => ("point", None),
         };
-        let labels = labels.and_then(|labels: Labels| self.passing(&labels | &Labels::from([("kind", kind.to_owned())])));
+        let labels = labels
+            .and_then(|labels: Labels| self.passing(&labels | &Labels::from([("kind", kind.to_owned())])));
         if labels.is_none() || !self.filters() {
             return Ok(labels);
         }
-        let placed = |id| self.ask.span.is_none() && self.boxed.as_ref().is_some_and(|boxed| boxed.contains_key(&id));
+        let placed =
+            |id| self.ask.span.is_none() && self.boxed.as_ref().is_some_and(|boxed| boxed.contains_key(&id));
         match thing {
             Thing::Entity(id, _) => return Ok(labels.filter(|_| placed(*id))),
             Thing::Point(name) => {

@@ -84,16 +84,23 @@ impl Ranking {
 
 const SERIES: u8 = 3;
 
-fn candidates<'a>(words: &'a WordIndex, matches: &'a Matches, lacking: u8) -> impl Iterator<Item = (usize, Reverse<u8>, u8)> {
+fn candidates<'a>(
+    words: &'a WordIndex,
+    matches: &'a Matches,
+    lacking: u8,
+) -> impl Iterator<Item = (usize, Reverse<u8>, u8)> {
     let close = matches.lacking.iter().enumerate().filter(move |(_, own)| **own <= lacking);
-    close.map(|(index, _)| (index, Reverse(matches.scores[index]), words.name_length(index) * matches.words.min(1)))
+    close.map(|(index, _)| {
+        (index, Reverse(matches.scores[index]), words.name_length(index) * matches.words.min(1))
+    })
 }
 
 pub(crate) fn search(snapshot: &Snapshot, ask: &Ask) -> Result<Found> {
     let (things, series) = (snapshot.engine.search.things(snapshot), snapshot.engine.search.series(snapshot));
     let (in_things, in_series) = (things.words.find(&ask.text), series.words.find(&ask.text));
     let mut judge = Judge::new(snapshot, ask);
-    let mut ranking = Ranking { best: BinaryHeap::new(), kept: ask.offset + ask.limit, total: 0, facets: BTreeMap::new() };
+    let mut ranking =
+        Ranking { best: BinaryHeap::new(), kept: ask.offset + ask.limit, total: 0, facets: BTreeMap::new() };
     // If nothing has all the words, what has the most of them will do.
     for lacking in (0..in_things.words.max(1)).take(3) {
         for (index, score, length) in candidates(&things.words, &in_things, lacking) {
@@ -102,16 +109,23 @@ pub(crate) fn search(snapshot: &Snapshot, ask: &Ask) -> Result<Found> {
                 ranking.count(labels, 1);
             }
         }
-        let fields: Vec<_> = series.fields.iter().map(|(dataset, field)| judge.field(dataset, field)).collect();
+        let fields: Vec<_> =
+            series.fields.iter().map(|(dataset, field)| judge.field(dataset, field)).collect();
         let (mut counts, wanted) = (vec![0; fields.len()], fields.iter().any(Option::is_some));
         for (index, score, length) in candidates(&series.words, &in_series, lacking).take_while(|_| wanted) {
             let field = series.field_of[index] as usize;
-            if let Some((_, each)) = fields[field] && (!each || judge.series(index)?) {
+            if let Some((_, each)) = fields[field]
+                && (!each || judge.series(index)?)
+            {
                 ranking.offer((score, SERIES, length, index));
                 counts[field] += 1;
             }
         }
-        fields.into_iter().zip(counts).filter_map(|(field, count)| Some((field?.0, count))).for_each(|(labels, count)| ranking.count(labels, count));
+        fields
+            .into_iter()
+            .zip(counts)
+            .filter_map(|(field, count)| Some((field?.0, count)))
+            .for_each(|(labels, count)| ranking.count(labels, count));
         if ranking.total > 0 {
             break;
         }
@@ -121,7 +135,8 @@ pub(crate) fn search(snapshot: &Snapshot, ask: &Ask) -> Result<Found> {
         ..if order == SERIES { series_hit(snapshot, index) } else { thing_hit(snapshot, &things.all[index]) }
     };
     let counts = |(facet, values): (_, BTreeMap<String, usize>)| {
-        let mut counts: Vec<Count> = values.into_iter().map(|(value, count)| Count { value, count }).collect();
+        let mut counts: Vec<Count> =
+            values.into_iter().map(|(value, count)| Count { value, count }).collect();
         counts.sort_by_key(|value| Reverse(value.count));
         counts.truncate(FACET_VALUES);
         (facet, counts)
@@ -158,13 +173,25 @@ fn thing_hit(snapshot: &Snapshot, thing: &Thing) -> Hit {
             ..Hit::default()
         },
         Thing::Entity(_, name) => {
-            let weir_catalog::Entity { title, kind: class, location, .. } = definitions.entities[name].clone();
+            let weir_catalog::Entity { title, kind: class, location, .. } =
+                definitions.entities[name].clone();
             Hit { kind: "entity", name: name.clone(), title, class, location, ..Hit::default() }
         }
         Thing::Point(name) => {
             let unit = labels::point_unit(snapshot, &definitions.points[name]);
-            let weir_catalog::Point { title, class, dataset, field, tags, .. } = definitions.points[name].clone();
-            Hit { kind: "point", name: name.clone(), title, class, dataset, field, tags, unit, ..Hit::default() }
+            let weir_catalog::Point { title, class, dataset, field, tags, .. } =
+                definitions.points[name].clone();
+            Hit {
+                kind: "point",
+                name: name.clone(),
+                title,
+                class,
+                dataset,
+                field,
+                tags,
+                unit,
+                ..Hit::default()
+            }
         }
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::numbers::{UNKNOWN, put_floats, put_integers, read_bits, read_integers};
+use super::numbers::{UNKNOWN, put_floats, put_integers, read_bits, read_integers, read_ranked};
+use super::ranked::RankedBlock;
 use super::segment::Packing;
 use super::wire::{self, Put, Reader};
 use super::{FormatError, Result};
@@ -52,6 +53,13 @@ pub(super) fn put_values(out: &mut Vec<u8>, readings: &Readings, packing: Packin
         let wholes: Vec<i64> = readings.bits.iter().map(|bits| *bits as i64).collect();
         column(VALUES, &mut |out| put_integers(out, &wholes, packing));
     }
+}
+
+/// `None` unless the block has nothing but values, of a kind that can be ranked.
+pub(super) fn read_ranked_values(bytes: &[u8], count: usize) -> Result<Option<RankedBlock>> {
+    let mut reader = Reader(bytes);
+    let (tag, column) = (reader.byte()?, reader.bytes()?);
+    if tag == VALUES && reader.is_empty() { read_ranked(column, count) } else { Ok(None) }
 }
 
 pub(super) fn read_values(bytes: &[u8], times: Vec<Nanos>) -> Result<Readings> {

@@ -4,6 +4,7 @@ mod column;
 pub mod log;
 mod numbers;
 mod packed;
+mod ranked;
 pub mod record;
 pub mod reject;
 pub mod segment;

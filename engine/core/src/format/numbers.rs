@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use pco::data_types::Number;
 use pco::{ChunkConfig, standalone};
 
+use super::ranked::{RankedBlock, Values};
 use super::segment::Packing;
 use super::wire::{Put, Reader};
 use super::{FormatError, Result, packed};
@@ -164,6 +165,27 @@ pub(super) fn read_bits(bytes: &[u8], count: usize) -> Result<Vec<u64>> {
     let table = read_each(reader.bytes()?, distinct)?;
     let last = table.len().checked_sub(1).ok_or(UNKNOWN)?;
     read_integers(reader.0, count, |rank| table[last.min(rank as usize)])
+}
+
+/// The same as ranks, if they were written so, or as decimals that lie close together.
+pub(super) fn read_ranked(bytes: &[u8], count: usize) -> Result<Option<RankedBlock>> {
+    Ok(match bytes {
+        [RANKS, rest @ ..] => {
+            let mut reader = Reader(rest);
+            let distinct = (reader.varint()? as usize).min(count);
+            let values = Values::Listed(read_each(reader.bytes()?, distinct)?);
+            Some(RankedBlock { values, ranks: read_integers(reader.0, count, |rank| rank as u16)? })
+        }
+        [DECIMALS, places, rest @ ..] => {
+            let (wholes, power) =
+                (read_integers(rest, count, |whole| whole)?, POWERS.get(*places as usize).ok_or(UNKNOWN)?);
+            let least = wholes.iter().copied().min().unwrap_or(0);
+            let ranks: Option<Vec<u16>> =
+                wholes.iter().map(|whole| whole.abs_diff(least).try_into().ok()).collect();
+            ranks.map(|ranks| RankedBlock { values: Values::Scaled(least, *power), ranks })
+        }
+        _ => None,
+    })
 }
 
 fn read_each(bytes: &[u8], count: usize) -> Result<Vec<u64>> {

@@ -36,16 +36,15 @@ impl Admission {
         Admission { limit, decoders: (0..decoders).map(|_| Translation::default()).collect() }
     }
 
-    /// Deals a batch's rows out among `shards` by table. Refused readings join its rejects.
+    /// Gives a batch's rows with the registry's numbers. Refused readings join its rejects.
     ///
     /// `registry` is asked for only if the batch has a series that this decoder has not sent before.
     pub fn admit<R: std::ops::DerefMut<Target = Registry>>(
         &mut self,
         decoder: usize,
         batch: &mut Batch,
-        shards: usize,
         mut registry: impl FnMut() -> R,
-    ) -> Vec<Rows> {
+    ) -> Rows {
         let known = &mut self.decoders[decoder];
         let additions = std::mem::take(&mut batch.additions);
         if additions.restart {
@@ -57,10 +56,7 @@ impl Admission {
         known.series_fields.extend(additions.series);
         known.columns.resize(known.series_fields.len() * 2, UNKNOWN);
 
-        let rows = std::mem::take(&mut batch.rows);
-        let share = |total: usize| total / shards + total / shards / 8;
-        let mut dealt: Vec<Rows> =
-            (0..shards).map(|_| Rows::with_capacity(share(rows.len()), share(rows.readings()))).collect();
+        let mut rows = std::mem::take(&mut batch.rows);
         let (mut held, mut refused) = (None, 0);
         for row in 0..rows.len() {
             let key = rows.keys[row] as usize;
@@ -82,20 +78,13 @@ impl Admission {
                         });
                     }
                 }
+                rows.columns[cell] = known.columns[code];
             }
-            let table = known.tables[key];
-            let shard = &mut dealt[(table % shards as u32) as usize];
-            for cell in rows.cells(row) {
-                match known.columns[rows.columns[cell] as usize] {
-                    UNKNOWN => {}
-                    column => shard.copy_cell(column, &rows, cell),
-                }
-            }
-            shard.close_row(table, rows.times[row]);
+            rows.keys[row] = known.tables[key];
         }
         batch.counts.accepted -= refused;
         batch.counts.rejected += refused;
-        dealt
+        if refused == 0 { rows } else { rows.only(|_, column| column != UNKNOWN) }
     }
 }
 

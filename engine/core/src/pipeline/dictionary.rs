@@ -12,6 +12,7 @@ use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
 use super::Rulebook;
+use super::literal::Literal;
 use crate::reading::ValueType;
 use crate::tags::{Tags, check_name};
 
@@ -48,7 +49,7 @@ struct Key {
 pub(super) struct Field {
     pub name: Arc<str>,
     /// The name as line protocol writes it, with the equals sign.
-    pub spelled: Box<[u8]>,
+    pub spelled: Literal,
     pub declared: Option<ValueType>,
 }
 
@@ -196,7 +197,7 @@ impl Dictionary {
         numbers.insert(name.clone(), number);
         self.additions.fields.push(name.clone());
         let declared = rules.target(dataset, &name).and_then(|target| target.value_type);
-        self.fields.push(Field { spelled: super::line::spell_field(&name), name, declared });
+        self.fields.push(Field { spelled: Literal::new(&super::line::spell_field(&name)), name, declared });
         Ok(number)
     }
 }

@@ -41,7 +41,7 @@ pub(super) struct Short {
     pub whole: usize,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn short(bytes: &[u8]) -> Option<Short> {
     let digits = u64::from_le_bytes(*bytes.first_chunk()?) ^ ZEROS;
     let others = others(digits);

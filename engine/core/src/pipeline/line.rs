@@ -136,14 +136,19 @@ fn ends_value(byte: Option<&u8>) -> bool {
 }
 
 /// A value that is a float, as nearly all are. Anything else is left.
-#[inline]
+#[inline(always)]
 pub(super) fn take_float(rest: &mut &[u8]) -> Option<f64> {
     let (number, length) = match digits::short(rest) {
         Some(short) if ends_value(rest.get(short.length)) => (short.value, short.length),
-        _ => fast_float2::parse_partial(*rest).ok().filter(|(_, length)| ends_value(rest.get(*length)))?,
+        _ => long_float(rest)?,
     };
     *rest = &rest[length..];
     Some(number)
+}
+
+#[inline(never)]
+fn long_float(rest: &[u8]) -> Option<(f64, usize)> {
+    fast_float2::parse_partial(rest).ok().filter(|(_, length)| ends_value(rest.get(*length)))
 }
 
 /// A field's value. Line breaks inside a quoted one are added to `breaks`.

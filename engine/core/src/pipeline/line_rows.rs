@@ -74,8 +74,8 @@ impl Lines<'_> {
         loop {
             let takes_floats;
             (series, takes_floats) = match out.dictionary.guess(key, series) {
-                Some((guess, field)) if rest.starts_with(&field.spelled) => {
-                    *rest = &rest[field.spelled.len()..];
+                Some((guess, field)) if let Some(value) = field.spelled.strip(rest) => {
+                    *rest = value;
                     (guess, matches!(field.declared, None | Some(ValueType::Float)))
                 }
                 _ => (out.dictionary.series(key, series, &line::take_field_name(rest)?, out.rules)?, false),

@@ -20,6 +20,7 @@ mod intervals;
 mod json;
 mod line;
 mod line_rows;
+mod literal;
 mod mapper;
 mod mapping;
 mod memory;

@@ -34,9 +34,7 @@ impl Scratch {
 
     pub fn take(&mut self, rules: &Rulebook, piece: &Piece) {
         let mut batch = self.decoder.decode(rules, piece);
-        for rows in self.admission.admit(0, &mut batch, 1, || self.registry.borrow_mut()) {
-            self.tables.append(&rows, 0);
-        }
+        self.tables.append(&self.admission.admit(0, &mut batch, || self.registry.borrow_mut()), 0, |_| true);
         self.counts += batch.counts;
         self.rejects.extend(batch.rejects);
     }

@@ -2,6 +2,7 @@
 //! same tree, and is read by comparing those bytes. Whatever is unusual is left to the full parser.
 
 use super::digits;
+use super::literal::Literal;
 
 #[derive(Clone, Copy)]
 pub(super) enum Leaf {
@@ -15,7 +16,7 @@ pub(super) enum Leaf {
 
 pub(super) struct Skeleton {
     /// What comes before each value.
-    bones: Vec<Box<[u8]>>,
+    bones: Vec<Literal>,
     end: Box<[u8]>,
 }
 
@@ -41,7 +42,7 @@ impl Skeleton {
                 }
                 _ => continue,
             }
-            bones.push(text[cut..start].into());
+            bones.push(Literal::new(&text[cut..start]));
             cut = at;
         }
         Skeleton { bones, end: text[cut..].into() }
@@ -53,7 +54,7 @@ impl Skeleton {
         let mut rest = text;
         leaves.clear();
         for bone in &self.bones {
-            rest = rest.strip_prefix(&**bone)?;
+            rest = bone.strip(rest)?;
             let (leaf, length) = match rest.first()? {
                 b'"' => {
                     let (start, length) = (text.len() - rest.len() + 1, plain_text(&rest[1..])?);

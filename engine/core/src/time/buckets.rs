@@ -94,6 +94,9 @@ impl Buckets {
     }
 
     fn offset(self, time: Nanos) -> Nanos {
+        if self.zone == Zone::UTC {
+            return 0;
+        }
         let utc = DateTime::from_timestamp_nanos(time).naive_utc();
         Nanos::from(self.zone.offset_from_utc_datetime(&utc).fix().local_minus_utc()) * SECOND
     }
@@ -145,6 +148,9 @@ impl Buckets {
 
     fn start_of(self, period: i32) -> Nanos {
         let date = match self.every {
+            Every::Days(days) if self.zone == Zone::UTC => {
+                return Nanos::from(period * days).saturating_mul(DAY);
+            }
             Every::Days(days) => NaiveDate::from_epoch_days(period * days),
             Every::Weeks(weeks) => NaiveDate::from_epoch_days(period * 7 * weeks - 3),
             Every::Months(months) => {

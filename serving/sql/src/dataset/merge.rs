@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use weir_core::time::{Nanos, Span};
 use weir_serving::Values;
-use weir_store::Result;
 use weir_store::scan::{Part, Scan, Slice};
+use weir_store::{Result, sift};
 
 use crate::feed::BATCH_ROWS;
 
@@ -83,6 +83,19 @@ impl Merge {
         if barred > self.from {
             self.from = barred;
             return Ok(barred < Nanos::MAX);
+        }
+        let heads = self.cursors.iter().map(|cursor| Some((cursor.head.as_ref()?, cursor.range.as_ref())));
+        if let Some(heads) =
+            heads.collect::<Option<Vec<_>>>().filter(|heads| heads[0].0.span().start >= self.from)
+            && let Some(passing) = sift(&heads)?
+        {
+            self.from = end;
+            append(
+                &Vec::from_iter(self.cursors.iter().map(|cursor| cursor.output).zip(passing)),
+                times,
+                outputs,
+            );
+            return Ok(true);
         }
         let mut slices = Vec::new();
         for cursor in &mut self.cursors {

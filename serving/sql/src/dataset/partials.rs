@@ -187,7 +187,7 @@ impl Reading {
         }
         let (asked, others): (Vec<_>, Vec<_>) = self
             .selection
-            .scans(group)?
+            .scans(group, |_| true)?
             .into_iter()
             .partition(|(field, _)| self.summaries.figures(Some(*field)).next().is_some());
         let (mut scans, mut distinct) = (asked, Vec::<Scan>::new());

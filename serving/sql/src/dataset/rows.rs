@@ -105,7 +105,9 @@ impl Reading {
     fn merge(&self, group: usize) -> Result<Merge> {
         let (mut cursors, mut others) = (Vec::new(), Vec::new());
         let mut required = self.fields.iter().filter(|(_, range)| range.is_some()).count();
-        for (field, scan) in self.selection.scans(group)? {
+        // Where a field must have a value, no other can add a row.
+        let (all, own) = (required == 0, |field| self.fields.iter().any(|(own, _)| *own == field));
+        for (field, scan) in self.selection.scans(group, |field| all || own(field))? {
             let scan = if self.cached { scan } else { scan.uncached() };
             match self.fields.binary_search_by_key(&field, |(field, _)| *field) {
                 Ok(output) => {

@@ -99,17 +99,14 @@ impl Selection {
                     .cmp(&(&series.key.field, series.key.text))
             };
             let field = self.layout.fields.binary_search_by(order).ok()?;
-            Some((
-                field,
-Wanted::new(&self.layout.name, series, self.layout.fields[field].unit.as_deref()),
-            ))
+            Some((field, Wanted::new(&self.layout.name, series, self.layout.fields[field].unit.as_deref())))
         })
     }
 
-    /// The scans of a group's series that have anything in the span.
-    pub fn scans(&self, group: usize) -> Result<Vec<(usize, Scan)>> {
+    /// The scans of a group's `wanted` fields that have anything in the span.
+    pub fn scans(&self, group: usize, wanted: impl Fn(usize) -> bool) -> Result<Vec<(usize, Scan)>> {
         let mut scans = Vec::new();
-        for (field, wanted) in self.members(group) {
+        for (field, wanted) in self.members(group).filter(|(field, _)| wanted(*field)) {
             let scan = self.layout.snapshot.scan(wanted, self.span).map_err(external)?;
             if scan.parts().next().is_some() {
                 scans.push((field, scan));

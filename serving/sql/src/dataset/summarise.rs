@@ -119,16 +119,23 @@ impl Rewrite {
                 total / cast(pool(sum(partial(Figure::Count))), DataType::Float64)
             }
             ("first_value" | "last_value", [order])
-                if field.is_some()
-                    && layout.role(&order.expr) == Some(Role::Time)
-                    && call.params.null_treatment == Some(NullTreatment::IgnoreNulls) =>
+                if field.is_some() && layout.role(&order.expr) == Some(Role::Time) =>
             {
-                let (value, time) = match (name == "first_value") == order.asc {
-                    true => (Figure::First, Figure::FirstTime),
-                    false => (Figure::Last, Figure::LastTime),
-                };
-                (call.params.args[0], call.params.order_by[0].expr) = (partial(value), partial(time));
-                pool(Expr::AggregateFunction(call))
+                let (value, time, row, end): (_, _, _, fn(Expr) -> Expr) =
+                    match (name == "first_value") == order.asc {
+                        true => (Figure::First, Figure::FirstTime, Figure::Min, min),
+                        false => (Figure::Last, Figure::LastTime, Figure::Max, max),
+                    };
+                let (value, time) = (partial(value), partial(time));
+                (call.params.args[0], call.params.order_by[0].expr) = (value, time.clone());
+                if call.params.null_treatment.replace(NullTreatment::IgnoreNulls)
+                    == Some(NullTreatment::IgnoreNulls)
+                {
+                    return Some(pool(Expr::AggregateFunction(call)));
+                }
+                // It is null if the row at that end has only other fields.
+                let row = ident(self.summaries.column(Partial { field: None, figure: row }));
+                when(pool(end(time)).eq(pool(end(row))), pool(Expr::AggregateFunction(call))).end().ok()?
             }
             _ => return None,
         })

@@ -8,10 +8,10 @@ use weir_core::time::Zone;
 use weir_serving::Snapshot;
 
 use super::{TYPES, pg_type};
+use crate::catalog::{CATALOG_TABLES, catalog_table};
 use crate::dataset::DatasetTable;
 use crate::listing::{Listing, Row, row};
 use crate::session::{DATABASE, Session};
-use crate::catalog::{CATALOG_TABLES, catalog_table};
 
 /// Datasets are numbered from here in order of name, and the tables of `weir` come just before.
 pub const FIRST_DATASET: i64 = 16_384;

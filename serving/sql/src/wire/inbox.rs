@@ -18,7 +18,11 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(socket: impl AsyncRead + Send + Sync + Unpin + 'static, begun: &[u8]) -> Inbox {
-        Inbox { socket: Box::new(socket), bytes: begun.into(), context: DecodeContext::new(ProtocolVersion::PROTOCOL3_0) }
+        Inbox {
+            socket: Box::new(socket),
+            bytes: begun.into(),
+            context: DecodeContext::new(ProtocolVersion::PROTOCOL3_0),
+        }
     }
 
     /// None once the client has left.

@@ -87,7 +87,8 @@ impl Drop for Seat {
 impl Server {
     async fn attend(self: Arc<Self>, socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let (mut inbox, mut outbox, sealed) = tokio::time::timeout(TIME_TO_LOG_IN, self.open(socket)).await??;
+        let (mut inbox, mut outbox, sealed) =
+            tokio::time::timeout(TIME_TO_LOG_IN, self.open(socket)).await??;
         let (session, seat) =
             match tokio::time::timeout(TIME_TO_LOG_IN, self.admit(&mut inbox, &mut outbox, sealed)).await? {
                 Ok(Some(admitted)) => admitted,
@@ -143,7 +144,10 @@ impl Server {
     ) -> Result<Option<(Session, Seat)>> {
         let Some(startup) = self.greet(inbox, outbox).await? else { return Ok(None) };
         if self.engine.tls.is_some() && !sealed {
-            return Err(Fault::new("28000", "this server takes only TLS; connect with sslmode=require or stricter"));
+            return Err(Fault::new(
+                "28000",
+                "this server takes only TLS; connect with sslmode=require or stricter",
+            ));
         }
         let extensions: Vec<_> =
             startup.parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
@@ -151,7 +155,9 @@ impl Server {
             outbox.put(NegotiateProtocolVersion::new(3 << 16, extensions));
         }
         let mut password = None;
-        if self.engine.admin_token.is_some() && startup.parameters.get("user").is_none_or(|user| user != ANONYMOUS) {
+        if self.engine.admin_token.is_some()
+            && startup.parameters.get("user").is_none_or(|user| user != ANONYMOUS)
+        {
             outbox.put(Authentication::CleartextPassword);
             outbox.send().await?;
             let Some(Request::PasswordMessageFamily(reply)) = inbox.next().await? else { return Ok(None) };
@@ -159,7 +165,10 @@ impl Server {
         }
         let refused = |fault: weir_serving::Error| {
             let cause = fault.to_string();
-            Fault::new("28P01", format!("{}; give a Weir token as the password", cause.split(';').next().unwrap_or("")))
+            Fault::new(
+                "28P01",
+                format!("{}; give a Weir token as the password", cause.split(';').next().unwrap_or("")),
+            )
         };
         let caller = self.engine.identify(password.as_deref()).map_err(refused)?;
         let session = session(&startup)?;

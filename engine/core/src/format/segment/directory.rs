@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Extent;
+use super::{Extent, RankedBlock};
 use crate::format::wire::{self, Put, Reader};
 use crate::format::{FormatError, Result, column, numbers};
 use crate::reading::{Mark, Reading, Readings, Value};
@@ -26,10 +26,15 @@ pub struct Block {
 
 impl Block {
     pub fn decode(&self, times: &[u8], values: &[u8]) -> Result<Readings> {
-        column::read_values(
-            wire::checked(values)?,
-            numbers::read_integers(wire::checked(times)?, self.readings, |time| time)?,
-        )
+        column::read_values(wire::checked(values)?, self.decode_times(times)?)
+    }
+
+    pub fn decode_times(&self, times: &[u8]) -> Result<Vec<Nanos>> {
+        numbers::read_integers(wire::checked(times)?, self.readings, |time| time)
+    }
+
+    pub fn decode_ranked(&self, values: &[u8]) -> Result<Option<RankedBlock>> {
+        column::read_ranked_values(wire::checked(values)?, self.readings)
     }
 
     /// Only the count, sum and extremes of each cell are known, and the times that bound it.

@@ -19,6 +19,7 @@ use crate::reading::Types;
 use crate::tags::{SeriesKey, Tags};
 use crate::time::Span;
 
+pub use super::ranked::RankedBlock;
 pub use directory::{Block, Entry, Page};
 pub use writer::{Packing, SegmentWriter};
 

@@ -1,0 +1,51 @@
+//! Finds the rows that can pass a filter on values, and makes readings of those alone.
+
+use std::ops::RangeInclusive;
+
+use weir_core::reading::{Readings, Slice};
+
+use crate::Result;
+use crate::scan::Part;
+
+/// Of blocks with the same instants, the readings at which each is within its range, if it has one.
+/// `None` where the parts are not such blocks, and must be decoded whole.
+pub fn sift(parts: &[(&Part, Option<&RangeInclusive<f64>>)]) -> Result<Option<Vec<Slice>>> {
+    let mut blocks = Vec::new();
+    for (part, range) in parts {
+        let Part::Stored(stored) = part else { return Ok(None) };
+        if !part.has_times_of(parts[0].0) || (range.is_some() && stored.conversion.is_some()) {
+            return Ok(None);
+        }
+        blocks.push((stored, range.map(|_| stored.segment.ranked(&stored.block)).transpose()?.flatten()));
+    }
+    let Some((first, _)) = blocks.iter().find(|(_, ranked)| ranked.is_some()) else { return Ok(None) };
+    let mut kept = vec![true; first.block.readings];
+    for ((_, ranked), (_, range)) in blocks.iter().zip(parts) {
+        if let Some((ranked, range)) = ranked.as_ref().zip(*range) {
+            ranked.keep_within(range, &mut kept);
+        }
+    }
+    let mut places = Vec::new();
+    for (run, start) in
+        kept.chunks(32).zip((0..).step_by(32)).filter(|(run, _)| run.iter().fold(false, |any, one| any | one))
+    {
+        places.extend((start..).zip(run).filter(|(_, kept)| **kept).map(|(place, _)| place));
+    }
+    if places.is_empty() {
+        return Ok(Some(Vec::new()));
+    }
+    let all_times = first.segment.times(&first.block)?;
+    let mut slices = Vec::new();
+    for ((_, ranked), (part, _)) in blocks.iter().zip(parts) {
+        let picked = match ranked {
+            Some(ranked) => ranked.pick(&places, places.iter().map(|place| all_times[*place]).collect()),
+            None => {
+                let (whole, mut picked) = ((*part).clone().load()?, Readings::default());
+                places.iter().for_each(|place| picked.push_from(&whole.readings, *place));
+                picked
+            }
+        };
+        slices.push(Slice::whole(picked.into(), None));
+    }
+    Ok(Some(slices))
+}
