@@ -14,4 +14,5 @@ mod kafka;
 mod lifecycle;
 mod queries;
 mod real_data;
+mod stored;
 mod support;

@@ -6,7 +6,7 @@ use oxrdf::{Term, Triple};
 use serde_json::Value;
 use weir_core::unit::Unit;
 
-use crate::entity::{Link, Links, Location, Relation};
+use crate::entity::{Link, Location, Relation};
 use crate::{Definitions, Error, Result};
 
 /// The last word of a class of points, for those that the model attaches to nothing.
@@ -214,7 +214,11 @@ impl Definitions {
                     given.entities.get_mut(name).expect("it is an entity").links_mut(Relation::ALL[relation])
                 }
             };
-            *links = Links(others.into_iter().map(Link::always).collect());
+            // A model has no dates, and says nothing of where things were before.
+            links.0.retain(|link| link.from.is_some() || link.to.is_some());
+            let undated = others.into_iter().filter(|other| links.0.iter().all(|link| link.entity != *other));
+            let undated: Vec<Link> = undated.map(Link::always).collect();
+            links.0.extend(undated);
         }
         if let Some(parent) = adopt {
             given.adopt(parent);

@@ -15,7 +15,9 @@ use weir_core::unit::conversion;
 use crate::bindings::Bindings;
 use crate::definitions::{known, remove};
 use crate::graph::Graph;
-use crate::{Attachment, Dataset, DefinitionKind, Definitions, Error, Field, Point, Result, Source, Token};
+use crate::{
+    Attachment, Dataset, DefinitionKind, Definitions, Error, Field, Point, Policy, Result, Source, Token,
+};
 
 #[derive(Debug)]
 pub struct Catalog {
@@ -221,6 +223,21 @@ impl Catalog {
             _ => next.remove(kind, name),
         }
         .map_err(Error::NotFound)?;
+        let project = self
+            .definitions
+            .datasets
+            .get(name)
+            .filter(|_| kind == DefinitionKind::Dataset)
+            .and_then(|it| it.project.as_ref());
+        let guards = |(_, policy): &(_, &Policy)| {
+            !policy.deny.is_empty()
+                && policy.select.as_ref().zip(project).is_some_and(|(scope, it)| scope.project.contains(it))
+        };
+        if let Some((policy, _)) = next.policies.iter().find(guards) {
+            return Err(Error::Invalid(format!(
+                "its readings would stay, outside the project that policy {policy:?} denies; take it out of that project first"
+            )));
+        }
         let feeds = |(_, source): &(_, &Source)| source.rules.dataset.as_deref() == Some(name);
         if let Some((source, _)) = next.sources.iter().find(feeds).filter(|_| kind == DefinitionKind::Dataset)
         {

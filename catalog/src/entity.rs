@@ -85,6 +85,16 @@ impl Entity {
 
     pub(crate) fn check(&self) -> Result<(), String> {
         check_attributes(&self.attributes, &KEYS)?;
+        for (name, value) in &self.attributes {
+            let remedy = match name.as_str() {
+                "lat" | "lon" | "latitude" | "longitude" => "write location = { lat = 53.3, lon = -9.1 }",
+                "parent" | "is_part_of" => "write part_of",
+                "fed_by" | "is_fed_by" => "give the other entity feeds",
+                "area_m2" if !value.is_number() => "write a number, without quotes",
+                _ => continue,
+            };
+            return Err(format!("{name}: as it is, it would do nothing; {remedy}"));
+        }
         if let Some(Location { lat, lon }) =
             self.location.filter(|at| at.lat.abs() > 90.0 || at.lon.abs() > 180.0)
         {

@@ -38,6 +38,16 @@ impl Share {
         self.allowed.as_ref()
     }
 
+    /// When it is in the share and counts for no entity beside it, so that writing it changes nobody else's totals.
+    pub fn own_periods(&self, key: &SeriesKey) -> Periods {
+        let Some(allowed) = &self.allowed else { return self.periods(key) };
+        let (above, never) = (self.bindings.graph.above(allowed.clone()), Periods::default());
+        let bound = self.bindings.of_series(key).flat_map(|point| &point.entities);
+        bound.fold(self.periods(key), |own, (id, bound)| {
+            own.without(&bound.without(above.get(id).unwrap_or(&never)))
+        })
+    }
+
     pub fn periods(&self, key: &SeriesKey) -> Periods {
         let allowed =
             self.allowed.as_ref().map_or_else(Periods::always, |inside| self.bindings.when_in(key, inside));

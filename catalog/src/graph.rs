@@ -168,9 +168,10 @@ impl Graph {
         self.above(Graph::walk(fed, rooms))
     }
 
-    /// The entities in a box. One without a location is wherever the nearest thing that it is part of is.
-    pub fn in_box(&self, area: BoundingBox) -> Reached {
-        let placed = self.ids().filter(|id| self.nodes[*id].location.is_some_and(|at| area.contains(at)));
+    /// The entities in a box, as far as those that are `seen` tell. One without a location is wherever the nearest thing that it is part of is.
+    pub fn in_box(&self, area: BoundingBox, seen: impl Fn(EntityId) -> bool) -> Reached {
+        let placed =
+            self.ids().filter(|id| self.nodes[*id].location.is_some_and(|at| area.contains(at)) && seen(*id));
         let unplaced = |(part, _): &&(EntityId, Periods)| self.nodes[*part].location.is_none();
         Graph::walk(placed.map(|id| (id, Periods::always())), |id| {
             self.step(id, Relation::PartOf, false).iter().filter(unplaced)

@@ -115,6 +115,13 @@ impl Definitions {
             if let Some(earlier) = lines.insert(name.clone(), row.line) {
                 return Err(on_line(format!("point {name:?} is on line {earlier} too; keep one")));
             }
+            let has_tags =
+                columns.iter().any(|(_, column)| matches!(column, Column::Tag(_) | Column::Key("tags")));
+            if has_tags && keys.contains_key("dataset") && !keys.contains_key("tags") {
+                return Err(on_line(format!(
+                    "point {name:?} has no tag, so it would bind every series; give one, or leave dataset empty"
+                )));
+            }
             let mut point = json!(self.points.get(&name).cloned().unwrap_or_default());
             point.as_object_mut().expect("a point is a table").extend(keys);
             let point =

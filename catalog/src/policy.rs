@@ -145,6 +145,13 @@ impl Policy {
                     .to_owned(),
             );
         }
+        // A deny of a misspelt project would guard nothing.
+        let named = definitions.datasets.values().filter_map(|dataset| dataset.project.clone());
+        let projects: BTreeMap<String, ()> =
+            definitions.projects.keys().cloned().chain(named).map(|name| (name, ())).collect();
+        for name in scope.project.iter().filter(|_| !self.deny.is_empty()) {
+            known("project", name, &projects).map_err(|fault| format!("select: {fault}"))?;
+        }
         let entities = scope.entity.iter().map(|name| known("entity", name, &definitions.entities).map(drop));
         let queries =
             scope.queries.iter().map(|name| known("saved query", name, &definitions.queries).map(drop));

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-/// It gives sealed generations back to the system, where the default allocator keeps their pages.
+/// It gives sealed generations back to the system, where the default allocator keeps their pages. It serves
+/// librdkafka too, which allocates each message on one thread and frees it on another.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

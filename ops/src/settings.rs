@@ -25,7 +25,7 @@ pub struct Settings {
     /// Dataflow workers [default: one for each core, up to 8]
     #[arg(long, env = "WEIR_WORKERS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub workers: Option<u16>,
-    /// Memory for unsealed readings. A seal begins at half of it
+    /// Memory for unsealed readings. A seal begins at a quarter of it
     #[arg(long, env = "WEIR_HOT_MEMORY", value_name = "SIZE", default_value = "256MiB", value_parser = size)]
     pub hot_memory: usize,
     /// The age at which readings are sealed

@@ -60,7 +60,7 @@ impl Snapshot {
         let said = format!("there is no {what} {name:?}; {}", remedy(name, known));
         match self.caller {
             Caller::Anonymous => {
-                Error::Unauthorized(format!("{said} If it is not public, {}", needs_token()))
+                Error::Unauthorized(format!("{said} (if it is not public, {})", needs_token()))
             }
             _ => Error::NotFound(said),
         }
@@ -134,6 +134,15 @@ impl Snapshot {
     pub(crate) fn require_entity(&self, name: &str) -> Result<EntityId> {
         let id = self.hot.catalog.graph().id(name).filter(|id| self.grant.sees_entity(*id));
         id.ok_or_else(|| self.unknown("entity", name, self.entity_names().map(|(_, name)| name)))
+    }
+
+    pub(crate) fn require_entity_type(&self, kind: &str) -> Result<()> {
+        let entities = || self.entity_names().map(|(_, name)| &self.hot.catalog.definitions.entities[name]);
+        if entities().any(|entity| entity.is_a(kind)) {
+            return Ok(());
+        }
+        let kinds: BTreeSet<&str> = entities().filter_map(|entity| entity.kind.as_deref()).collect();
+        Err(Error::Invalid(format!("no entity is of type {kind:?}; {}", remedy(kind, kinds))))
     }
 
     fn keep_seen(&self, links: &mut Links) {

@@ -42,9 +42,9 @@ impl Generation {
         self.bytes.load(Ordering::Relaxed)
     }
 
-    /// Half of the budget fills while the other half is sealed.
+    /// With several in the budget, ingest goes on through a slow seal, and the sealer is never out of work.
     pub(crate) fn is_full(&self, options: &Options) -> bool {
-        self.bytes() >= options.hot_bytes / 2 || self.journal_bytes.load(Ordering::Relaxed) >= JOURNAL_BYTES
+        self.bytes() >= options.hot_bytes / 4 || self.journal_bytes.load(Ordering::Relaxed) >= JOURNAL_BYTES
     }
 
     pub(crate) fn readings(&self) -> u64 {

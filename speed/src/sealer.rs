@@ -74,8 +74,8 @@ impl Seals {
 }
 
 pub(crate) fn run(shared: &Shared, frozen: &Receiver<Frozen>, stop: &Stop) {
-    // Sealing then fills the waits of ingest, and has the cores to itself only once ingest waits for it.
-    weir_store::give_way(5);
+    // Writers wait for the workers, so those go first, and sealing fills their waits for the disk.
+    weir_store::give_way(2);
     let outcome = loop {
         let step = match frozen.recv_timeout(FENCE_CHECK) {
             Ok(frozen) => seal_at_last(shared, &frozen, stop),

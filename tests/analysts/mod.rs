@@ -3,6 +3,7 @@
 mod buckets;
 mod counters;
 mod curves;
+mod filters;
 mod formats;
 mod generated;
 mod profiles;

@@ -49,6 +49,16 @@ fn a_policy_filters_series_and_their_time_before_any_aggregation() {
         assert_eq!(each(&read(&weir, &anna, "/api/v1/latest")["series"], "value/0"), json!([3390.0, 1744.0]));
         weir.seal();
     }
+    weir.apply(
+        "entities.estate = { title = 'Zanzibar', location = { lat = 1, lon = 1 } }\nentities.library.part_of = 'estate'\n\
+         datasets.hr.project = 'staff'\npolicies.no-hr = { deny = ['read'], select.project = 'staff' }",
+    );
+    for query in ["q=zanzibar", "bbox=0,0,2,2"] {
+        let totals =
+            [&anna, ADMIN].map(|token| read(&weir, token, &format!("/api/v1/search?{query}"))["total"] != 0);
+        assert_eq!(totals, [false, true], "{query}");
+    }
+    assert!(weir.refusal(&["remove", "dataset", "hr", "--token", ADMIN]).contains("no-hr"));
     assert_eq!(ask(&weir, &ben, Method::GET, "/api/v1/series?dataset=water", "").0, 404);
     assert_eq!(ask(&weir, &outsider, Method::GET, "/api/v1/rejects", "").0, 403, "a deny wins over admin");
 }
@@ -56,6 +66,7 @@ fn a_policy_filters_series_and_their_time_before_any_aggregation() {
 #[test]
 fn a_write_that_reaches_beyond_its_policy_stores_nothing() {
     let weir = tenants();
+    weir.apply("points.gym = { dataset = 'water', tags.serial = '7', entity = 'gym' }");
     let (anna, before) = (token(&weir, &["anna"]), weir.count("water"));
     let write = |lines: &str| {
         ask(&weir, &anna, Method::POST, "/write?precision=s", &format!("water,meter=b total=1 1\n{lines}")).0
@@ -64,10 +75,11 @@ fn a_write_that_reaches_beyond_its_policy_stores_nothing() {
         "other x=1 1".to_owned(),
         "water,meter=z total=1 1".to_owned(),
         format!("water,meter=a total=1 {}", MARCH * 2 - 1_770_000_000),
-        "other x".to_owned(),
+        "water,meter=b,serial=7 total=1 1".to_owned(),
     ];
     assert_eq!((beyond.map(|lines| write(&lines)), weir.count("water")), ([403; 4], before));
     assert_eq!((write("water,meter=a total=1 1"), weir.count("water")), (204, before + 2));
+    assert_eq!((write("water,meter=a total=1 2\ngarbage"), weir.count("water")), (400, before + 3));
 }
 
 #[test]

@@ -92,6 +92,19 @@ fn sub_meters_never_count_twice_and_give_a_balance() {
     assert_eq!(weir.post("/api/v1/sql", sql)["rows"], json!([[30.0 * 744.0]]));
 }
 
+#[test]
+fn a_sub_meter_in_another_unit_or_with_a_longer_record_still_counts_rightly() {
+    let weir = Weir::started(&[]);
+    weir.write("bms,id=main v=0 500\nbms,id=main v=80 1000\nbms,id=sub v=0 0\nbms,id=sub v=100000 1000");
+    weir.apply(
+        "entities = { main = {}, sub.submeter_of = 'main' }\n\
+         points.main = { dataset = 'bms', field = 'v', tags.id = 'main', entity = 'main', kind = 'counter', unit = 'kWh' }\n\
+         points.sub = { dataset = 'bms', field = 'v', tags.id = 'sub', entity = 'sub', kind = 'counter', unit = 'Wh' }",
+    );
+    assert_eq!(weir.column("dataset=bms&by=all&agg=consumption", "consumption"), json!([80.0]));
+    assert_eq!(weir.column("entity=main&agg=balance&from=1970-01-01", "balance"), json!([30.0]));
+}
+
 /// A meter counts in an hour if it is in the building then, and no meter above it is.
 #[test]
 fn totals_by_building_equal_a_naive_walk_of_each_hour() {
@@ -186,6 +199,7 @@ fn a_renamed_point_is_one_meter_with_settings_of_its_own() {
     );
     assert_eq!(weir.column("entity=library&by=all&agg=consumption&unit=L", "consumption"), json!([2020.0]));
     assert_eq!(each(&weir.get("/api/v1/latest?entity=library")["series"], "unit"), json!(["m3", "L", "°C"]));
+    assert_eq!(weir.column("dataset=bms&by=all&agg=consumption&unit=L", "consumption"), json!([2020.0]));
     weir.file("all.toml", weir.command(&["export"]));
     assert!(!weir.command(&["apply", "all.toml"]).contains("updated"));
 }
@@ -214,6 +228,8 @@ fn what_cannot_be_right_is_refused_with_its_cause() {
         ("entities.campus.part_of = 'm'".to_owned(), "cycle"),
         ("entities.m.submeter_of = 'm'".to_owned(), "cycle"),
         ("entities.x.part_of = 'libary'".to_owned(), "did you mean \"library\""),
+        ("queries.q.series.datset = 'water'".to_owned(), "did you mean \"dataset\""),
+        ("entities.x.lat = 53.2".to_owned(), "write location"),
         ("entities.x.partof = 'library'".to_owned(), "did you mean \"part_of\""),
         ("entities.x.part_of = { entity = 'gym', from = 'now' }".to_owned(), "move with the clock"),
         ("entities.x.location = { lat = 91, lon = 0 }".to_owned(), "not on Earth"),

@@ -28,6 +28,9 @@ fn a_model_is_bound_by_a_list_and_stays_bound_when_applied_again() {
     assert_eq!(unbound(), json!(["series", "series", "point", "point", "point"]));
     weir.file("points.csv", "name,dataset,field,tags\nair,bms,v,id=air\nlux,bms,v,id=lux\n");
     weir.command(&["apply", "points.csv"]);
+    weir.apply(
+        "entities.room = { type = 'room', part_of = [{ entity = 'floor', to = 2100-01-01 }, 'zone'] }",
+    );
     assert!(!weir.command(&["apply", "hall.ttl"]).contains("updated"));
     assert!(weir.command(&["points", "--unbound"]).contains("id=stray") && unbound() == json!(["point"]));
 
@@ -51,6 +54,7 @@ fn a_bad_model_or_list_names_its_cause() {
         ("a.csv", "point,dataset,feild\np,d,f", "did you mean \"field\""),
         ("a.csv", "point,dataset\np,d\np,e", "line 3: point \"p\" is on line 2 too"),
         ("a.csv", "point;modulus\np;100,000", "thousands or decimals"),
+        ("a.csv", "point,dataset,tag.id\np,d,", "every series"),
         ("a.csv", "point,entity\np,nowhere", "there is no entity"),
     ] {
         weir.file(name, content);

@@ -99,7 +99,7 @@ fn a_saved_query_takes_parameters_as_values_only() {
         (&json!([4.0]), &json!(1))
     );
     assert!(weir.command(&["run", "total", "how=max", "--format", "csv"]).ends_with(",3.0\n"));
-    assert!(weir.refusal(&["run", "total", "hw=max"]).contains("\"how\""));
+    assert!(weir.refusal(&["run", "total", "hows=max"]).contains("\"how\""));
 }
 
 #[test]

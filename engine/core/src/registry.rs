@@ -13,7 +13,7 @@ use hashbrown::HashTable;
 use crate::tags::{SeriesKey, Tags};
 
 /// Where a series lives in [`Tables`](crate::tables::Tables).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Slot {
     pub table: u32,
     pub column: u32,
@@ -190,14 +190,25 @@ impl Registry {
         }
     }
 
+    /// Finds a table, trying first the table `before` and the next. Series mostly come in the order they were met.
+    pub(crate) fn find_table_after(&self, before: u32, dataset: &str, tags: &Tags) -> Option<u32> {
+        let same = |table: &u32| {
+            let table = self.tables.get(*table as usize);
+            table.is_some_and(|it| it.tags == *tags && *self.datasets[it.dataset as usize].name == *dataset)
+        };
+        [before.wrapping_add(1), before].into_iter().find(same).or_else(|| self.find_table(dataset, tags))
+    }
+
     pub fn find(&self, dataset: &str, key: &SeriesKey) -> Option<Series> {
         let table = self.find_table(dataset, &key.tags)?;
         Some(self.describe(Slot { table, column: self.find_column(table, &key.field, key.text)? }).1)
     }
 
-    /// Finds a series, or adds it whatever the limits.
-    pub fn register(&mut self, dataset: &str, key: &SeriesKey) -> Slot {
-        let table = self.find_table(dataset, &key.tags).unwrap_or_else(|| self.add_table(dataset, &key.tags));
+    /// Finds a series, or adds it whatever the limits. `before` is the slot that the last call gave.
+    pub fn register(&mut self, dataset: &str, key: &SeriesKey, before: Slot) -> Slot {
+        let table = self
+            .find_table_after(before.table, dataset, &key.tags)
+            .unwrap_or_else(|| self.add_table(dataset, &key.tags));
         let column = self.find_column(table, &key.field, key.text);
         Slot { table, column: column.unwrap_or_else(|| self.add_column(table, &key.field, key.text)) }
     }

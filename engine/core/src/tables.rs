@@ -3,9 +3,9 @@
 //! The fields of a row share its timestamp, and an append never sorts. Each row notes its epoch, so
 //! a reader can stop at the one it pinned while later ones are being added.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use crate::reading::{Mark, Reading, Readings, Types, Value};
 use crate::registry::Slot;
@@ -16,11 +16,32 @@ use crate::time::{Nanos, Span};
 pub struct Tables {
     /// In the order they were met, which keeps a walk over a million of them in step with memory.
     tables: Vec<Table>,
-    places: HashMap<u32, u32>,
+    places: HashMap<u32, u32, BuildHasherDefault<Neighbourly>>,
     bytes: usize,
     readings: u64,
     /// Each column that has met a new type, until these are taken.
     new_types: Vec<(Slot, Types)>,
+}
+
+/// Keeps tables with nearby numbers nearby in the map, as they are in the input. Senders choose no numbers.
+#[derive(Default)]
+struct Neighbourly(u64);
+
+impl Hasher for Neighbourly {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("the keys are u32");
+    }
+
+    #[inline]
+    fn write_u32(&mut self, key: u32) {
+        // Runs of 256 are scattered, and the map tells keys apart by the top bits.
+        let scattered = |bits: u32| u64::from(bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.0 = ((scattered(key >> 8) >> 24) + u64::from(key & 0xff)) | (scattered(key) >> 57 << 57);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[derive(Default)]

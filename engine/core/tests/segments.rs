@@ -69,7 +69,7 @@ fn read(bytes: &[u8]) -> Result<Contents, FormatError> {
                 let readings = block.decode(at(block.times), at(block.values))?;
                 assert_eq!(block.summary, Summary::of(&readings, 0..readings.len()));
                 if let Some(ranked) = block.decode_ranked(at(block.values))? {
-                    let value = |index| readings.usable(index).unwrap();
+                    let value = |index| readings.usable(index % readings.len()).unwrap();
                     for range in [value(0)..=value(1), f64::NEG_INFINITY..=value(2), 0.0..=f64::INFINITY] {
                         let (mut kept, all) = (vec![true; readings.len()], Vec::from_iter(0..readings.len()));
                         ranked.keep_within(&range, &mut kept);

@@ -40,8 +40,8 @@ impl Stop {
     }
 }
 
-/// Lets other threads go before this one and those that it starts. Against a busy thread it gets a
-/// quarter of a core at 5, and a tenth at 10.
+/// Lets other threads go before this one and those that it starts. Against a busy thread it gets two
+/// fifths of a core at 2, and a tenth at 10.
 pub fn give_way(niceness: i32) {
     // Elsewhere the call would slow the whole process.
     if cfg!(target_os = "linux") {

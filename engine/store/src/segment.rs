@@ -112,8 +112,8 @@ impl Segment {
         Ok(ranked)
     }
 
-    pub(crate) fn times(&self, block: &Block) -> Result<Vec<Nanos>> {
-        self.sound(block.decode_times(&self.bytes(block.times)?))
+    pub(crate) fn times(&self, block: &Block, places: &[usize]) -> Result<Vec<Nanos>> {
+        self.sound(block.pick_times(&self.bytes(block.times)?, places))
     }
 
     pub(crate) fn grid(&self, block: &Block) -> Result<Option<Vec<Stats>>> {

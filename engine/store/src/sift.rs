@@ -7,6 +7,8 @@ use weir_core::reading::{Readings, Slice};
 use crate::Result;
 use crate::scan::Part;
 
+const ALL_KEPT: u128 = u128::from_le_bytes([1; 16]);
+
 /// Of blocks with the same instants, the readings at which each is within its range, if it has one.
 /// `None` where the parts are not such blocks, and must be decoded whole.
 pub fn sift(parts: &[(&Part, Option<&RangeInclusive<f64>>)]) -> Result<Option<Vec<Slice>>> {
@@ -25,20 +27,23 @@ pub fn sift(parts: &[(&Part, Option<&RangeInclusive<f64>>)]) -> Result<Option<Ve
             ranked.keep_within(range, &mut kept);
         }
     }
-    let mut places = Vec::new();
-    for (run, start) in
-        kept.chunks(32).zip((0..).step_by(32)).filter(|(run, _)| run.iter().fold(false, |any, one| any | one))
-    {
-        places.extend((start..).zip(run).filter(|(_, kept)| **kept).map(|(place, _)| place));
+    let mut places = Vec::with_capacity(kept.iter().map(|kept| u32::from(*kept)).sum::<u32>() as usize);
+    for (run, start) in kept.chunks(16).zip((0..).step_by(16)) {
+        // What passes mostly comes in stretches, so most runs are all one or all the other.
+        match <[bool; 16]>::try_from(run).map(|run| u128::from_le_bytes(run.map(u8::from))) {
+            Ok(0) => {}
+            Ok(ALL_KEPT) => places.extend(start..start + 16),
+            _ => places.extend((start..).zip(run).filter(|(_, kept)| **kept).map(|(place, _)| place)),
+        }
     }
     if places.is_empty() {
         return Ok(Some(Vec::new()));
     }
-    let all_times = first.segment.times(&first.block)?;
+    let times = first.segment.times(&first.block, &places)?;
     let mut slices = Vec::new();
     for ((_, ranked), (part, _)) in blocks.iter().zip(parts) {
         let picked = match ranked {
-            Some(ranked) => ranked.pick(&places, places.iter().map(|place| all_times[*place]).collect()),
+            Some(ranked) => ranked.pick(&places, times.clone()),
             None => {
                 let (whole, mut picked) = ((*part).clone().load()?, Readings::default());
                 places.iter().for_each(|place| picked.push_from(&whole.readings, *place));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use weir_core::reading::Reading;
-use weir_core::registry::{Registry, Series};
+use weir_core::registry::{Registry, Series, Slot};
 
 use crate::manifest::{DatasetState, Manifest};
 use crate::segment::Shelf;
@@ -98,12 +98,12 @@ impl DatasetView {
 impl LastValues {
     /// Takes in a segment that is later than all before it, and registers its series.
     fn absorb(&mut self, segment: &Arc<Segment>, registry: &RwLock<Registry>) -> Result<()> {
-        let mut cursor = Cursor::new(segment)?;
+        let (mut cursor, mut slot) = (Cursor::new(segment)?, Slot::default());
         while cursor.position().is_some() {
             let (key, reading) = (cursor.key()?, cursor.last()?);
             let number = {
                 let mut registry = registry.write();
-                let slot = registry.register(&segment.footer.dataset, &key);
+                slot = registry.register(&segment.footer.dataset, &key, slot);
                 registry.describe(slot).1.number as usize
             };
             if self.readings.len() <= number {

@@ -1,5 +1,6 @@
 //! `weir search`, `entities`, `points`, `describe` and `run`.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use clap::Args;
@@ -91,9 +92,7 @@ impl Search {
         let once =
             [("q", Some(self.text.join(" "))), ("bbox", self.bbox), ("from", self.from), ("to", self.to)];
         let request = client.api(Method::GET, &["search"]).query(&once).query(&self.facets);
-        self.paging.show(client, request, "results", |all| {
-            table::of_objects(all, &["kind", "name", "title", "class", "unit"])
-        })
+        self.paging.show(client, request, "results", of_results)
     }
 }
 
@@ -198,7 +197,7 @@ pub struct Run {
     query: String,
     #[arg(value_name = "PARAMETER=VALUE", value_parser = pair)]
     values: Vec<(String, String)>,
-    /// json, csv, arrow or parquet. By default, a table for SQL and JSON for the rest
+    /// json, csv, arrow or parquet. By default, a table
     #[arg(long)]
     format: Option<String>,
 }
@@ -209,8 +208,18 @@ impl Run {
         if self.format.is_some() {
             return client.pass_on(request.query(&[("format", self.format)]));
         }
-        client.show("running", request, |reply| {
-            if reply["rows"].is_array() { table::of_rows(reply) } else { format!("{reply:#}") }
+        client.show("running", request, |reply| match &reply["series"] {
+            Value::Array(all) => {
+                let lists = all.iter().filter_map(Value::as_object).flatten().filter(|(_, list)| list.is_array());
+                let columns: BTreeSet<&str> = lists.map(|(name, _)| name.as_str()).filter(|name| *name != "time").collect();
+                table::of_series(&reply["series"], &Vec::from_iter(columns))
+            }
+            _ if reply["rows"].is_array() => table::of_rows(reply),
+            _ => of_results(&reply["results"]),
         })
     }
+}
+
+fn of_results(results: &Value) -> String {
+    table::of_objects(results, &["kind", "name", "title", "class", "unit"])
 }

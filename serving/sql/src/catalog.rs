@@ -38,7 +38,8 @@ pub fn catalog_table(snapshot: &Arc<Snapshot>, name: &str) -> Option<Listing> {
 fn datasets(snapshot: &Snapshot) -> Vec<Row> {
     let catalog = &snapshot.hot.catalog;
     let describe = |name: String| {
-        let it = catalog.definitions.datasets.get(&name).cloned().unwrap_or_default();
+        let mut it = catalog.definitions.datasets.get(&name).cloned().unwrap_or_default();
+        it.licence = it.licence.or_else(|| catalog.definitions.projects.get(it.project.as_ref()?)?.licence.clone());
         let (series, zone) =
             (snapshot.select(&name, &Filter::default()).len() as i64, catalog.zone(&name).name());
         row![

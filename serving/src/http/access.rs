@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
 use weir_catalog::Right;
 use weir_core::format::record::Input;
-use weir_core::pipeline::{Piece, Scratch};
+use weir_core::pipeline::{Piece, Rulebook, Scratch};
 use weir_core::registry::SeriesLimit;
 
 use super::{App, Server, body};
@@ -102,18 +102,19 @@ pub(super) async fn check_write(app: &App, input: &Input) -> Result<()> {
     app.blocking(move |app| {
         let mut scratch =
             Scratch::new(SeriesLimit { key_bytes: app.engine.limits.query_bytes, ..SeriesLimit::NONE });
-        scratch.take(&catalog.rules, &Piece::whole(&input, now));
-        // What is rejected today stays in the archive, and a reprocess could store it anywhere.
-        if let Some(reject) =
-            scratch.rejects.iter().find(|reject| !grant.has_whole(Right::Write, &reject.dataset))
-        {
+        // Without rules, line protocol gives every series that any later rules could make of it.
+        let (bare, no_rules) = (input.source.is_empty(), Rulebook::default());
+        scratch.take(if bare { &no_rules } else { &catalog.rules }, &Piece::whole(&input, now));
+        // Anything else that is rejected today stays in the archive, and a reprocess could store it anywhere.
+        let doubtful = !bare || scratch.counts.rejected > 0;
+        if let Some(reject) = scratch.rejects.first().filter(|_| doubtful) {
             let said = format!("write line {} ({}), and nothing was stored", reject.line, reject.reason);
             return Err(app.caller.refusal(&said));
         }
         for alike in scratch.series().chunk_by(|a, b| a.0 == b.0) {
             let share = grant.share(Right::Write, &alike[0].0);
             for (dataset, key, readings) in alike {
-                let periods = share.as_ref().map(|share| share.periods(key)).unwrap_or_default();
+                let periods = share.as_ref().map(|share| share.own_periods(key)).unwrap_or_default();
                 if !readings.times().iter().all(|time| periods.contains(*time)) {
                     return Err(app.caller.refusal(&format!(
                         "write {dataset}.{}{}, and nothing was stored",

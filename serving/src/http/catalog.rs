@@ -34,6 +34,8 @@ pub(super) async fn change(
     plan: impl FnOnce(&Catalog) -> weir_catalog::Result<Plan> + Send + 'static,
 ) -> Result<Json<Applied>> {
     let dry_run = params.only(&["dry_run"])?.flag("dry_run")?;
+    let now = app.engine.deep.clock().now();
+    let plan = move |catalog: &Catalog| super::saved::check(plan(catalog)?, now);
     app.blocking(move |app| {
         let (version, changes, remapped) = if dry_run {
             let before = app.engine.speed.pin().catalog;

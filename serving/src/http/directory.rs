@@ -35,7 +35,11 @@ fn every<T: Serialize>(all: &BTreeMap<String, T>) -> Result<Items<'_>> {
 
 fn entities<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
     let (selector, kinds, catalog) = (Selector::parse(params)?, params.all("type"), &snapshot.hot.catalog);
-    let areas = [selector.reached(snapshot, "")?, selector.bbox.map(|area| catalog.graph().in_box(area))];
+    let areas = [
+        selector.reached(snapshot, "")?,
+        selector.bbox.map(|area| catalog.graph().in_box(area, |id| snapshot.grant.sees_entity(id))),
+    ];
+    kinds.iter().try_for_each(|kind| snapshot.require_entity_type(kind))?;
     let wanted = snapshot.entity_names().filter(move |(id, name)| {
         let typed =
             kinds.is_empty() || kinds.iter().any(|kind| catalog.definitions.entities[*name].is_a(kind));
@@ -49,7 +53,10 @@ fn points<'a>(snapshot: &'a Snapshot, params: &Params) -> Result<Items<'a>> {
         (Selector::parse(params)?, params.all("dataset"), &snapshot.hot.catalog);
     selector.check(snapshot)?;
     datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
-    let areas = [selector.reached(snapshot, "")?, selector.bbox.map(|area| catalog.graph().in_box(area))];
+    let areas = [
+        selector.reached(snapshot, "")?,
+        selector.bbox.map(|area| catalog.graph().in_box(area, |id| snapshot.grant.sees_entity(id))),
+    ];
     let (unbound, with_series) = (params.flag("unbound")?, selector.is_empty());
     let scanned = if datasets.is_empty() { snapshot.datasets() } else { datasets.iter().cloned().collect() };
     let wanted = snapshot.points().filter(move |(_, point)| {

@@ -3,11 +3,12 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
+use weir_catalog::{DefinitionKind, Edit, Plan};
 
 use super::reply::Failure;
 use super::{App, Name, series, sql};
 use crate::error::{Error, Result};
-use crate::query::Params;
+use crate::query::{Params, Query};
 use crate::search::{Ask, Found, SearchParams};
 
 /// Datasets, entities, points and series, best first.
@@ -19,6 +20,18 @@ pub(super) async fn search(app: App, params: Params) -> Result<Json<Found>> {
         crate::search::search(&snapshot, &Ask::parse(params, snapshot.now)?).map(Json)
     })
     .await
+}
+
+/// Refuses a saved query whose parameters could never be run.
+pub(super) fn check(plan: Plan, now: i64) -> weir_catalog::Result<Plan> {
+    let edits = plan.next.iter().flat_map(|next| next.change.edits.iter().map(move |edit| (next, edit)));
+    for (next, Edit { name, .. }) in edits.filter(|(_, edit)| edit.kind == DefinitionKind::Query) {
+        let Some(query) = next.definitions.queries.get(name) else { continue };
+        let params = Params::from_pairs(query.pairs(&query.parameters).map_err(weir_catalog::Error::Invalid)?);
+        let parsed = if query.series.is_some() { Query::series(params).map(drop) } else { Ask::parse(params, now).map(drop) };
+        parsed.map_err(|fault| weir_catalog::Error::Invalid(format!("queries.{name}: {fault}")))?;
+    }
+    Ok(plan)
 }
 
 /// Runs a saved query as the caller. Each of its parameters may be given.

@@ -1,8 +1,8 @@
 //! A meter's balance: what its direct sub-meters used, for as long as each was one.
 
-use weir_catalog::{EntityId, Reached, Relation};
+use weir_catalog::{EntityId, Kind, Reached, Relation};
 use weir_core::registry::Filter;
-use weir_core::time::{Nanos, Periods};
+use weir_core::time::{Nanos, Periods, Span};
 use weir_core::unit::conversion;
 
 use super::buckets::Task;
@@ -14,15 +14,21 @@ use crate::snapshot::Wanted;
 /// A sub-meter is missing if it is known for less of a bucket than its parent by this share. Meters that
 /// report at different minutes always differ a little.
 const SLACK: f64 = 0.01;
+const ITSELF: &str = "(the meter itself)";
 const UNSEEN: &str = "(not visible)";
 
 pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &mut [Pooled]) -> Result<()> {
     let Task { snapshot, plan, group, .. } = task;
     let (bindings, unit) = (snapshot.hot.catalog.bindings(&plan.dataset), group.units.walked.as_deref());
+    // What a sub-meter used before its parent's first reading, or after the last, is no part of the parent's use.
+    let scan = snapshot.scan_for_curve(member.wanted(&plan.dataset, None), Span::ALL)?;
+    let start = scan.parts().map(|part| part.span().start).min().unwrap_or(0);
+    let end = scan.parts().map(|part| part.span().end - 1).max().filter(|_| group.kind == Kind::Counter);
+    let metered = member.periods().and(&Span { start, end: end.unwrap_or(Nanos::MAX) }.into());
     let mut children = std::collections::BTreeMap::<EntityId, Periods>::new();
     for (id, own) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
         for (child, valid) in bindings.graph.step(*id, Relation::SubmeterOf, false) {
-            children.entry(*child).or_default().add(&valid.and(own).and(&member.periods()));
+            children.entry(*child).or_default().add(&valid.and(own).and(&metered));
         }
     }
     for (child, periods) in children {
@@ -31,9 +37,14 @@ pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &m
         let (dataset, meters) = meters_of(task, member, child, periods.clone())?;
         // For how long its use is known, and for how long one of its series is bound and silent.
         let mut covered = vec![(0.0, 0.0_f64); buckets.len()];
+        let mut beyond_parent = vec![false; buckets.len()];
         for meter in &meters {
             let kind = snapshot.kind_of(&dataset, &meter.series);
             let tallies = curves::tallies(snapshot, meter.wanted(&dataset, unit), kind, None, edges)?;
+            for ((beyond, (own, _)), (parent, width)) in beyond_parent.iter_mut().zip(&tallies).zip(&expected)
+            {
+                *beyond |= own.covered as f64 > parent.covered as f64 + SLACK * width;
+            }
             for (((tally, width), bucket), covered) in
                 tallies.into_iter().zip(&mut *buckets).zip(&mut covered)
             {
@@ -46,6 +57,11 @@ pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &m
         } else {
             UNSEEN.into()
         };
+        for (bucket, _) in buckets.iter_mut().zip(beyond_parent).filter(|(_, beyond)| *beyond) {
+            bucket
+                .missing
+                .extend((!bucket.missing.iter().any(|name| **name == *ITSELF)).then(|| ITSELF.into()));
+        }
         for ((bucket, (parent, width)), (known, silent)) in buckets.iter_mut().zip(expected).zip(covered) {
             let (parent, slack) = (parent.covered as f64, SLACK * width);
             if parent > 0.0 && (known == 0.0 || known + slack < parent || silent > width - parent + slack) {

@@ -7,6 +7,7 @@ use weir_catalog::{Bindings, EntityId, Kind, Reached, Relation};
 use weir_core::suggest::remedy;
 use weir_core::tags::Tags;
 use weir_core::time::Periods;
+use weir_core::unit::conversion;
 
 use super::Query;
 use super::aggregate::{Aggregate, Figure};
@@ -36,7 +37,7 @@ struct Placed {
 /// Sorted by field and tags.
 pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Vec<Group>> {
     let mut selected = query.selector.members(snapshot, dataset, &query.filter)?;
-    if !query.selector.is_empty() || !query.by_entity.is_empty() {
+    if !query.selector.is_empty() || query.by.is_some() || query.asks_balance() {
         join_renamed(snapshot, dataset, &mut selected);
     }
     if !query.aggregates.is_empty() && !query.asks(Aggregate::takes_text) {
@@ -79,9 +80,11 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
         }
     }
     if query.by.is_some() && query.asks(Aggregate::is_total) {
-        groups
-            .iter_mut()
-            .for_each(|group| keep_top_meters(snapshot.hot.catalog.bindings(dataset), &mut group.members));
+        let field = |group: &Group| group.members[0].series.key.field.clone();
+        for alike in groups.chunk_by_mut(|a, b| a.tags == b.tags && field(a) == field(b)) {
+            keep_top_meters(snapshot.hot.catalog.bindings(dataset), alike);
+        }
+        groups.retain(|group| !group.members.is_empty());
     }
     match passed_over {
         Some(fault) if groups.is_empty() && !query.datasets.is_empty() => Err(Error::Invalid(fault)),
@@ -148,10 +151,7 @@ fn attribute_of(snapshot: &Snapshot, entity: Option<EntityId>, attribute: &str) 
 pub(super) fn check(snapshot: &Snapshot, query: &Query) -> Result<()> {
     let entities =
         || snapshot.entity_names().map(|(_, name)| &snapshot.hot.catalog.definitions.entities[name]);
-    if let Some(kind) = query.by_entity.iter().find(|kind| !entities().any(|entity| entity.is_a(kind))) {
-        let kinds: BTreeSet<&str> = entities().filter_map(|entity| entity.kind.as_deref()).collect();
-        return Err(Error::Invalid(format!("by: no entity is of type {kind:?}; {}", remedy(kind, kinds))));
-    }
+    query.by_entity.iter().try_for_each(|kind| snapshot.require_entity_type(kind))?;
     let numbers =
         || entities().flat_map(|entity| &entity.attributes).filter(|it| it.1.is_number()).map(|it| &**it.0);
     match query.per.as_ref().filter(|per| !numbers().any(|name| name == *per)) {
@@ -203,14 +203,30 @@ fn by_entity(
     Ok(split)
 }
 
-/// Leaves a meter out for as long as one that it is a sub-meter of, at any remove, is in the group.
-fn keep_top_meters(bindings: &Bindings, members: &mut Vec<Member>) {
-    let mut present = Reached::new();
-    for member in members.iter() {
-        for (id, bound) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
-            present.entry(*id).or_default().add(&member.periods().and(bound));
+/// Leaves a meter out for as long as one that it is a sub-meter of, at any remove, is counted. `alike`
+/// differ only in the kinds and units that points give.
+fn keep_top_meters(bindings: &Bindings, alike: &mut [Group]) {
+    let present_beside = |own: &Group| {
+        let same_quantity = |other: &&Group| match (&own.units.readings, &other.units.readings) {
+            (Some(own), Some(other)) => conversion(own, other).is_ok(),
+            (own, other) => own == other,
+        };
+        let mut present = Reached::new();
+        for member in alike.iter().filter(same_quantity).flat_map(|group| &group.members) {
+            for (id, bound) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
+                present.entry(*id).or_default().add(&member.periods().and(bound));
+            }
         }
-    }
+        present
+    };
+    let present: Vec<Reached> = alike.iter().map(present_beside).collect();
+    alike
+        .iter_mut()
+        .zip(present)
+        .for_each(|(group, present)| drop_counted(bindings, &present, &mut group.members));
+}
+
+fn drop_counted(bindings: &Bindings, present: &Reached, members: &mut Vec<Member>) {
     members.retain_mut(|member| {
         let own: Vec<_> = bindings.of_series(&member.series.key).flat_map(|point| &point.entities).collect();
         let mut counted = Periods::default();
@@ -228,7 +244,7 @@ fn keep_top_meters(bindings: &Bindings, members: &mut Vec<Member>) {
 
 /// Why a field of this kind cannot give what is asked for, if it cannot.
 fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String> {
-    let said = format!("{dataset}.{field} is of kind {:?}", kind.name());
+    let said = format_args!("{dataset}.{field} is of kind {:?}", kind.name());
     if kind.is_meter() {
         query.base.map(|_| format!("{said}, and degree days are of a temperature; choose another field"))
     } else {

@@ -101,7 +101,10 @@ impl Selector {
     pub fn members(&self, snapshot: &Snapshot, dataset: &str, filter: &Filter) -> Result<Vec<Member>> {
         let bindings = snapshot.hot.catalog.bindings(dataset);
         let (boxed, positions) = match self.bbox {
-            Some(area) => (Some(bindings.graph.in_box(area)), Positions::of(snapshot, dataset)),
+            Some(area) => (
+                Some(bindings.graph.in_box(area, |id| snapshot.grant.sees_entity(id))),
+                Positions::of(snapshot, dataset),
+            ),
             None => (None, None),
         };
         let mut members = if self.names_points() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use weir_catalog::{Catalog, Described, EntityId, Links, WordIndex};
+use weir_catalog::{Catalog, Described, EntityId, Links, Right, WordIndex};
 use weir_core::registry::Series;
 use weir_core::time::Periods;
 
@@ -12,7 +12,8 @@ use crate::snapshot::Snapshot;
 
 #[derive(Default)]
 pub struct Indexes {
-    things: Mutex<Arc<Things>>,
+    /// Without and with the words of what each thing is part of, which not every caller may know.
+    things: [Mutex<Arc<Things>>; 2],
     series: RwLock<AllSeries>,
 }
 
@@ -48,7 +49,8 @@ pub(super) fn nth_series(snapshot: &Snapshot, index: usize) -> (Arc<str>, Series
 
 impl Indexes {
     pub(super) fn things(&self, snapshot: &Snapshot) -> Arc<Things> {
-        let (catalog, mut things) = (&snapshot.hot.catalog, self.things.lock());
+        let sees_all = snapshot.grant.has_everywhere(Right::Read);
+        let (catalog, mut things) = (&snapshot.hot.catalog, self.things[usize::from(sees_all)].lock());
         let mut datasets: BTreeSet<String> =
             snapshot.engine.deep.registry().read().datasets().map(str::to_owned).collect();
         let of = Some((catalog.version(), datasets.len()));
@@ -65,7 +67,7 @@ impl Indexes {
             let all: Vec<Thing> =
                 datasets.into_iter().map(Thing::Dataset).chain(entities).chain(points).collect();
             let mut words = WordIndex::default();
-            words.grow(all.len(), |index| all[index].describe(catalog));
+            words.grow(all.len(), |index| all[index].describe(catalog, sees_all));
             *things = Arc::new(Things { of, all, words });
         }
         things.clone()
@@ -121,8 +123,9 @@ impl Thing {
         }
     }
 
-    fn describe(&self, catalog: &Catalog) -> Described {
+    fn describe(&self, catalog: &Catalog, with_places: bool) -> Described {
         let definitions = &catalog.definitions;
+        let places = |links| if with_places { places(catalog, links) } else { String::new() };
         match self {
             Thing::Dataset(name) => {
                 let it = definitions.datasets.get(name).cloned().unwrap_or_default();
@@ -135,8 +138,8 @@ impl Thing {
             Thing::Entity(_, name) => {
                 let it = &definitions.entities[name];
                 let attributes: Vec<String> = it.attributes.values().map(ToString::to_string).collect();
-                let about = joined(it.kind.iter().chain(&it.description).chain(&attributes))
-                    + &places(catalog, &it.part_of);
+                let about =
+                    joined(it.kind.iter().chain(&it.description).chain(&attributes)) + &places(&it.part_of);
                 Described { name: joined([name].into_iter().chain(&it.title)), about }
             }
             Thing::Point(name) => {
@@ -146,7 +149,7 @@ impl Thing {
                     .into_iter()
                     .flatten()
                     .chain(it.tags.values());
-                let about = joined(texts.chain(&former)) + &places(catalog, &it.entity);
+                let about = joined(texts.chain(&former)) + &places(&it.entity);
                 Described { name: joined([name].into_iter().chain(&it.title)), about }
             }
         }

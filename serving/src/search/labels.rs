@@ -31,7 +31,9 @@ pub(super) fn point_unit(snapshot: &Snapshot, point: &Point) -> Option<String> {
 
 impl<'a> Judge<'a> {
     pub fn new(snapshot: &'a Snapshot, ask: &'a Ask) -> Judge<'a> {
-        let boxed = ask.bbox.map(|area| snapshot.hot.catalog.graph().in_box(area));
+        let boxed = ask
+            .bbox
+            .map(|area| snapshot.hot.catalog.graph().in_box(area, |id| snapshot.grant.sees_entity(id)));
         Judge { snapshot, ask, boxed, datasets: HashMap::new(), kept: HashMap::new() }
     }
 

@@ -72,6 +72,20 @@ pub(super) fn read_integers<T: Copy>(bytes: &[u8], count: usize, each: impl Fn(i
     }
 }
 
+/// Only those at some places.
+pub(super) fn pick_integers(bytes: &[u8], count: usize, places: &[usize]) -> Result<Vec<i64>> {
+    if let [STEADY, rest @ ..] = bytes {
+        let mut reader = Reader(rest);
+        let (first, step) = (reader.signed()?, reader.signed()?);
+        return Ok(places
+            .iter()
+            .map(|place| first.wrapping_add((*place as i64).wrapping_mul(step)))
+            .collect());
+    }
+    let all = read_integers(bytes, count, |number| number)?;
+    Ok(places.iter().map(|place| all[*place]).collect())
+}
+
 /// The integer that gives exactly this float when divided by `power`.
 #[inline]
 fn as_decimal(bits: u64, power: f64) -> Option<i64> {

@@ -50,7 +50,15 @@ impl RankedBlock {
 
     /// The readings at these places, whose times are `times`.
     pub fn pick(&self, places: &[usize], times: Vec<Nanos>) -> Readings {
-        let bits = places.iter().map(|place| self.value(self.ranks[*place].into()).to_bits()).collect();
+        let ranks = places.iter().map(|place| self.ranks[*place]);
+        let bits = match self.values {
+            Values::Listed(ref listed) => {
+                ranks.map(|rank| listed[usize::from(rank).min(listed.len() - 1)]).collect()
+            }
+            Values::Scaled(least, power) => {
+                ranks.map(|rank| ((least + i64::from(rank)) as f64 / power).to_bits()).collect()
+            }
+        };
         Readings { times, bits, marks: vec![Mark::default(); places.len()], ..Readings::default() }
     }
 }

@@ -24,6 +24,8 @@ struct Translation {
     series_fields: Vec<u32>,
     /// Two for each series: its numbers' column, and its text's.
     columns: Vec<u32>,
+    /// The table that was last looked up.
+    last: u32,
 }
 
 pub struct Admission {
@@ -100,21 +102,24 @@ impl Translation {
     ) -> Result<(), (String, String, String)> {
         let (field, text) = (&self.fields[self.series_fields[code / 2] as usize], code % 2 == 1);
         if let Some((dataset, tags)) = &self.keys[key] {
-            self.tables[key] =
-                match (registry.find_table(dataset, tags), registry.refusal(Some(dataset), limit)) {
-                    (Some(table), _) => table,
-                    (None, Some(reason)) => {
-                        return Err((dataset.to_string(), format!("{field}{tags}"), reason));
-                    }
-                    (None, None) => {
-                        let table = registry.add_table(dataset, tags);
-                        registry.add_column(table, field, text);
-                        table
-                    }
-                };
+            self.tables[key] = match (
+                registry.find_table_after(self.last, dataset, tags),
+                registry.refusal(Some(dataset), limit),
+            ) {
+                (Some(table), _) => table,
+                (None, Some(reason)) => {
+                    return Err((dataset.to_string(), format!("{field}{tags}"), reason));
+                }
+                (None, None) => {
+                    let table = registry.add_table(dataset, tags);
+                    registry.add_column(table, field, text);
+                    table
+                }
+            };
             self.keys[key] = None;
         }
         let table = self.tables[key];
+        self.last = table;
         self.columns[code] = match (registry.find_column(table, field, text), registry.refusal(None, limit)) {
             (Some(column), _) => column,
             (None, None) => registry.add_column(table, field, text),

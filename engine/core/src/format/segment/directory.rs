@@ -26,11 +26,12 @@ pub struct Block {
 
 impl Block {
     pub fn decode(&self, times: &[u8], values: &[u8]) -> Result<Readings> {
-        column::read_values(wire::checked(values)?, self.decode_times(times)?)
+        let times = numbers::read_integers(wire::checked(times)?, self.readings, |time| time)?;
+        column::read_values(wire::checked(values)?, times)
     }
 
-    pub fn decode_times(&self, times: &[u8]) -> Result<Vec<Nanos>> {
-        numbers::read_integers(wire::checked(times)?, self.readings, |time| time)
+    pub fn pick_times(&self, times: &[u8], places: &[usize]) -> Result<Vec<Nanos>> {
+        numbers::pick_integers(wire::checked(times)?, self.readings, places)
     }
 
     pub fn decode_ranked(&self, values: &[u8]) -> Result<Option<RankedBlock>> {

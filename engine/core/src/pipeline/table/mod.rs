@@ -67,7 +67,11 @@ pub(super) use workbook::is_workbook;
 
 /// The rows that are not empty, of a small CSV file or workbook that holds no readings.
 pub fn plain_rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
-    let mapping = Mapping::compile(&Rules { format: Format::Csv, ..Rules::default() })?;
+    let mapping = Mapping::compile(&Rules {
+        format: Format::Csv,
+        dataset: Some("rows".to_owned()),
+        ..Rules::default()
+    })?;
     with_sheet(Content::Bytes(&bytes), &mapping, |sheet| {
         sheet.rows()?.filter(|row| !row.as_ref().is_ok_and(|row| row.width() == 0)).collect()
     })
