@@ -35,7 +35,9 @@ fn many_seals_end_as_few_objects_without_being_asked() {
 #[test]
 fn a_seal_that_ingest_waited_for_is_packed_tightly_later() {
     let weir = Weir::started(&["--hot-memory", "1MiB"]);
-    weir.write(&String::from_iter((0..40_000).map(|time| format!("m v={} {time}\n", f64::from(time % 7) / 3.0))));
+    weir.write(&String::from_iter(
+        (0..40_000).map(|time| format!("m v={} {time}\n", f64::from(time % 7) / 3.0)),
+    ));
     let size = || weir.status()["deep"]["segment_bytes"].as_u64().unwrap();
     let (loose, before) = (wait_for(size, |bytes| *bytes > 0), weir.series("dataset=m"));
     weir.compact();

@@ -13,9 +13,11 @@ use crate::support::{Weir, repository};
 fn the_data_of_each_format_version_opens_whole() {
     for version in 1..=1 {
         let mut weir = Weir::new(&[]);
-        let fixture = File::open(repository().join(format!("tests/fixtures/version-{version}.tar.gz"))).unwrap();
+        let fixture =
+            File::open(repository().join(format!("tests/fixtures/version-{version}.tar.gz"))).unwrap();
         tar::Archive::new(flate2::read::GzDecoder::new(fixture)).unpack(&weir.folder).unwrap();
-        let before: Value = serde_json::from_slice(&fs::read(weir.folder.path().join("replies.json")).unwrap()).unwrap();
+        let before: Value =
+            serde_json::from_slice(&fs::read(weir.folder.path().join("replies.json")).unwrap()).unwrap();
         weir.start();
         let check = || {
             let replies = before["replies"].as_object().unwrap();
@@ -23,7 +25,10 @@ fn the_data_of_each_format_version_opens_whole() {
             for (path, reply) in replies {
                 assert!(weir.text(path) == *reply, "version {version}, {path}");
             }
-            assert!(weir.command(&["query", "m", "--latest", "--token", before["token"].as_str().unwrap()]).contains("cents"));
+            assert!(
+                weir.command(&["query", "m", "--latest", "--token", before["token"].as_str().unwrap()])
+                    .contains("cents")
+            );
         };
         check();
         weir.command(&["verify"]);

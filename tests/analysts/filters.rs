@@ -21,8 +21,11 @@ fn a_filtered_scan_gives_the_rows_that_a_naive_one_does() {
     };
     weir.write(&rows.iter().map(line).collect::<String>());
     weir.seal();
-    for (low, high, from) in [(0.0, 1.0, 0), (-2.5, -6.0, 100), (1e9, 0.0, 0), (-1e9, 1e9, 8500), (0.0, 0.0, 0)] {
-        let passing = || rows.iter().filter(|row| row.2 > low && row.3.is_some_and(|b| b <= high) && row.1 >= from);
+    for (low, high, from) in
+        [(0.0, 1.0, 0), (-2.5, -6.0, 100), (1e9, 0.0, 0), (-1e9, 1e9, 8500), (0.0, 0.0, 0)]
+    {
+        let passing =
+            || rows.iter().filter(|row| row.2 > low && row.3.is_some_and(|b| b <= high) && row.1 >= from);
         let sum = passing().map(|row| row.4 * i64::from(row.0)).reduce(|a, b| a + b);
         let expected = json!([[passing().count(), sum, passing().map(|row| row.1).max()]]);
         let sql = format!(
@@ -41,6 +44,12 @@ fn many_series_are_answered_in_order_whatever_the_cores() {
     let weir = Weir::started(&[]);
     weir.write(&String::from_iter((0..300).map(|device| format!("m,device={device:03} v={device} 1\n"))));
     let expected = Vec::from_iter((0..300).map(|device| json!([f64::from(device)])));
-    assert_eq!(Vec::from_iter(weir.series("dataset=m&agg=sum").iter().map(|series| series["sum"].clone())), expected);
-    assert_eq!(weir.post("/api/v1/sql", "SELECT sum(v) FROM m GROUP BY device ORDER BY device")["rows"], json!(expected));
+    assert_eq!(
+        Vec::from_iter(weir.series("dataset=m&agg=sum").iter().map(|series| series["sum"].clone())),
+        expected
+    );
+    assert_eq!(
+        weir.post("/api/v1/sql", "SELECT sum(v) FROM m GROUP BY device ORDER BY device")["rows"],
+        json!(expected)
+    );
 }

@@ -210,8 +210,10 @@ impl Run {
         }
         client.show("running", request, |reply| match &reply["series"] {
             Value::Array(all) => {
-                let lists = all.iter().filter_map(Value::as_object).flatten().filter(|(_, list)| list.is_array());
-                let columns: BTreeSet<&str> = lists.map(|(name, _)| name.as_str()).filter(|name| *name != "time").collect();
+                let lists =
+                    all.iter().filter_map(Value::as_object).flatten().filter(|(_, list)| list.is_array());
+                let columns: BTreeSet<&str> =
+                    lists.map(|(name, _)| name.as_str()).filter(|name| *name != "time").collect();
                 table::of_series(&reply["series"], &Vec::from_iter(columns))
             }
             _ if reply["rows"].is_array() => table::of_rows(reply),

@@ -39,7 +39,8 @@ fn datasets(snapshot: &Snapshot) -> Vec<Row> {
     let catalog = &snapshot.hot.catalog;
     let describe = |name: String| {
         let mut it = catalog.definitions.datasets.get(&name).cloned().unwrap_or_default();
-        it.licence = it.licence.or_else(|| catalog.definitions.projects.get(it.project.as_ref()?)?.licence.clone());
+        it.licence =
+            it.licence.or_else(|| catalog.definitions.projects.get(it.project.as_ref()?)?.licence.clone());
         let (series, zone) =
             (snapshot.select(&name, &Filter::default()).len() as i64, catalog.zone(&name).name());
         row![

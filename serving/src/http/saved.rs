@@ -27,8 +27,13 @@ pub(super) fn check(plan: Plan, now: i64) -> weir_catalog::Result<Plan> {
     let edits = plan.next.iter().flat_map(|next| next.change.edits.iter().map(move |edit| (next, edit)));
     for (next, Edit { name, .. }) in edits.filter(|(_, edit)| edit.kind == DefinitionKind::Query) {
         let Some(query) = next.definitions.queries.get(name) else { continue };
-        let params = Params::from_pairs(query.pairs(&query.parameters).map_err(weir_catalog::Error::Invalid)?);
-        let parsed = if query.series.is_some() { Query::series(params).map(drop) } else { Ask::parse(params, now).map(drop) };
+        let params =
+            Params::from_pairs(query.pairs(&query.parameters).map_err(weir_catalog::Error::Invalid)?);
+        let parsed = if query.series.is_some() {
+            Query::series(params).map(drop)
+        } else {
+            Ask::parse(params, now).map(drop)
+        };
         parsed.map_err(|fault| weir_catalog::Error::Invalid(format!("queries.{name}: {fault}")))?;
     }
     Ok(plan)
