@@ -30,7 +30,7 @@ pub fn send_some(weir: &Weir, model: &mut Model, random: &mut fastrand::Rng) {
     // A long run of one series fills blocks and grids. Scattered readings fall into and between them.
     let (run, run_tags, run_start) =
         (!as_json && random.u8(..4) == 0, pick(random), START + random.i64(0..400) * 900);
-    for index in 0..if run { 9000 } else { random.i64(1..120) } {
+    for index in 0..if run { 17_000 } else { random.i64(1..120) } {
         let (tags, time) = if run {
             (run_tags, run_start + index)
         } else {

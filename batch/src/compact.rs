@@ -17,6 +17,7 @@ use crate::tiers::{Effort, next_merge};
 use crate::turns::Turns;
 
 const SEGMENT_BYTES: u64 = 1 << 30;
+const HASTY_BYTES: u64 = 256 << 20;
 /// A rebuild deals out whole raw chunks, and listing rejects reads whole logs, so both stay smaller.
 const RAW_BYTES: u64 = 32 << 20;
 const REJECTS_BYTES: u64 = 1 << 20;
@@ -85,9 +86,14 @@ impl Compaction<'_> {
             return Ok(false);
         };
         let segments = &segments[range.clone()];
+        // While ingest is busy, a small merge only keeps the segments few. A later one packs it.
+        let hasty = self.effort == Effort::Tiered
+            && segments.iter().all(|segment| segment.footer.packing == Packing::Quick)
+            && sizes(&runs[range.clone()]).iter().sum::<u64>() < HASTY_BYTES;
+        let packing = if hasty { Packing::Quick } else { Packing::Tight };
         let (mut merge, mut upload) = (
             Merge::new(segments)?,
-            SegmentUpload::begin(self.deep, dataset, self.catalog.zone(dataset), Packing::Tight)?,
+            SegmentUpload::begin(self.deep, dataset, self.catalog.zone(dataset), packing)?,
         );
         while let Some((key, mut scan)) = merge.next_series()? {
             self.go_on()?;

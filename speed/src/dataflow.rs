@@ -6,8 +6,10 @@
 //!
 //! The last two stages wait for an epoch to be whole and sort it by rank, so the order in which the
 //! exchange delivers never shows. Only the sequencer moves the frontier: no idle source can hold it.
+//! So an epoch can be decoded while the journal syncs it, and still leave no trace if that fails.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,17 +30,17 @@ use crate::publish::{Publisher, Ticket};
 use crate::sealer::Frozen;
 use crate::shared::Shared;
 
-struct Dispatch {
-    epoch: Epoch,
-    pieces: Vec<Ranked<Piece>>,
-    /// For worker 0.
-    ticket: Option<Ticket>,
+enum Dispatch {
+    Pieces(Epoch, Vec<Ranked<Piece>>),
+    /// The ticket is for worker 0.
+    Close(Epoch, Option<Ticket>),
 }
 
 pub(crate) struct Workers {
     senders: Vec<Sender<Dispatch>>,
     guards: WorkerGuards<()>,
-    turn: usize,
+    /// How many pieces have been dealt out.
+    dealt: usize,
 }
 
 impl Workers {
@@ -54,22 +56,33 @@ impl Workers {
         Workers {
             senders,
             guards: timely::execute(timely::Config::process(count), work).expect("threads can start"),
-            turn: 0,
+            dealt: 0,
         }
     }
 
-    /// Deals out an epoch's pieces, each with the index of its input, and closes the epoch.
-    pub fn dispatch(&mut self, epoch: Epoch, pieces: Vec<(usize, Piece)>, ticket: Ticket) {
+    /// Deals out pieces of an epoch, each with the index of its input, and gives their ranks.
+    pub fn deal(&mut self, epoch: Epoch, pieces: Vec<(usize, Piece)>) -> Range<usize> {
         let mut hands: Vec<Vec<Ranked<Piece>>> = self.senders.iter().map(|_| Vec::new()).collect();
-        for (rank, (input, load)) in pieces.into_iter().enumerate() {
-            self.turn = (self.turn + 1) % hands.len();
-            hands[self.turn].push(Ranked { rank, input, worker: self.turn, load });
+        let ranks = self.dealt..self.dealt + pieces.len();
+        for (rank, (input, load)) in ranks.clone().zip(pieces) {
+            let worker = rank % hands.len();
+            hands[worker].push(Ranked { rank, input, worker, load });
         }
+        for (worker, hand) in hands.into_iter().enumerate().filter(|(_, hand)| !hand.is_empty()) {
+            self.send(worker, Dispatch::Pieces(epoch, hand));
+        }
+        self.dealt = ranks.end;
+        ranks
+    }
+
+    pub fn close(&self, epoch: Epoch, ticket: Ticket) {
         let mut ticket = Some(ticket);
-        for ((sender, pieces), guard) in self.senders.iter().zip(hands).zip(self.guards.guards()) {
-            sender.send(Dispatch { epoch, pieces, ticket: ticket.take() }).ok();
-            guard.thread().unpark();
-        }
+        (0..self.senders.len()).for_each(|worker| self.send(worker, Dispatch::Close(epoch, ticket.take())));
+    }
+
+    fn send(&self, worker: usize, dispatch: Dispatch) {
+        self.senders[worker].send(dispatch).ok();
+        self.guards.guards()[worker].thread().unpark();
     }
 
     /// Returns once every dispatched epoch is visible.
@@ -89,11 +102,13 @@ fn run(worker: &mut Worker, shared: &Arc<Shared>, dispatches: &Receiver<Dispatch
     let mut input = Some(input);
     while !probe.done() && !shared.has_failed() {
         match (dispatches.try_recv(), &mut input) {
-            (Ok(Dispatch { epoch, pieces, ticket }), Some(input)) => {
-                if !pieces.is_empty() {
-                    input.advance_to(epoch);
-                    pieces.into_iter().for_each(|piece| input.send(piece));
-                }
+            (Ok(Dispatch::Pieces(epoch, pieces)), Some(input)) => {
+                input.advance_to(epoch);
+                pieces.into_iter().for_each(|piece| input.send(piece));
+                input.flush();
+                worker.step();
+            }
+            (Ok(Dispatch::Close(epoch, ticket)), Some(input)) => {
                 input.advance_to(epoch + 1);
                 publisher.borrow_mut().tickets.extend(ticket);
                 worker.step();
@@ -118,9 +133,9 @@ fn decode<'scope>(pieces: Flow<'scope, Piece>, shared: Arc<Shared>) -> Flow<'sco
             input.for_each(|capability, pieces| {
                 let capability =
                     capability.retain_least(output.output_index()).expect("pieces have an epoch");
-                let generation = shared.hot.generation_of(*capability.time());
+                let catalog = shared.hot.catalog_of(*capability.time());
                 for Ranked { rank, input, worker, load } in pieces.drain(..) {
-                    let load = decoder.decode(&generation.catalog.rules, &load);
+                    let load = decoder.decode(&catalog.rules, &load);
                     output.session(&capability).give(Ranked { rank, input, worker, load });
                 }
             });
@@ -140,6 +155,10 @@ fn admit<'scope>(
         "admit",
         |_| 0,
         move |epoch, mut batch| {
+            if shared.is_void(batch.rank) {
+                admission.pass_over(batch.worker, &mut batch.load);
+                return Vec::new();
+            }
             let dealt = admission.admit(batch.worker, &mut batch.load, || shared.deep.registry().write());
             batch.load.rejects.iter_mut().for_each(|reject| reject.epoch = epoch);
             publisher.borrow_mut().note(epoch, batch.input, &batch.load);

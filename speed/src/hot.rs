@@ -78,8 +78,11 @@ impl Generation {
 
     /// A series' settled readings inside `span`, as of `epoch`.
     pub fn read(&self, slot: Slot, epoch: Epoch, span: Span) -> Readings {
-        let arrived = self.shard(slot).read().read(slot, self.tick(epoch), span);
-        arrived.settle()
+        self.as_arrived(slot, epoch, span).settle()
+    }
+
+    pub(crate) fn as_arrived(&self, slot: Slot, epoch: Epoch, span: Span) -> Readings {
+        self.shard(slot).read().read(slot, self.tick(epoch), span)
     }
 
     pub fn latest(&self, slot: Slot, epoch: Epoch) -> Option<Reading> {
@@ -163,6 +166,12 @@ impl Hot {
             .rfind(|generation| generation.first <= epoch)
             .expect("an unsealed epoch")
             .clone()
+    }
+
+    /// The catalog that an epoch is decoded under. One that the journal refused may have no generation left.
+    pub fn catalog_of(&self, epoch: Epoch) -> Arc<Catalog> {
+        let hot = self.0.lock();
+        hot.generations.iter().rfind(|it| it.first <= epoch).map_or(&hot.catalog, |it| &it.catalog).clone()
     }
 
     pub fn publish(&self, epoch: Epoch, catalog: Option<Arc<Catalog>>) {

@@ -57,6 +57,7 @@ impl Speed {
             positions: Mutex::new(view.manifest.positions.clone()),
             gate: Arc::default(),
             samples: Mutex::default(),
+            void: Mutex::default(),
             tallies: Mutex::default(),
             failure: watch::Sender::new(None),
             options,

@@ -12,6 +12,7 @@ use weir_core::format::Magic;
 use weir_core::format::record::{Body, Positions, Record};
 use weir_core::format::reject::Reject;
 use weir_core::format::segment::Packing;
+use weir_core::reading::Order;
 use weir_core::registry::Series;
 use weir_core::time::Span;
 use weir_store::logs::LogUpload;
@@ -183,8 +184,10 @@ impl Seal<'_> {
             all.sort_by(|a, b| a.key.cmp(&b.key));
             let zone = self.generation.catalog.zone(&dataset);
             let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, packing)?;
+            let mut order = Order::default();
             for series in all {
-                let readings = self.generation.read(series.slot, self.last, Span::ALL);
+                let readings =
+                    self.generation.as_arrived(series.slot, self.last, Span::ALL).settle_after(&mut order);
                 let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);
                 contents.newest = contents.newest.max(readings.times()[readings.len() - 1]);
                 upload.write(&series.key, unit, &readings, 0..readings.len())?;

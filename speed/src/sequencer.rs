@@ -1,6 +1,7 @@
 //! The sequencer decides the one order. It groups what is waiting into an epoch, makes that durable,
-//! and only then hands it to the dataflow. It also says where each generation ends.
+//! and only then lets the dataflow store it. It also says where each generation ends.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -42,12 +43,14 @@ pub(crate) struct Sequencer {
     catalog: Arc<Catalog>,
     /// The open generation, and when its first epoch arrived.
     open: Option<(Arc<Generation>, Nanos)>,
+    /// Whether the last append failed.
+    failing: bool,
 }
 
 impl Sequencer {
     pub fn new(shared: Arc<Shared>, workers: Workers) -> Sequencer {
         let pin = shared.hot.pin();
-        Sequencer { shared, workers, last: pin.epoch, catalog: pin.catalog, open: None }
+        Sequencer { shared, workers, last: pin.epoch, catalog: pin.catalog, open: None, failing: false }
     }
 
     pub fn run(mut self, commands: &Receiver<Command>) {
@@ -90,15 +93,20 @@ impl Sequencer {
     fn sequence(&mut self, body: Body, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
         let catalog = introduces.as_ref().unwrap_or(&self.catalog).version();
         let record = Record { epoch: self.last + 1, arrival: self.shared.deep.clock().now(), catalog, body };
+        // Void pieces wait for the epoch that takes their place, so a journal that keeps failing gets no more.
+        let early = (self.open.is_some() && !self.failing).then(|| self.deal(&record));
         // A replaced writer must not acknowledge what its store will never take.
         let journaled = if self.shared.has_failed() {
             Err(weir_store::Error::Stopping)
         } else {
             self.shared.journal.append(&record)
         };
+        self.failing = journaled.is_err();
         match journaled {
+            Ok(()) if early.is_some() => self.close(&record, introduces, waiters),
             Ok(()) => self.advance(&record, introduces, waiters),
             Err(error) => {
+                self.shared.void.lock().extend(early);
                 tracing::error!("{error}");
                 waiters
                     .into_iter()
@@ -110,15 +118,29 @@ impl Sequencer {
 
     /// Sends a durable epoch on its way, whether it is new or replayed.
     pub fn advance(&mut self, record: &Record, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
-        self.last = record.epoch;
-        let (generation, _) = self.open.get_or_insert_with(|| {
+        self.open.get_or_insert_with(|| {
             (
                 self.shared.hot.open(record.epoch, self.catalog.clone(), self.shared.options.workers),
                 record.arrival,
             )
         });
-        let mut pieces = Vec::new();
-        for (index, input) in record.inputs().iter().enumerate() {
+        self.deal(record);
+        self.close(record, introduces, waiters);
+    }
+
+    fn deal(&mut self, record: &Record) -> Range<usize> {
+        let pieces = record.inputs().iter().enumerate().flat_map(|(index, input)| {
+            Piece::split(input, record.arrival, &self.catalog.rules)
+                .into_iter()
+                .map(move |piece| (index, piece))
+        });
+        self.workers.deal(record.epoch, pieces.collect())
+    }
+
+    fn close(&mut self, record: &Record, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
+        self.last = record.epoch;
+        let (generation, _) = self.open.as_ref().expect("an epoch is dealt out in an open generation");
+        for input in record.inputs() {
             generation.journal_bytes.fetch_add(input.messages.len() as u64 + 64, Ordering::Relaxed);
             if !input.positions.is_empty() {
                 self.shared
@@ -131,16 +153,10 @@ impl Sequencer {
             if !input.source.is_empty() && (1..SAMPLE_BYTES).contains(&input.messages.len()) {
                 self.shared.samples.lock().insert(input.source.clone(), input.clone());
             }
-            pieces.extend(
-                Piece::split(input, record.arrival, &self.catalog.rules)
-                    .into_iter()
-                    .map(|piece| (index, piece)),
-            );
         }
         let sources = record.inputs().iter().map(|input| input.source.clone()).collect();
-        self.workers.dispatch(
+        self.workers.close(
             record.epoch,
-            pieces,
             Ticket::Epoch { epoch: record.epoch, sources, introduces: introduces.clone(), waiters },
         );
         if let Some(catalog) = introduces {
@@ -167,7 +183,7 @@ impl Sequencer {
         if let Some((generation, _)) = self.open.take() {
             generation.last.set(self.last).expect("a generation freezes once");
             self.shared.journal.cut();
-            self.workers.dispatch(self.last, Vec::new(), Ticket::Frozen(generation));
+            self.workers.close(self.last, Ticket::Frozen(generation));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What the threads of the speed layer have in common, and how the failure of one is noticed.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -31,6 +32,8 @@ pub(crate) struct Shared {
     /// Each source's last input, for previews.
     pub samples: Mutex<BTreeMap<Arc<str>, Input>>,
     pub tallies: Mutex<BTreeMap<Arc<str>, Tally>>,
+    /// The ranks of pieces that were dealt out for an epoch that the journal then refused.
+    pub void: Mutex<Vec<Range<usize>>>,
     /// Why the process must stop, once it must.
     pub failure: watch::Sender<Option<String>>,
 }
@@ -38,6 +41,13 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn fail(&self, reason: String) {
         self.failure.send_if_modified(|failure| failure.is_none() && failure.replace(reason).is_none());
+    }
+
+    /// Ranks must be asked about in order.
+    pub fn is_void(&self, rank: usize) -> bool {
+        let mut void = self.void.lock();
+        void.retain(|ranks| ranks.end > rank);
+        void.iter().any(|ranks| ranks.contains(&rank))
     }
 
     pub fn has_failed(&self) -> bool {

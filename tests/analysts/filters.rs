@@ -7,9 +7,9 @@ use crate::support::Weir;
 #[test]
 fn a_filtered_scan_gives_the_rows_that_a_naive_one_does() {
     let (weir, mut random, mut rows) = (Weir::started(&[]), fastrand::Rng::with_seed(1), Vec::new());
-    for device in 0..8 {
+    for device in 0..6 {
         let mut level = 0;
-        for time in 0..9000 {
+        for time in 0..17_000 {
             level += random.i32(-3..4);
             // Decimals, thirds that are stored as ranks, and in one device a field with gaps.
             let third = (device != 3 || time % 5 != 0).then(|| f64::from(random.i32(-20..20)) / 3.0);
@@ -22,7 +22,7 @@ fn a_filtered_scan_gives_the_rows_that_a_naive_one_does() {
     weir.write(&rows.iter().map(line).collect::<String>());
     weir.seal();
     for (low, high, from) in
-        [(0.0, 1.0, 0), (-2.5, -6.0, 100), (1e9, 0.0, 0), (-1e9, 1e9, 8500), (0.0, 0.0, 0)]
+        [(0.0, 1.0, 0), (-2.5, -6.0, 100), (1e9, 0.0, 0), (-1e9, 1e9, 16_500), (0.0, 0.0, 0)]
     {
         let passing =
             || rows.iter().filter(|row| row.2 > low && row.3.is_some_and(|b| b <= high) && row.1 >= from);
@@ -36,7 +36,7 @@ fn a_filtered_scan_gives_the_rows_that_a_naive_one_does() {
         assert_eq!(weir.post("/api/v1/sql", &sql)["rows"], expected, "{sql}");
     }
     let ends = "SELECT first_value(b ORDER BY time), last_value(b ORDER BY time) FROM m WHERE device = '3'";
-    assert_eq!(weir.post("/api/v1/sql", ends)["rows"], json!([[null, rows[4 * 9000 - 1].3]]));
+    assert_eq!(weir.post("/api/v1/sql", ends)["rows"], json!([[null, rows[4 * 17_000 - 1].3]]));
 }
 
 #[test]

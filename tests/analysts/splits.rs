@@ -82,5 +82,5 @@ fn every_kind_gives_the_same_answer_however_it_was_sealed() {
 fn a_series_of_several_blocks_gives_the_same_answer_however_it_was_sealed() {
     let names = ["samples", "steps", "rated_counters"];
     let datasets: Vec<&Dataset> = DATASETS.iter().filter(|dataset| names.contains(&dataset.name)).collect();
-    compare(100, &datasets, 10_000, MINUTE);
+    compare(100, &datasets, 18_000, MINUTE);
 }

@@ -345,18 +345,27 @@ impl Readings {
 
     /// Puts readings given in order of arrival into order of time. The later arrival wins an instant.
     pub fn settle(self) -> Readings {
+        self.settle_after(&mut Order::default())
+    }
+
+    /// The same, for one series after another. The fields of a device mostly arrive alike, and are sorted once.
+    pub fn settle_after(self, last: &mut Order) -> Readings {
         if self.times.is_sorted_by(|a, b| a < b) {
             return self;
         }
-        let mut order: Vec<(Nanos, u32)> = self.times.iter().copied().zip(0..).collect();
-        order.sort_by_key(|(time, _)| *time);
-        order.dedup_by(|later, earlier| {
-            let same = later.0 == earlier.0;
-            if same {
-                *earlier = *later;
-            }
-            same
-        });
+        if last.arrived != self.times {
+            let mut order: Vec<(Nanos, u32)> = self.times.iter().copied().zip(0..).collect();
+            order.sort_by_key(|(time, _)| *time);
+            order.dedup_by(|later, earlier| {
+                let same = later.0 == earlier.0;
+                if same {
+                    *earlier = *later;
+                }
+                same
+            });
+            *last = Order { arrived: self.times.clone(), settled: order };
+        }
+        let order = &last.settled;
         let indexes = || order.iter().map(|(_, index)| *index as usize);
         Readings {
             times: order.iter().map(|(time, _)| *time).collect(),
@@ -381,6 +390,13 @@ impl Readings {
         }
         converted
     }
+}
+
+/// Some times as they arrived, and in order with where each was.
+#[derive(Default)]
+pub struct Order {
+    arrived: Vec<Nanos>,
+    settled: Vec<(Nanos, u32)>,
 }
 
 impl FromIterator<Reading> for Readings {

@@ -282,13 +282,14 @@ impl Registry {
         tables.sort_by_key(|table| &self.tables[*table as usize].tags);
         tables.dedup();
         let wanted: Vec<bool> = dataset.fields.iter().map(|field| filter.takes_field(field)).collect();
-        let mut selected = Vec::new();
+        let mut selected = Vec::with_capacity(tables.len());
         for table in tables {
             let from = selected.len();
             let columns = self.tables[table as usize].columns.iter().zip(0..);
             let columns = columns.filter(|((code, _), _)| wanted[*code as usize / 2]);
             selected.extend(columns.map(|(_, column)| self.describe(Slot { table, column }).1));
-            selected[from..].sort_by(|a, b| (&a.key.field, a.key.text).cmp(&(&b.key.field, b.key.text)));
+            selected[from..]
+                .sort_unstable_by(|a, b| (&a.key.field, a.key.text).cmp(&(&b.key.field, b.key.text)));
         }
         selected
     }

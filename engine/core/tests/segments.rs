@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
 use weir_core::format::FormatError;
-use weir_core::format::segment::{Extent, Footer, Packing, Page, SegmentWriter, TRAILER_BYTES, decode_key};
+use weir_core::format::segment::{
+    BLOCK_READINGS, Extent, Footer, Packing, Page, SegmentWriter, TRAILER_BYTES, decode_key,
+};
 use weir_core::reading::{Quality, Reading, Readings, Value};
 use weir_core::summary::{Stats, Summary};
 use weir_core::tags::{SeriesKey, Tags};
@@ -13,10 +15,11 @@ fn contents(random: &mut fastrand::Rng, lengths: &[usize]) -> Contents {
     let mut contents = Contents::new();
     for style in 0..7 {
         let (mut time, steady) = (random.i64(-2_000_000_000..1_700_000_000) * SECOND, random.bool());
+        let tick = *random.choice(&[1, 999, SECOND]).unwrap();
         let (mut level, divisor) = (0, *random.choice(&[1.0, 3.0, 10.0]).unwrap());
         let readings = (0..*random.choice(lengths).unwrap()).map(|_| {
             level += random.i32(-9..10) << random.u8(..9);
-            time += if steady { SECOND } else { random.i64(1..60 * SECOND) };
+            time += if steady { SECOND } else { random.i64(1..60) * tick };
             let value = match if style == 6 { random.u8(..5) } else { style } {
                 0 if steady => Value::Float(f64::from(random.i32(-9999..9999)) / 100.0),
                 0 => Value::Float(f64::from(level / 64) / divisor),
@@ -103,7 +106,10 @@ fn read(bytes: &[u8]) -> Result<Contents, FormatError> {
 #[test]
 fn every_value_comes_back_bit_for_bit() {
     for seed in 0..12 {
-        let contents = contents(&mut fastrand::Rng::with_seed(seed), &[1, 24, 25, 700, 8192, 8193, 20_000]);
+        let contents = contents(
+            &mut fastrand::Rng::with_seed(seed),
+            &[1, 24, 25, 700, BLOCK_READINGS, BLOCK_READINGS + 1, 35_000],
+        );
         let packing = [Packing::Tight, Packing::Quick][seed as usize % 2];
         // Debug output tells -0.0 from 0.0, which == does not.
         assert!(

@@ -19,7 +19,8 @@ from . import Run, p99
 
 READINGS_PER_SECOND = 50_000
 SECONDS = 20
-WARM_UP_SECONDS = 3
+# The broker shares the cores, and a JVM that has just started spends this long compiling.
+WARM_UP_SECONDS = 25
 WATCHED_DEVICES = 20
 POLL_SECONDS = 0.002
 PATIENCE_SECONDS = 120

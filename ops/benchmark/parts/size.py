@@ -78,6 +78,13 @@ def in_embedded(run: Run, name: str, every: list[Series]) -> None:
 
 def in_victoriametrics(run: Run, name: str, every: list[Series]) -> None:
     peer = VictoriaMetrics()
+    # It drops a reading at the very start of 1970, which one of the sets has.
+    every = [
+        series._replace(times=series.times[1:], values=series.values[1:])
+        if series.times[0] == 0
+        else series
+        for series in every
+    ]
     with running(peer) as server:
         peer.store(server.port, every)
         peer.compact(server.port)

@@ -13,8 +13,11 @@ pub(super) struct Json<'a> {
     /// Of the keys and then the values.
     names: Vec<String>,
     separator: &'static str,
+    /// The last dataset and field, and how a series of theirs begins.
+    opening: (String, String, String),
 }
 
+#[inline]
 pub(super) fn put_text(out: &mut Spool, text: Option<&str>) {
     serde_json::to_writer(&mut out.bytes, &text).expect("writing to memory cannot fail");
 }
@@ -52,17 +55,19 @@ fn put_list<T>(
 
 impl<'a> Json<'a> {
     pub fn new(out: &'a mut Spool, times: Times) -> Json<'a> {
-        Json { out, times, names: Vec::new(), separator: "" }
+        Json { out, times, names: Vec::new(), separator: "", opening: Default::default() }
     }
 
     fn open(&mut self, head: Head) {
         let out = &mut *self.out;
         out.put(std::mem::replace(&mut self.separator, ","));
-        out.put("{\"dataset\":");
-        put_text(out, Some(head.dataset));
-        out.put(",\"field\":");
-        put_text(out, Some(head.field));
-        out.put(",\"tags\":{");
+        if (head.dataset, head.field) != (&self.opening.0, &self.opening.1) {
+            let (dataset, field) =
+                (serde_json::Value::from(head.dataset), serde_json::Value::from(head.field));
+            let text = format!("{{\"dataset\":{dataset},\"field\":{field},\"tags\":{{");
+            self.opening = (head.dataset.to_owned(), head.field.to_owned(), text);
+        }
+        out.put(&self.opening.2);
         for (index, (key, value)) in head.tags.iter().enumerate() {
             out.put(if index > 0 { "," } else { "" });
             put_text(out, Some(key));

@@ -7,6 +7,7 @@ mod curves;
 mod fill;
 mod gather;
 mod groups;
+mod latest;
 mod params;
 mod plan;
 mod profile;
@@ -27,6 +28,7 @@ use crate::snapshot::Snapshot;
 pub(crate) use aggregate::Column;
 use buckets::Task;
 use gather::Detail;
+pub(crate) use latest::latest;
 pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
 use plan::Plan;
 pub(crate) use select::Selector;
@@ -106,21 +108,4 @@ impl Rows {
             output.readings(head, &mut || snapshot.check().and_then(|()| Ok(scan.next_slice()?)))
         }
     }
-}
-
-/// Writes the answer of `/latest`.
-pub(crate) fn latest(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Result<()> {
-    let plans = Plan::all(snapshot, query)?;
-    let mut found = Vec::new();
-    for plan in &plans {
-        for group in &plan.groups {
-            found.extend(snapshot.latest(plan.wanted(group, 0))?.map(|reading| (plan.head(group), reading)));
-        }
-    }
-    let quality = found.iter().any(|(_, reading)| reading.quality != Default::default());
-    output.begin(&shape::of(snapshot, query, &plans, quality))?;
-    for (head, reading) in found {
-        output.reading(head, reading)?;
-    }
-    output.end()
 }

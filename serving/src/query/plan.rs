@@ -21,14 +21,14 @@ pub(super) struct Plan {
     pub buckets: Option<Buckets>,
 }
 
+pub(super) fn datasets(snapshot: &Snapshot, query: &Query) -> Result<BTreeSet<String>> {
+    query.datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
+    Ok(if query.datasets.is_empty() { snapshot.datasets() } else { query.datasets.iter().cloned().collect() })
+}
+
 impl Plan {
     pub fn all(snapshot: &Snapshot, query: &Query) -> Result<Vec<Plan>> {
-        query.datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
-        let names: BTreeSet<String> = if query.datasets.is_empty() {
-            snapshot.datasets()
-        } else {
-            query.datasets.iter().cloned().collect()
-        };
+        let names = datasets(snapshot, query)?;
         query.selector.check(snapshot)?;
         groups::check(snapshot, query)?;
         for key in query.by.iter().flatten() {

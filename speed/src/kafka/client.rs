@@ -56,7 +56,9 @@ pub(super) fn connect(kafka: &Kafka, source: Option<&str>) -> Result<Client, Str
         .set("client.id", "weir")
         .set("reconnect.backoff.max.ms", "2000")
         .set("check.crcs", "true")
-        .set("fetch.wait.max.ms", "100")
+        // A fetch for every few records would keep a broker busier than its producers do.
+        .set("fetch.min.bytes", "65536")
+        .set("fetch.wait.max.ms", "10")
         .set("queued.max.messages.kbytes", "16384")
         // The default leaves a full queue idle for a second, which cuts the rate of a backlog to a third.
         .set("fetch.queue.backoff.ms", "10")

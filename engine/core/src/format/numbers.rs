@@ -17,11 +17,12 @@ const FLOATS: u8 = 2;
 const DECIMALS: u8 = 3;
 const PACKED: u8 = 4;
 const RANKS: u8 = 5;
+const MULTIPLES: u8 = 6;
 
 /// On blocks this short, higher levels spend much longer on bins for a size that hardly changes.
-const LEVEL: usize = 6;
+const LEVEL: usize = 8;
 /// Bit-packing decodes several times as fast as pco, and is kept unless it is this much larger.
-const PACKED_ALLOWANCE: f64 = 1.3;
+const PACKED_ALLOWANCE: f64 = 1.05;
 
 const POWERS: [f64; 10] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 
@@ -39,12 +40,29 @@ fn read_pco<T: Number>(bytes: &[u8], count: usize) -> Result<Vec<T>> {
 }
 
 pub(super) fn put_integers(out: &mut Vec<u8>, numbers: &[i64], packing: Packing) {
-    let (start, step) = (out.len(), numbers.get(1).map_or(0, |second| second.wrapping_sub(numbers[0])));
+    let step = numbers.get(1).map_or(0, |second| second.wrapping_sub(numbers[0]));
     if numbers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
         out.push(STEADY);
         out.put_signed(numbers[0]);
         return out.put_signed(step);
     }
+    // Such as times in whole seconds. pco finds the factor too, and still packs them less well.
+    let narrow = || numbers.iter().all(|number| number.abs_diff(numbers[0]) < 1 << 62);
+    if packing == Packing::Tight
+        && let factor @ 1000.. = packed::common_factor(numbers)
+        && narrow()
+    {
+        out.push(MULTIPLES);
+        out.put_signed(numbers[0]);
+        out.put_signed(factor);
+        let multiples: Vec<i64> = numbers.iter().map(|number| (number - numbers[0]) / factor).collect();
+        return put_plain_integers(out, &multiples, packing);
+    }
+    put_plain_integers(out, numbers, packing);
+}
+
+fn put_plain_integers(out: &mut Vec<u8>, numbers: &[i64], packing: Packing) {
+    let start = out.len();
     out.push(PACKED);
     packed::put(out, numbers);
     if packing == Packing::Tight
@@ -66,6 +84,17 @@ pub(super) fn read_integers<T: Copy>(bytes: &[u8], count: usize, each: impl Fn(i
             let (first, step) = (reader.signed()?, reader.signed()?);
             Ok((0..count).map(|index| each(first.wrapping_add((index as i64).wrapping_mul(step)))).collect())
         }
+        MULTIPLES => {
+            let (first, factor) = (reader.signed()?, reader.signed()?);
+            read_plain_integers(reader, count, |times| each(first.wrapping_add(times.wrapping_mul(factor))))
+        }
+        _ => read_plain_integers(Reader(bytes), count, each),
+    }
+}
+
+#[inline]
+fn read_plain_integers<T: Copy>(mut reader: Reader, count: usize, each: impl Fn(i64) -> T) -> Result<Vec<T>> {
+    match reader.byte()? {
         INTEGERS => Ok(read_pco(reader.0, count)?.into_iter().map(each).collect()),
         PACKED => packed::read(reader, count, each),
         _ => Err(UNKNOWN),

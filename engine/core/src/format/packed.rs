@@ -11,7 +11,7 @@ const WIDEST: usize = 56;
 const WINDOW: usize = GROUP * 8 + 8;
 
 /// What every difference is a multiple of, such as the second in times that are nanoseconds.
-fn common_factor(numbers: &[i64]) -> i64 {
+pub(super) fn common_factor(numbers: &[i64]) -> i64 {
     let mut factor = 0;
     for pair in numbers.windows(2) {
         let mut other = pair[1].wrapping_sub(pair[0]).unsigned_abs();

@@ -38,15 +38,8 @@ impl Admission {
         Admission { limit, decoders: (0..decoders).map(|_| Translation::default()).collect() }
     }
 
-    /// Gives a batch's rows with the registry's numbers. Refused readings join its rejects.
-    ///
-    /// `registry` is asked for only if the batch has a series that this decoder has not sent before.
-    pub fn admit<R: std::ops::DerefMut<Target = Registry>>(
-        &mut self,
-        decoder: usize,
-        batch: &mut Batch,
-        mut registry: impl FnMut() -> R,
-    ) -> Rows {
+    /// Takes only the names that a batch is the first to use, which the decoder's later batches rely on.
+    pub fn pass_over(&mut self, decoder: usize, batch: &mut Batch) {
         let known = &mut self.decoders[decoder];
         let additions = std::mem::take(&mut batch.additions);
         if additions.restart {
@@ -57,7 +50,19 @@ impl Admission {
         known.fields.extend(additions.fields);
         known.series_fields.extend(additions.series);
         known.columns.resize(known.series_fields.len() * 2, UNKNOWN);
+    }
 
+    /// Gives a batch's rows with the registry's numbers. Refused readings join its rejects.
+    ///
+    /// `registry` is asked for only if the batch has a series that this decoder has not sent before.
+    pub fn admit<R: std::ops::DerefMut<Target = Registry>>(
+        &mut self,
+        decoder: usize,
+        batch: &mut Batch,
+        mut registry: impl FnMut() -> R,
+    ) -> Rows {
+        self.pass_over(decoder, batch);
+        let known = &mut self.decoders[decoder];
         let mut rows = std::mem::take(&mut batch.rows);
         let (mut held, mut refused) = (None, 0);
         for row in 0..rows.len() {

@@ -24,7 +24,7 @@ pub use directory::{Block, Entry, Page};
 pub use writer::{Packing, SegmentWriter};
 
 /// The most readings in a block.
-pub const BLOCK_READINGS: usize = 8192;
+pub const BLOCK_READINGS: usize = 16_384;
 
 /// The footer's length, and a copy of the header.
 pub const TRAILER_BYTES: u64 = 4 + HEADER_BYTES as u64;
