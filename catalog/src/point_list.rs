@@ -7,7 +7,7 @@ use weir_core::pipeline::table::{Row, plain_rows};
 use weir_core::suggest::remedy;
 
 use crate::definitions::typed;
-use crate::{Definitions, Error, Result};
+use crate::{Definitions, Error, Point, Result};
 
 const COLUMNS: [&str; 17] = [
     "point", "title", "dataset", "field", "tags", "entity", "class", "aliases", "kind", "unit", "max_gap",
@@ -32,7 +32,8 @@ fn column(heading: &str) -> Option<Column> {
     }
 }
 
-fn cell(key: &str, text: &str) -> Result<Value, String> {
+/// `mark` is the one that may part thousands: a point where cells are parted by semicolons.
+fn cell(key: &str, text: &str, mark: char) -> Result<Value, String> {
     let list = |marks: &'static [char]| text.split(marks).map(str::trim).filter(|item| !item.is_empty());
     Ok(match key {
         "entity" | "aliases" => list(&[';', '|']).collect(),
@@ -50,10 +51,10 @@ fn cell(key: &str, text: &str) -> Result<Value, String> {
             _ => return Err(format!("{key}: {text:?} is neither true nor false")),
         },
         "modulus" | "max_rate" | "jitter" => {
-            let (whole, rest) = text.split_once(',').unwrap_or((text, ""));
+            let (whole, rest) = text.split_once([',', mark]).unwrap_or((text, ""));
             if rest.len() == 3 && whole != "0" {
                 return Err(format!(
-                    "{key}: the comma in {text:?} could mark thousands or decimals; write it without"
+                    "{key}: {text:?} could have thousands or decimals; write it without the mark, or add a 0"
                 ));
             }
             let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
@@ -77,7 +78,8 @@ impl Definitions {
             Error::Invalid("the list of points has no header; begin it with a row like point,dataset,field,tag.meter,entity".to_owned())
         })?;
         let (header, mut given, mut lines) = (&rows[at], Definitions::default(), BTreeMap::new());
-        let mut columns = Vec::new();
+        let line = bytes.split(|byte| *byte == b'\n').nth(header.line as usize - 1).unwrap_or_default();
+        let (mark, mut columns) = (if line.contains(&b';') { '.' } else { ',' }, Vec::new());
         for (index, heading) in
             header.cells.iter().map(str::trim).enumerate().filter(|(_, heading)| !heading.is_empty())
         {
@@ -101,7 +103,7 @@ impl Definitions {
                 columns.iter().map(|(at, column)| (row.cell(*at), column)).filter(|it| !it.0.is_empty())
             {
                 let (key, value) = match column {
-                    Column::Key(key) => (*key, cell(key, text).map_err(on_line)?),
+                    Column::Key(key) => (*key, cell(key, text, mark).map_err(on_line)?),
                     Column::Tag(tag) => ("tags", json!({ tag: text })),
                 };
                 match (keys.entry(key).or_insert(Value::Null), value) {
@@ -126,6 +128,12 @@ impl Definitions {
             point.as_object_mut().expect("a point is a table").extend(keys);
             let point =
                 typed(point, &format!("points.{name}"), &[]).map_err(|fault| on_line(fault.to_string()))?;
+            let Point { dataset, class, entity, .. } = &point;
+            if dataset.is_none() && class.is_none() && entity.is_empty() {
+                return Err(on_line(format!(
+                    "{name:?} has no dataset, entity or class; give one, or remove the row"
+                )));
+            }
             given.points.insert(name, point);
         }
         Ok(given)

@@ -55,6 +55,8 @@ fn a_bad_model_or_list_names_its_cause() {
         ("a.csv", "point,dataset\np,d\np,e", "line 3: point \"p\" is on line 2 too"),
         ("a.csv", "point;modulus\np;100,000", "thousands or decimals"),
         ("a.csv", "point,dataset,tag.id\np,d,", "every series"),
+        ("a.csv", "point;modulus\np;99.999", "thousands or decimals"),
+        ("a.csv", "point,dataset\np,d\nTotal,", "line 3: \"Total\" has no dataset"),
         ("a.csv", "point,entity\np,nowhere", "there is no entity"),
     ] {
         weir.file(name, content);
