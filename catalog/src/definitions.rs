@@ -19,6 +19,8 @@ macro_rules! sections {
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         pub struct Definitions {
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            pub datasets: BTreeMap<String, Dataset>,
             /// [`Definitions::from_json`] reads these apart, since their keys belong to two types.
             #[serde(skip_deserializing, skip_serializing_if = "BTreeMap::is_empty")]
             pub sources: BTreeMap<String, Source>,
@@ -29,6 +31,7 @@ macro_rules! sections {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
         #[serde(rename_all = "lowercase")]
         pub enum DefinitionKind {
+            Dataset,
             Source,
             $($kind,)*
             Token,
@@ -38,14 +41,15 @@ macro_rules! sections {
         impl Definitions {
             /// Replaces each definition that `given` names.
             pub(crate) fn merge(&mut self, given: Definitions) -> Vec<Edit> {
-                let mut edits = Vec::new();
-                $(edits.extend(merge(DefinitionKind::$kind, &mut self.$section, given.$section));)*
+                let mut edits = merge(DefinitionKind::Dataset, &mut self.datasets, given.datasets);
                 edits.extend(merge(DefinitionKind::Source, &mut self.sources, given.sources));
+                $(edits.extend(merge(DefinitionKind::$kind, &mut self.$section, given.$section));)*
                 edits
             }
 
             pub(crate) fn remove(&mut self, kind: DefinitionKind, name: &str) -> Result<(), String> {
                 match kind {
+                    DefinitionKind::Dataset => remove("dataset", name, &mut self.datasets),
                     DefinitionKind::Source => remove("source", name, &mut self.sources),
                     $(DefinitionKind::$kind => remove(&stringify!($kind).to_lowercase(), name, &mut self.$section),)*
                     DefinitionKind::Token | DefinitionKind::Attachment => unreachable!("these are not definitions"),
@@ -53,7 +57,8 @@ macro_rules! sections {
             }
 
             pub(crate) fn names(&self) -> impl Iterator<Item = (&'static str, &String)> {
-                self.sources.keys().map(|name| ("source", name))
+                self.datasets.keys().map(|name| ("dataset", name))
+                    .chain(self.sources.keys().map(|name| ("source", name)))
                     $(.chain(self.$section.keys().map(|name| (stringify!($kind), name))))*
             }
         }
@@ -61,7 +66,6 @@ macro_rules! sections {
 }
 
 sections! {
-    datasets: Dataset as Dataset,
     projects: Project as Project,
     entities: Entity as Entity,
     points: Point as Point,

@@ -131,7 +131,7 @@ and a live feed. It is deleted when you stop it with Ctrl-C. In another terminal
   weir query power demand --every 1mo --agg mean,max --by tag.building
 
   # Water in the library, and in each building for its size, without knowing a sensor's id
-  weir search 'library water'
+  weir search library
   weir query --entity library --class Water_Usage_Sensor --from now-7d --every 1d --agg consumption
   weir query water total --by entity.building --per area_m2 --agg consumption --unit L
 
