@@ -1,16 +1,17 @@
 """Measures Weir and its peers on the same data, checks their answers, and judges each target.
 
 parts:
-  ingest     the campus as line protocol: rate and peak memory
-  queries    six queries on the compacted campus, and five of them as SQL
-  dashboard  p99 of the narrow queries during ingest at 200,000 rows a second
-  late       the campus with 20% of rows late or corrected
-  series     a million series with four readings each
-  kafka      the campus as a backlog of JSON messages, against a consumer that only counts
-  latency    from a Kafka produce to visible in a query, at 50,000 readings a second
-  size       bytes a reading on four real sets
-  catalog    search and selection by entity among a million series
-  tenfold    Weir on ten times the days, against itself
+  ingest       the campus as line protocol: rate and peak memory
+  queries      six queries on the compacted campus, and five of them as SQL
+  dashboard    p99 of the narrow queries during ingest at 200,000 rows a second
+  late         the campus with 20% of rows late or corrected
+  series       a million series with four readings each
+  kafka        the campus as a backlog of JSON messages, against a consumer that only counts
+  latency      from a Kafka produce to visible in a query, at 50,000 readings a second
+  subscribers  from a write to its event, with 200 subscribers; memory over ten minutes
+  size         bytes a reading on four real sets
+  catalog      search and selection by entity among a million series
+  tenfold      Weir on ten times the days, against itself
 
 variables:
   WEIR_TEST_DATA  the folder of real files; without it values are simulated and size is left out
@@ -41,7 +42,7 @@ from .engines.duckdb import DuckDB
 from .engines.questdb import QuestDB
 from .engines.victoriametrics import VictoriaMetrics
 from .engines.weir import Weir
-from .parts import Run, campus, catalog, ingest, kafka, latency, size, tenfold
+from .parts import Run, campus, catalog, ingest, kafka, latency, size, subscribers, tenfold
 from .workloads.campus import DEVICES, Campus
 from .workloads.queries import PANEL_DEVICES
 
@@ -56,13 +57,14 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "series": ingest.run_series,
     "kafka": kafka.run_kafka,
     "latency": latency.run_latency,
+    "subscribers": subscribers.run_subscribers,
     "size": size.run_size,
     "catalog": catalog.run_catalog,
     "tenfold": tenfold.run_tenfold,
 }
 # In `size`, the peers are given the readings that Weir imported.
-PARTS_NEEDING_WEIR = ("latency", "size", "catalog", "tenfold")
-PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "catalog", "tenfold")
+PARTS_NEEDING_WEIR = ("latency", "subscribers", "size", "catalog", "tenfold")
+PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "subscribers", "catalog", "tenfold")
 
 
 def positive(text: str) -> int:
@@ -112,6 +114,12 @@ def parse_arguments() -> argparse.Namespace:
         help="report the median of this many loads (default: 1)",
     )
     add(
+        "--minutes",
+        type=positive,
+        default=subscribers.MINUTES,
+        help=f"how long subscribers goes on (default: {subscribers.MINUTES})",
+    )
+    add(
         "--against",
         type=Path,
         metavar="FILE",
@@ -150,6 +158,7 @@ def plan(arguments: argparse.Namespace) -> Run:
         data=data,
         scale=arguments.scale,
         rounds=arguments.rounds,
+        minutes=arguments.minutes,
     )
     if run.scale < 1:
         run.note(f"This is a trial at scale {run.scale:g}; the targets are set for scale 1.")

@@ -25,8 +25,8 @@ def bars(sections: list[Section]) -> list[Bar]:
     found = []
     for section in sections:
         for row in section.rows:
-            # At ten times the size, Weir is compared with itself.
-            if section.part != "tenfold" and row.ratio and row.bound:
+            # In these parts, Weir is compared with itself.
+            if section.part not in ("subscribers", "tenfold") and row.ratio and row.bound:
                 power = -1 if row.less_is_better else 1
                 title = section.title.partition(",")[0]
                 found.append(

@@ -32,8 +32,16 @@ class Server:
 
     def peak_memory_mib(self) -> float:
         """The peak resident size, which includes pages of files that the server has mapped."""
+        return self.status_mib("VmHWM")
+
+    def memory_mib(self) -> float:
+        return self.status_mib("VmRSS")
+
+    def status_mib(self, key: str) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        if not (rest := status.partition(f"{key}:")[2]):
+            raise BenchmarkError(f"exited with status {self.process.wait()}")
+        return int(rest.split()[0]) / 1024
 
 
 @contextmanager

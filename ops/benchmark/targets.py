@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from statistics import geometric_mean
 
 from .parts import Figures, catalog
@@ -13,6 +14,7 @@ SQL_PEERS = ("questdb", "duckdb", "clickhouse")
 LOSSLESS_PEERS = ("duckdb", "clickhouse")
 SQL_ALLOWANCE_MS = 2
 LATENCY_LIMIT_MS = 50
+SUBSCRIBER_LIMIT_MS = 100
 CATALOG_LIMIT_MS = 20
 # Peak memory is not the same twice, even on the same load.
 SAME_MEMORY = 1.1
@@ -94,6 +96,9 @@ def judge(figures: Figures) -> list[Section]:
         peak = replace(peak, met=False)
     finding = [under(name, f"catalog.{name}.ms", CATALOG_LIMIT_MS) for name in catalog.ASKED]
     finding.append(Row("the first search", of("catalog.first_search.ms")))
+    told = [under("p99", "subscribers.p99_ms", SUBSCRIBER_LIMIT_MS)]
+    for kind in ("raw", "buckets", "view"):
+        told.append(Row(f"  of {kind}", of(f"subscribers.{kind}.p99_ms")))
 
     ingest = "Ingest, rows a second"
     return [
@@ -115,6 +120,8 @@ def judge(figures: Figures) -> list[Section]:
             "latency",
             [under("p99", "latency.p99_ms", LATENCY_LIMIT_MS)],
         ),
+        Section("From write to subscriber, ms", "subscribers", told),
+        Section("Memory with subscribers, MiB", "subscribers", list(steadiness(figures))),
         Section("Peak memory, MiB", "ingest", [peak]),
         Section("Bytes a reading", "size", list(sizes(figures))),
         Section("Among a million series, median ms", "catalog", finding),
@@ -134,6 +141,16 @@ def as_sql(figures: Figures, name: str) -> Row:
     best = min(peers(times))
     limit = best + SQL_ALLOWANCE_MS
     return Row(name, times, target, ratio, bound=best / limit, met=times[WEIR] <= limit)
+
+
+def steadiness(figures: Figures) -> Iterator[Row]:
+    for minute in count(1):
+        if not (peak := figures.get(f"subscribers.minute_{minute}.peak_memory_mib")):
+            break
+        yield Row(f"peak of minute {minute}", peak)
+    early, late = (figures.get(f"subscribers.{when}.peak_memory_mib") for when in ("early", "late"))
+    growth = late[WEIR] / early[WEIR] if early and late else None
+    yield at_most("last three, to minutes 3-5", late or {}, growth, SAME_MEMORY)
 
 
 def sizes(figures: Figures) -> Iterator[Row]:

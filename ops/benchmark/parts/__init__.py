@@ -29,6 +29,8 @@ class Run:
     data: Path | None
     scale: float
     rounds: int
+    # How long `subscribers` goes on.
+    minutes: int
     figures: Figures = field(default_factory=dict)
     # What a reader of the figures must know.
     notes: list[str] = field(default_factory=list)
