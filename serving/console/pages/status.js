@@ -1,0 +1,172 @@
+// The state of the server: readings flowing from the sources through the speed, batch and serving layers.
+
+import { plot } from '../charts/plot.js';
+import { ask, send } from '../lib/api.js';
+import { h, patch } from '../lib/dom.js';
+import { bytes, compact, counted, exact, number } from '../lib/format.js';
+import { jobTable, runJob } from '../lib/jobs.js';
+import { poll } from '../lib/live.js';
+import { link } from '../lib/route.js';
+import { share } from '../lib/share.js';
+import { MINUTE, OWN_ZONE, SECOND } from '../lib/time.js';
+import { button, card, facts, liveBadge, notice, page, stat, toast } from '../lib/widgets.js';
+
+const WINDOW = 2 * MINUTE;
+
+/** The sum of a Prometheus metric over its labels. @param {string} text @param {string} name */
+const metric = (text, name) =>
+  [...text.matchAll(new RegExp(`^weir_${name}(?:\\{.*\\})? (\\S+)$`, 'gm'))].reduce(
+    (sum, match) => sum + Number(match[1]),
+    0,
+  );
+
+/** @param {string} title @param {string} role @param {Child[]} content */
+const layer = (title, role, ...content) =>
+  h(
+    'section',
+    { class: 'card', 'aria-label': title },
+    h('div', 'stat', h('h2', null, title), h('span', 'detail', role)),
+    content,
+  );
+
+/** @param {string} label @param {boolean} flowing */
+const pipe = (label, flowing) => h('div', flowing ? 'pipe flowing' : 'pipe', h('small', null, label), h('i'));
+
+/** @param {Status} status @param {string} metrics @param {number} rate @param {Status} before */
+function flow(status, metrics, rate, before) {
+  const { deep, sources } = status;
+  const [queries, seconds] = ['count', 'sum'].map((part) =>
+    metric(metrics, `query_duration_seconds_${part}`),
+  );
+  const running = sources.filter((source) => source.state === 'running').length;
+  return [
+    layer(
+      'Sources',
+      'HTTP and Kafka',
+      stat('Readings a second', number(rate)),
+      facts([
+        ['Running', h('a', { href: link('sources') }, `${running} of ${sources.length}`)],
+        ['Kafka lag', exact(sources.reduce((sum, source) => sum + (source.lag ?? 0), 0))],
+        [
+          'Rejected',
+          exact(
+            [status.writes, ...sources].reduce(
+              (sum, source) => sum + source.rejected + source.rejected_messages,
+              0,
+            ),
+          ),
+        ],
+      ]),
+    ),
+    pipe('journal', rate > 0 || status.epoch > before.epoch),
+    layer(
+      'Speed layer',
+      'Recent, in memory',
+      stat('Hot readings', exact(status.hot_readings)),
+      facts([
+        ['Memory', `${bytes(status.hot_bytes)} of ${bytes(status.hot_budget_bytes)}`],
+        ['Journal', bytes(status.journal_bytes)],
+        ['Epoch', exact(status.epoch)],
+      ]),
+      h('progress', { max: status.hot_budget_bytes, value: status.hot_bytes, 'aria-label': 'Memory in use' }),
+    ),
+    pipe('seal', status.seals > before.seals),
+    layer(
+      'Batch layer',
+      'Sealed history',
+      stat('Sealed readings', exact(deep.readings)),
+      facts([
+        ['Segments', `${compact(deep.segments)}, ${bytes(deep.segment_bytes)}`],
+        ['Raw archive', bytes(deep.raw_bytes)],
+        ['Seals', exact(status.seals)],
+        ['Merges', exact(status.compacted.merges)],
+      ]),
+    ),
+    pipe('merge', false),
+    layer(
+      'Serving layer',
+      'One answer from both',
+      stat('Queries answered', exact(queries)),
+      facts([
+        ['Mean time', queries ? `${number((seconds / queries) * 1000)} ms` : '–'],
+        ['Running', metric(metrics, 'queries_running')],
+        ['Series', exact(status.series)],
+      ]),
+    ),
+  ];
+}
+
+/** @param {Visit} visit */
+export async function status({ signal }) {
+  const [about, faults, layers, jobs, progress] = [
+    h('span'),
+    h('div', 'stack'),
+    h('div', 'flow'),
+    h('div'),
+    h('div'),
+  ];
+  const chart = plot({ label: 'Readings a second', zone: OWN_ZONE, size: 'medium' });
+  /** @type {{time: number, rate: number, status: Status}[]} */
+  let seen = [];
+  await poll(SECOND, signal, async () => {
+    /** @type {[Status, string, {jobs: Job[]}]} */
+    const [now, metrics, latest] = await Promise.all([
+      ask({ path: 'status' }, signal),
+      send({ path: '/metrics' }, signal).then((response) => response.text()),
+      ask({ path: 'jobs', params: { limit: 8 } }, signal),
+    ]);
+    const time = Date.now();
+    const rate = [now.writes, ...now.sources].reduce((sum, source) => sum + source.readings_per_second, 0);
+    seen = [...seen.filter((old) => old.time > time - WINDOW), { time, rate, status: now }];
+    patch(about, `Weir ${now.version} · catalog version ${now.catalog_version}`);
+    patch(
+      faults,
+      [
+        now.seal_error,
+        now.upkeep_error,
+        ...now.sources.map(
+          (source) => source.state === 'stopped' && `${source.name} has stopped: ${source.reason}`,
+        ),
+      ].map((fault) => fault && notice('bad', fault)),
+    );
+    patch(layers, flow(now, metrics, rate, (seen.at(-5) ?? seen[0]).status));
+    patch(jobs, jobTable(latest.jobs));
+    const trace = {
+      label: 'Readings a second',
+      time: seen.map((old) => old.time),
+      values: seen.map((old) => old.rate),
+    };
+    const from = Math.max(time - WINDOW, seen[0].time);
+    chart.draw({
+      traces: [trace],
+      span: { from, to: Math.max(time, from + 20 * SECOND) },
+      unit: 'readings/s',
+    });
+  });
+  const seal = async () =>
+    toast(
+      `Everything up to epoch ${(await ask({ path: 'seal', method: 'POST' }, signal)).sealed_epoch} is sealed.`,
+    );
+  const merge = async () =>
+    toast(
+      `Compaction is done: ${counted((await ask({ path: 'compact', method: 'POST' }, signal)).merges, 'merge')}.`,
+    );
+  const verify = async () => {
+    await runJob({ kind: 'verify' }, 'Comparing with the raw archive', progress, signal);
+    toast('Every reading agrees with the raw archive.');
+  };
+  return page(
+    { title: 'Status', about: [liveBadge(), about], actions: share('status', () => ({ path: 'status' })) },
+    faults,
+    layers,
+    card('Arriving, since you opened this page', chart.element),
+    card(
+      {
+        title: 'Jobs',
+        actions: [button('Seal now', seal), button('Compact', merge), button('Verify', verify)],
+      },
+      progress,
+      jobs,
+    ),
+  );
+}
