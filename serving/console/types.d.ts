@@ -78,6 +78,8 @@ interface Dataset {
   tags: string[];
   series: number;
   readable: boolean;
+  /** Whether the caller may read all of it, and so its files. */
+  whole: boolean;
   readings?: number;
   from?: string | null;
   to?: string | null;
@@ -121,6 +123,7 @@ interface Found {
 interface Episode {
   id: string | number;
   alert: string;
+  title?: string | null;
   rule: string;
   state: string;
   dataset: string;

@@ -67,12 +67,13 @@ export async function episodeChart(episodes, { span, zone, size }, signal) {
   const chart = plot({ label: `The readings behind ${first.alert}`, zone, size, zoom });
   const { limit } = first.evidence;
   const from = Date.parse(params.get('from') ?? '');
+  const barMs = TOTALS.includes(aggregate) ? lengthOf(params.get('every') ?? '') : undefined;
   await follow(params, signal, (all) =>
     chart.draw({
       traces: aggregate ? bucketTraces(all, aggregate) : readingTraces(all, { most: MOST_POINTS }),
-      span: { from, to: Math.min(span.to, Date.now()) },
+      span: { from, to: Math.min(span.to, Date.now() + (barMs ?? 0)) },
       unit: unitOf(all[0], aggregate),
-      barMs: TOTALS.includes(aggregate) ? lengthOf(params.get('every') ?? '') : undefined,
+      barMs,
       bands: episodes.map(extent),
       limit: first.rule === 'threshold' && typeof limit === 'number' ? limit : undefined,
     }),

@@ -105,7 +105,7 @@ export function map(pins, searchArea) {
       );
     const meridians = lines(west, east, round(190 / view.scale / squeeze())).map((lon) => [
       svg('line', { x1: x(lon), x2: x(lon), y1: 0, y2: '100%' }),
-      svg('text', { x: x(lon) + 4, y: 14 }, bearing(lon, 'EW')),
+      x(lon) < area.clientWidth - 64 && svg('text', { x: x(lon) + 4, y: 14 }, bearing(lon, 'EW')),
     ]);
     const parallels = lines(south, north, round(170 / view.scale)).map((lat) => [
       svg('line', { y1: y(lat), y2: y(lat), x1: 0, x2: '100%' }),
@@ -119,7 +119,7 @@ export function map(pins, searchArea) {
   function clusters() {
     /** @type {{left: number, top: number, members: Pin[]}[]} */
     const found = [];
-    for (const pin of pins) {
+    for (const pin of pins.toSorted((a, b) => Number(b.alarmed ?? 0) - Number(a.alarmed ?? 0))) {
       const [left, top] = [x(pin.place.lon), y(pin.place.lat)];
       if (left < 0 || top < 0 || left > area.clientWidth || top > area.clientHeight) continue;
       const near = found.find((other) => Math.hypot(other.left - left, (other.top - top) * 1.6) < CLUSTER_PX);

@@ -104,7 +104,7 @@ export function plot({ label, zone, size, id, zoom, pick }) {
     const axis = { stroke: colours.text, font: colours.font, ticks: { show: false }, gap: 6 };
     /** @type {(trace: Shown) => uPlot.Series} */
     const line = ({ colour, faint, stepped }) => ({
-      stroke: faded(colours.series[colour], faint ? 0.35 : 1),
+      stroke: faded(colours.series[colour], faint ? 0.25 : 1),
       fill: state.traces.length === 1 ? faded(colours.series[colour], 0.09) : undefined,
       width: faint ? 1 : 1.6,
       points: { show: false },
@@ -116,7 +116,7 @@ export function plot({ label, zone, size, id, zoom, pick }) {
       width: area.clientWidth,
       height: area.clientHeight,
       ms: 1,
-      padding: [size === 'small' ? 8 : 26, 14, 0, 0],
+      padding: [size === 'small' ? 8 : 26, 18, 0, 0],
       tzDate: (time) => uPlot.tzDate(new Date(time), zone),
       legend: { show: false },
       cursor: {
@@ -132,9 +132,10 @@ export function plot({ label, zone, size, id, zoom, pick }) {
         {
           ...axis,
           grid: { show: false },
-          size: colours.size * 3.3,
+          size: colours.size * (size === 'small' ? 2.2 : 3.3),
           space: colours.size * 6,
-          values: (_, ticks, __, ___, step) => timeLabels(ticks, step, zone),
+          values: (_, ticks, __, ___, step) =>
+            timeLabels(ticks, step, zone).map((text) => (size === 'small' ? text.split('\n')[0] : text)),
         },
         {
           ...axis,
@@ -146,6 +147,9 @@ export function plot({ label, zone, size, id, zoom, pick }) {
         },
       ],
       series: [{}, ...state.traces.map(line)],
+      bands: state.traces[0]?.faint
+        ? [{ series: [1, 3], fill: faded(colours.series[state.traces[0].colour], 0.12) }]
+        : [],
       hooks: {
         drawAxes: [(chart) => paintEpisodes(chart, now().drawing, colours)],
         draw: [

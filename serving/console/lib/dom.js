@@ -83,10 +83,12 @@ export function patch(parent, ...children) {
 /** Calls `draw` whenever the element's size changes, and `done` once it has left the page.
  * @param {Element} element @param {() => void} draw @param {() => void} [done] */
 export function whenSized(element, draw, done) {
+  let shown = false;
   const observer = new ResizeObserver(() => {
     if (element.isConnected) {
+      shown = true;
       if (element.clientWidth > 0) draw();
-    } else {
+    } else if (shown) {
       observer.disconnect();
       done?.();
     }

@@ -18,7 +18,7 @@ import { MOST_POINTS, measureKey, measuresOf, selectionOf, viewOf } from './char
 import { showReading } from './reading.js';
 
 /** @typedef {import('./chart-view.js').View} View */
-/** @typedef {{element: Element, draw: (all: Series[]) => void}} Picture */
+/** @typedef {{element: Element, figures?: Element, draw: (all: Series[]) => void}} Picture */
 
 const MOST_ROWS = 200;
 
@@ -103,7 +103,7 @@ function timeChart(view, open) {
     zoom: zoomTo,
     pick,
   });
-  const figures = h('div');
+  const figures = h('div', 'card');
   const draw = (/** @type {Series[]} */ all) => {
     const drawing = drawingOf(view, all);
     chart.draw(drawing);
@@ -118,7 +118,7 @@ function timeChart(view, open) {
       summary(drawing, view.zone),
     );
   };
-  return { element: h('div', 'stack', chart.element, figures), draw };
+  return { element: chart.element, figures, draw };
 }
 
 /** @param {View} view @returns {Picture} */
@@ -290,5 +290,6 @@ export async function chart(visit) {
       },
       optionControls(view, query, dataset),
     ),
+    picture.figures,
   );
 }

@@ -235,7 +235,7 @@ export async function dataset(visit) {
             `To be published under DCAT-AP and INSPIRE, it still needs: ${lacking.join(', ')}.`,
           ),
       ),
-      own.readable && (await attachments(name, visit)),
+      (me.admin || own.whole) && (await attachments(name, visit)),
     ),
   );
 }

@@ -9,7 +9,7 @@ import { link } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { SECOND, when } from '../lib/time.js';
 import { badge, button, card, labelled, page, problem, toast } from '../lib/widgets.js';
-import { ACTIVE, evidence, period, subject } from './episodes.js';
+import { ACTIVE, evidence, heading, period } from './episodes.js';
 
 /** @param {Episode} episode @param {string} zone */
 function history(episode, zone) {
@@ -74,7 +74,7 @@ export async function episode({ name, me, signal }) {
   ];
   return page(
     {
-      title: [first.alert, subject(first)].filter(Boolean).join(' · '),
+      title: heading(first),
       about,
       back: ['Alerts', link('alerts')],
       actions: share(`episode-${first.id}`, () =>

@@ -16,6 +16,10 @@ export const episodeLink = (episode) => link(path`alerts/${episode.id}`);
 export const subject = ({ dataset, tags }) => [...new Set(Object.values(tags))].join(' · ') || dataset;
 
 /** @param {Episode} episode */
+export const heading = (episode) =>
+  [episode.title ?? episode.alert, subject(episode)].filter(Boolean).join(': ');
+
+/** @param {Episode} episode */
 export const period = ({ start, end }) =>
   `${end ? 'Lasted' : 'For'} ${lasting((end ? Date.parse(end) : Date.now()) - Date.parse(start))}`;
 
@@ -39,10 +43,7 @@ export function evidence(episode, most = Infinity) {
 export function episodeTable(episodes) {
   const rows = episodes.map((episode) => [
     badge(episode.state),
-    [
-      h('a', { href: episodeLink(episode) }, episode.alert, subject(episode) && ` · ${subject(episode)}`),
-      h('small', 'prose', episode.summary),
-    ],
+    [h('a', { href: episodeLink(episode) }, heading(episode)), h('small', 'prose', episode.summary)],
     [h('span', 'nowrap', when(episode.start)), h('small', null, period(episode))],
   ]);
   return table('Episodes', ['State', 'Alert', 'Began (your time)'], rows);

@@ -8,7 +8,7 @@ import { here, link, remember, tagParams } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { button, card, empty, fillWith, page, quiet } from '../lib/widgets.js';
 import { ACTIVE } from './episodes.js';
-import { tree } from './tree.js';
+import { parents, tree } from './tree.js';
 
 const FACETS = ['kind', 'dataset', 'class', 'unit', 'project', 'keyword', 'format', 'licence'];
 const PAGE = 12;
@@ -98,8 +98,10 @@ async function alarmedEntities(signal) {
 /** Entities that have a place, and series that carry their own.
  * @param {Entity[]} entities @param {Hit[]} series @param {Set<string>} alarmed */
 function pins(entities, series, alarmed) {
+  // A site's own pin would only cover those of its buildings.
+  const wholes = new Set(entities.filter((entity) => entity.location).flatMap(parents));
   const placed = entities.flatMap(({ name, title, location }) =>
-    location
+    location && (alarmed.has(name) || !wholes.has(name))
       ? {
           label: title ?? name,
           href: link('chart', { entity: name }),
@@ -108,7 +110,7 @@ function pins(entities, series, alarmed) {
         }
       : [],
   );
-  const taken = new Set(placed.map(({ place }) => `${place.lat},${place.lon}`));
+  const taken = new Set(entities.map(({ location }) => `${location?.lat},${location?.lon}`));
   const sensors = series.flatMap(({ dataset, tags, location }) => {
     if (!location || taken.has(`${location.lat},${location.lon}`)) return [];
     taken.add(`${location.lat},${location.lon}`);

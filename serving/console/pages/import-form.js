@@ -1,7 +1,7 @@
 // The form that corrects an import's mapping. It holds only what the user has said; the server works out the rest.
 
-import { h } from '../lib/dom.js';
-import { exact, unitName } from '../lib/format.js';
+import { fill, h } from '../lib/dom.js';
+import { exact } from '../lib/format.js';
 import { OWN_ZONE } from '../lib/time.js';
 import { button, folded, input, labelled, select, table } from '../lib/widgets.js';
 
@@ -24,6 +24,8 @@ export const LABELS = new Map([
   ['sheet', 'Sheet'],
 ]);
 
+const DECIDE_COLUMNS = ['delimiter', 'header_row', 'sheet', 'encoding', 'source', 'time', 'tag'];
+
 /** @type {[string, string][]} */
 const ROLES = [
   ['field', 'Readings'],
@@ -40,7 +42,7 @@ const KINDS = [
 ];
 
 /** @param {any} report @returns {Definition} The rules of the first file. */
-const rulesOf = (report) => report?.definitions.sources?.[report.files[0].source] ?? {};
+export const rulesOf = (report) => report?.definitions.sources?.[report.files[0].source] ?? {};
 
 /** The columns that the server proposes to store. @param {any} report @returns {Column[]} */
 function proposed(report) {
@@ -81,13 +83,21 @@ export function importParams({ options, columns }) {
   return pairs;
 }
 
-/** @param {Choices} choices @param {any} report @param {() => void} changed */
-export function columnTable(choices, report, changed) {
-  const columns = choices.columns ?? proposed(report);
-  const rows = columns.map((column, index) => {
+/** The table is built anew only when its columns change, so that an answer never disturbs what is being typed.
+ * @param {Choices} choices @param {() => void} changed */
+export function columnTable(choices, changed) {
+  const element = h('div');
+  /** @type {Column[]} */
+  let columns = [];
+  /** @type {((report: any) => void)[]} */
+  let updates = [];
+
+  /** @param {Column} column @param {number} index */
+  function row(column, index) {
     const set = (/** @type {Partial<Column>} */ change) => {
       Object.assign(column, change);
       choices.columns = columns;
+      if (change.role) draw();
       changed();
     };
     const named = (/** @type {string} */ label) => ({
@@ -95,95 +105,122 @@ export function columnTable(choices, report, changed) {
       'aria-label': `${label} of ${column.from}`,
     });
     const stored = column.role === 'field';
-    const like = report?.suggestions.find(
-      (/** @type {any} */ one) =>
-        [column.from, column.name].includes(one.column) && one.field !== column.name,
-    );
+    const [hint, count] = [h('small'), h('span')];
+    const naming = input(column.name, (name) => set({ name: name || column.name }), named('Name'));
+    updates.push((report) => {
+      const like = report?.suggestions.find(
+        (/** @type {any} */ one) => one.column === column.from && one.field !== column.name,
+      );
+      const rename = () => {
+        naming.value = like.field;
+        naming.focus();
+        set({ name: like.field });
+      };
+      fill(
+        hint,
+        stored &&
+          like &&
+          button(`Looks like ${like.field}`, rename, { class: 'plain', id: `column-${index}-like` }),
+      );
+      fill(count, stored && exact(report?.fields[column.name]?.readings));
+    });
     return [
       h('b', null, column.from),
       select(ROLES, column.role, (role) => set({ role }), named('Use')),
-      column.role !== 'skip' && [
-        input(column.name, (name) => set({ name: name || column.name }), named('Name')),
-        stored &&
-          like &&
-          h(
-            'small',
-            null,
-            button(
-              `Looks like ${like.field}${like.unit ? ` (${unitName(like.unit)})` : ''}`,
-              () => set({ name: like.field }),
-              { class: 'plain' },
-            ),
-          ),
-      ],
+      column.role !== 'skip' && [naming, hint],
       stored && input(column.unit, (unit) => set({ unit, ownUnit: true }), named('Unit')),
       stored && select(KINDS, column.kind, (kind) => set({ kind }), named('Kind')),
-      stored && exact(report?.fields[column.name]?.readings),
+      count,
     ];
-  });
-  return (
-    rows.length > 0 && table('Columns', ['Column', 'Holds', 'Name', 'Unit', 'Kind', 'Readings'], rows, [5])
-  );
+  }
+
+  function draw() {
+    updates = [];
+    const heads = ['Column', 'Holds', 'Name', 'Unit', 'Kind', 'Readings'];
+    fill(element, columns.length > 0 && table('Columns', heads, columns.map(row), [5]));
+  }
+
+  /** @param {any} report */
+  function update(report) {
+    const next = choices.columns ?? proposed(report);
+    if (JSON.stringify(next) !== JSON.stringify(columns)) {
+      columns = next;
+      draw();
+    }
+    updates.forEach((own) => own(report));
+  }
+
+  return { element, update };
 }
 
-/** @param {Choices} choices @param {any} report @param {string[]} blamed The parameters that an error asks for.
- * @param {() => void} changed */
-export function optionFields(choices, report, blamed, changed) {
+/** What the server worked out for each parameter. @param {any} report @returns {Record<string, unknown>} */
+function found(report) {
   const [{ time = {} }, file] = [rulesOf(report), report?.files[0] ?? {}];
-  /** @param {string} name @param {unknown} found What the server worked out. @param {(string | [string, string])[]} [options] @param {string} [hint] */
-  const field = (name, found, options, hint) => {
+  return {
+    ...file,
+    delimiter: file.delimiter?.replace('\t', 'tab'),
+    timezone: time.timezone,
+    time: [time.from ?? []].flat().join(' + '),
+    time_format: time.format ?? (report && 'Automatic'),
+  };
+}
+
+/** @param {Choices} choices @param {() => void} changed */
+export function optionFields(choices, changed) {
+  /** @type {Map<string, HTMLInputElement | HTMLSelectElement>} */
+  const controls = new Map();
+  /** @param {string} name @param {string | (string | [string, string])[]} [more] A hint, or the values to choose from. */
+  const field = (name, more) => {
     const set = (/** @type {string} */ value) => {
       choices.options[name] = value;
-      // These decide which columns there are.
-      if (['delimiter', 'header_row', 'sheet', 'encoding', 'source', 'time', 'tag'].includes(name))
-        choices.columns = null;
+      if (DECIDE_COLUMNS.includes(name)) choices.columns = null;
       changed();
     };
-    const attributes = { id: `import-${name}`, 'aria-invalid': blamed.includes(name) && 'true' };
     const value = choices.options[name] ?? '';
-    const control = options
-      ? select([['', found ? `Found: ${found}` : 'Automatic'], ...options], value, set, attributes)
-      : input(value, set, { ...attributes, placeholder: found });
-    return labelled(LABELS.get(name) ?? name, control, hint);
+    const control = Array.isArray(more)
+      ? select([['', 'Automatic'], ...more], value, set)
+      : input(value, set);
+    controls.set(name, control);
+    return labelled(LABELS.get(name) ?? name, control, typeof more === 'string' && more);
   };
-  const rare = ['tag', 'source', 'delimiter', 'decimal', 'header_row', 'encoding', 'sheet'];
-  const more = folded(
-    'How the file is read',
-    h(
-      'div',
-      'fields',
-      field('delimiter', file.delimiter?.replace('\t', 'tab'), [
-        [',', 'Comma'],
-        [';', 'Semicolon'],
-        ['tab', 'Tab'],
-        ['|', 'Bar'],
-        [' ', 'Space'],
-      ]),
-      field('decimal', file.decimal, [
-        ['.', 'Point'],
-        [',', 'Comma'],
-      ]),
-      field('header_row', file.header_row, undefined, '0 if there is none'),
-      field('encoding', null, ['utf-8', 'windows-1252', 'utf-16le', 'iso-8859-2', 'shift_jis']),
-      field('sheet', null),
-      field('tag', null, undefined, 'The column that tells series apart'),
-      field('source', file.source, undefined, 'The name of saved rules'),
-    ),
-  );
-  more.open = rare.some((name) => blamed.includes(name) || name in choices.options);
-  const main = h(
-    'div',
-    'fields',
-    field('dataset', null, undefined, 'A new one, or one to add to'),
-    field(
-      'timezone',
-      time.timezone,
-      [...new Set([OWN_ZONE, 'UTC', ...Intl.supportedValuesOf('timeZone')])],
-      'Where the readings were taken',
-    ),
-    field('time', [time.from ?? []].flat().join(' + '), undefined, 'Join two with “ + ”'),
-    field('time_format', time.format ?? (report && 'rfc3339'), undefined, 'dmy, mdy, epoch_s or a pattern'),
-    field('set', null, undefined, 'Optional, such as room=lab'),
-  );
-  return [main, more];
+  const usual = [
+    field('dataset', 'A new one, or one to add to'),
+    field('timezone', [...new Set([OWN_ZONE, 'UTC', ...Intl.supportedValuesOf('timeZone')])]),
+    field('time', 'Join two with “ + ”'),
+    field('time_format', 'dmy, mdy, epoch_s or a pattern'),
+    field('set', 'Optional, such as room=lab'),
+  ];
+  const rare = [
+    field('delimiter', [
+      [',', 'Comma'],
+      [';', 'Semicolon'],
+      ['tab', 'Tab'],
+      ['|', 'Bar'],
+      [' ', 'Space'],
+    ]),
+    field('decimal', [
+      ['.', 'Point'],
+      [',', 'Comma'],
+    ]),
+    field('header_row', '0 if there is none'),
+    field('encoding', ['utf-8', 'windows-1252', 'utf-16le', 'iso-8859-2', 'shift_jis']),
+    field('sheet'),
+    field('tag', 'The column that tells series apart'),
+    field('source', 'The name of saved rules'),
+  ];
+  const drawer = folded('How the file is read', h('div', 'fields', rare));
+
+  /** @param {any} report @param {string[]} blamed The parameters that an error asks for. */
+  function update(report, blamed) {
+    const worked = found(report);
+    for (const [name, control] of controls) {
+      const text = String(worked[name] ?? '');
+      if (control instanceof HTMLInputElement) control.placeholder = text;
+      else control.options[0].text = text && !control.value ? `Found: ${text}` : 'Automatic';
+      control.ariaInvalid = blamed.includes(name) ? 'true' : null;
+      drawer.open ||= blamed.includes(name) && drawer.contains(control);
+    }
+  }
+
+  return { element: h('div', 'stack', h('div', 'fields', usual), drawer), update };
 }

@@ -1,14 +1,14 @@
 // Importing a file: each change to the mapping is tried in a dry run, and the real import leads to the chart.
 
 import { ask, save, upload } from '../lib/api.js';
-import { fill, h, icon } from '../lib/dom.js';
+import { fill, h, icon, patch } from '../lib/dom.js';
 import { bytes, counted, exact, labels, messageOf, withUnit } from '../lib/format.js';
 import { cancel, finish, jobTable, progressIn, rejectTable } from '../lib/jobs.js';
 import { go, link } from '../lib/route.js';
 import { apiButton } from '../lib/share.js';
 import { when } from '../lib/time.js';
 import { button, card, code, folded, notice, page, quiet, stat, table, toast } from '../lib/widgets.js';
-import { LABELS, columnTable, importParams, optionFields } from './import-form.js';
+import { LABELS, columnTable, importParams, optionFields, rulesOf } from './import-form.js';
 
 const SAMPLE_ROWS = 8;
 
@@ -124,8 +124,8 @@ function findings(report, zone) {
 function workspace(file, signal) {
   /** @type {import('./import-form.js').Choices} */
   const choices = { options: { dataset: datasetFor(file) }, columns: null };
-  const [form, fault, progress, outcome, lines] = [
-    h('div', 'stack'),
+  const [mapping, fault, progress, outcome, lines] = [
+    h('div'),
     h('div'),
     h('div', 'grow'),
     h('div', 'stack'),
@@ -162,32 +162,13 @@ function workspace(file, signal) {
   /** @param {unknown} error */
   function draw(error) {
     const { text, blamed } = reworded(error ? messageOf(error) : '');
-    const typing =
-      document.activeElement instanceof HTMLInputElement && form.contains(document.activeElement)
-        ? document.activeElement
-        : null;
-    const unsent = typing && typing.value !== typing.defaultValue && !sent.has(typing) && typing.value;
-    // Removing a field that is being typed in counts as a change to it, which would start another run.
-    redrawing = true;
-    fill(
-      form,
-      optionFields(choices, report, blamed, check),
-      columnTable(choices, report, check),
-      report && folded('The mapping, as definitions', code(report.mapping)),
-    );
-    redrawing = false;
-    if (unsent && document.activeElement instanceof HTMLInputElement) {
-      document.activeElement.value = unsent;
-      document.activeElement.addEventListener(
-        'blur',
-        (event) => event.target?.dispatchEvent(new Event('change')),
-        { once: true },
-      );
-    }
+    options.update(report, blamed);
+    columns.update(report);
+    patch(mapping, report && folded('The mapping, as definitions', code(report.mapping)));
     fill(fault, text && notice('bad', text));
-    fill(outcome, report && findings(report, choices.options.timezone || 'UTC'));
-    starter.disabled = !report;
-    lines.querySelector('details')?.toggleAttribute('open', !report);
+    fill(outcome, report && findings(report, rulesOf(report).time?.timezone ?? 'UTC'));
+    starter.disabled = Boolean(error) && !report;
+    if (error) lines.querySelector('details')?.setAttribute('open', '');
   }
 
   /** @param {unknown} error */
@@ -199,12 +180,14 @@ function workspace(file, signal) {
   }
 
   function check() {
-    if (redrawing) return;
     run(true).then((found) => ((report = found), draw(null)), failed);
   }
 
   async function start() {
+    // A change now would start a dry run, and leave the import going on unseen.
+    form.inert = true;
     const done = await run(false).catch(failed);
+    form.inert = false;
     if (!done) return;
     toast(
       done.accepted
@@ -222,10 +205,8 @@ function workspace(file, signal) {
     go(link('chart', { dataset: done.dataset, from: range[0], to: range[1] }));
   }
 
-  let redrawing = false;
-  const sent = new WeakSet();
-  form.addEventListener('change', ({ target }) => target && sent.add(target), true);
-  form.addEventListener('input', ({ target }) => target && sent.delete(target), true);
+  const [options, columns] = [optionFields(choices, check), columnTable(choices, check)];
+  const form = h('div', 'stack', options.element, columns.element);
   const starter = button('Import', start, { class: 'button primary' });
   const download = () => {
     if (!report) throw new Error('There is no report until the file can be read.');
@@ -241,6 +222,7 @@ function workspace(file, signal) {
       { title: 'Mapping', actions: [button([icon('download'), 'Report'], download), apiButton(call)] },
       fault,
       form,
+      mapping,
       lines,
     ),
     outcome,

@@ -9,7 +9,7 @@ import { link } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { DAY, SECOND, clock, OWN_ZONE } from '../lib/time.js';
 import { badge, card, empty, fillWith, liveBadge, page } from '../lib/widgets.js';
-import { ACTIVE, episodeLink, episodeTable, evidence, period, subject } from './episodes.js';
+import { ACTIVE, episodeLink, episodeTable, evidence, heading, period } from './episodes.js';
 import { tiles } from './tiles.js';
 
 const MOST_DATASETS = 8;
@@ -53,7 +53,7 @@ async function attention([first, ...others], text, signal) {
 function headline(episode) {
   return [
     h('div', 'row', badge(episode.state), h('span', 'muted', period(episode))),
-    h('h3', 'large', episode.alert, subject(episode) && ` · ${subject(episode)}`),
+    h('h3', 'large', heading(episode)),
     h('p', null, episode.summary),
     evidence(episode, 2),
     h('div', 'row', h('a', { class: 'button primary', href: episodeLink(episode) }, 'Look into it')),

@@ -49,7 +49,7 @@ function rulesForm(rules, bind) {
   });
   return [
     fields.length
-      ? table('Field rules', ['Field', 'Read from', 'Times', 'Plus', 'Is in unit'], fields)
+      ? table('Field rules', ['Field', 'Read from', 'Scale', 'Offset', 'Unit after scaling'], fields)
       : quiet(
           'Every value in a message becomes a field. To scale or convert one, name it under “fields” in the JSON below.',
         ),

@@ -11,6 +11,8 @@ import { share } from '../lib/share.js';
 import { MINUTE, OWN_ZONE, SECOND } from '../lib/time.js';
 import { button, card, facts, liveBadge, notice, page, stat, toast } from '../lib/widgets.js';
 
+/** @typedef {{time: number, rate: number, status: Status, metrics: string}} Sample */
+
 const WINDOW = 2 * MINUTE;
 
 /** The sum of a Prometheus metric over its labels. @param {string} text @param {string} name */
@@ -32,8 +34,9 @@ const layer = (title, role, ...content) =>
 /** @param {string} label @param {boolean} flowing */
 const pipe = (label, flowing) => h('div', flowing ? 'pipe flowing' : 'pipe', h('small', null, label), h('i'));
 
-/** @param {Status} status @param {string} metrics @param {number} rate @param {Status} before */
-function flow(status, metrics, rate, before) {
+/** @param {Sample} now @param {Sample} earlier */
+function flow({ status, metrics, rate }, earlier) {
+  const before = earlier.status;
   const { deep, sources } = status;
   const [queries, seconds] = ['count', 'sum'].map((part) =>
     metric(metrics, `query_duration_seconds_${part}`),
@@ -76,13 +79,13 @@ function flow(status, metrics, rate, before) {
       'Sealed history',
       stat('Sealed readings', exact(deep.readings)),
       facts([
-        ['Segments', `${compact(deep.segments)}, ${bytes(deep.segment_bytes)}`],
+        ['Segments', `${compact(deep.segments)} (${bytes(deep.segment_bytes)})`],
         ['Raw archive', bytes(deep.raw_bytes)],
         ['Seals', exact(status.seals)],
         ['Merges', exact(status.compacted.merges)],
       ]),
     ),
-    pipe('merge', false),
+    pipe('query', queries > metric(earlier.metrics, 'query_duration_seconds_count')),
     layer(
       'Serving layer',
       'One answer from both',
@@ -106,7 +109,7 @@ export async function status({ signal }) {
     h('div'),
   ];
   const chart = plot({ label: 'Readings a second', zone: OWN_ZONE, size: 'medium' });
-  /** @type {{time: number, rate: number, status: Status}[]} */
+  /** @type {Sample[]} */
   let seen = [];
   await poll(SECOND, signal, async () => {
     /** @type {[Status, string, {jobs: Job[]}]} */
@@ -117,7 +120,7 @@ export async function status({ signal }) {
     ]);
     const time = Date.now();
     const rate = [now.writes, ...now.sources].reduce((sum, source) => sum + source.readings_per_second, 0);
-    seen = [...seen.filter((old) => old.time > time - WINDOW), { time, rate, status: now }];
+    seen = [...seen.filter((old) => old.time > time - WINDOW), { time, rate, status: now, metrics }];
     patch(about, `Weir ${now.version} · catalog version ${now.catalog_version}`);
     patch(
       faults,
@@ -129,7 +132,7 @@ export async function status({ signal }) {
         ),
       ].map((fault) => fault && notice('bad', fault)),
     );
-    patch(layers, flow(now, metrics, rate, (seen.at(-5) ?? seen[0]).status));
+    patch(layers, flow(seen[seen.length - 1], seen.at(-5) ?? seen[0]));
     patch(jobs, jobTable(latest.jobs));
     const trace = {
       label: 'Readings a second',

@@ -2,14 +2,14 @@
 
 import { plot } from '../charts/plot.js';
 import { bucketTraces, rangeTraces, total } from '../charts/traces.js';
-import { h, patch } from '../lib/dom.js';
+import { h, icon, patch } from '../lib/dom.js';
 import { counted, number, unitName } from '../lib/format.js';
 import { follow } from '../lib/live.js';
 import { link } from '../lib/route.js';
 import { DAY, HOUR, MINUTE, ago, iso, when } from '../lib/time.js';
-import { problem, quiet } from '../lib/widgets.js';
+import { problem } from '../lib/widgets.js';
 
-const MOST_TILES = 8;
+const MOST_TILES = 7;
 
 /** @param {Profile} profile */
 const isMeter = ({ kind }) => kind === 'counter' || kind === 'interval';
@@ -116,14 +116,19 @@ export async function tiles(datasets, signal) {
   const made = await Promise.all(
     chosen.map(({ dataset, profile }) => tile(dataset, profile, colours.indexOf(dataset), signal)),
   );
+  const more = h(
+    'a',
+    { class: 'card linked more', href: link('explore') },
+    icon('search'),
+    'Explore every series',
+  );
   return {
-    element: made.length
-      ? h(
-          'div',
-          'tiles',
-          made.map(({ element }) => element),
-        )
-      : h('div', 'card', quiet('There are no numbers to chart. Explore lists every series.')),
+    element: h(
+      'div',
+      'tiles',
+      made.map(({ element }) => element),
+      more,
+    ),
     showLatest: (/** @type {Series[]} */ latest) => made.forEach((one) => one.showLatest(latest)),
   };
 }

@@ -7,7 +7,7 @@ import { button } from '../lib/widgets.js';
 const AT_ONCE = 200;
 
 /** Those that it is part of today. @param {Entity} entity */
-function parents({ part_of }) {
+export function parents({ part_of }) {
   const now = Date.now();
   return [part_of ?? []].flat().flatMap((item) => {
     if (typeof item === 'string') return item;
