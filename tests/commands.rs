@@ -50,7 +50,12 @@ fn every_command_that_the_demo_suggests_works_and_shows_what_it_says() {
     let commands = log.lines().filter_map(|line| line.strip_prefix("  weir "));
     let shown: Vec<String> =
         commands.map(|line| weir.command(&line.split(' ').collect::<Vec<_>>())).collect();
-    assert!(shown.len() >= 5 && shown.iter().all(|table| table.lines().count() > 5), "{shown:?}");
+    let (alerts, tables): (Vec<_>, Vec<_>) = shown.iter().partition(|table| table.starts_with("id "));
+    assert!(tables.len() >= 5 && tables.iter().all(|table| table.lines().count() > 5), "{shown:?}");
+    assert!(
+        alerts[0].lines().count() == 2 && alerts[0].contains("a loss of about 4320 L a day"),
+        "{alerts:?}"
+    );
     let lowest =
         weir.column("dataset=water&field=flow&tag.building=library&from=now-10d&every=1d&agg=min", "min");
     assert_eq!((&lowest[1], &lowest[9]), (&json!(0.0), &json!(3.0)));

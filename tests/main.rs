@@ -12,6 +12,7 @@ mod history;
 mod imports;
 mod kafka;
 mod lifecycle;
+mod live;
 mod queries;
 mod real_data;
 mod stored;

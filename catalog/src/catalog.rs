@@ -185,6 +185,10 @@ impl Catalog {
         self.definitions.datasets.keys().map(String::as_str).chain(fed)
     }
 
+    pub fn alert(&self, name: &str) -> Result<&crate::Alert> {
+        known("alert", name, &self.definitions.alerts).map_err(Error::NotFound)
+    }
+
     pub fn source(&self, name: &str) -> Result<&Source> {
         known("source", name, &self.definitions.sources).map_err(Error::NotFound)
     }
@@ -345,6 +349,9 @@ fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), 
     }
     definitions.names().try_for_each(|(what, name)| check_name(&what.to_lowercase(), name))?;
     each("entities", &definitions.entities, |entity| entity.check())?;
+    each("datasets", &definitions.datasets, |dataset| crate::Publish::check(&dataset.publish))?;
+    each("views", &definitions.views, |view| view.check())?;
+    each("alerts", &definitions.alerts, |alert| alert.check())?;
     each("queries", &definitions.queries, |query| query.check())?;
     each("users", &definitions.users, |user| user.check())?;
     each("policies", &definitions.policies, |policy| policy.check(definitions))?;

@@ -70,6 +70,9 @@ pub struct Dataset {
     /// By tag, the values that a `known` cleaning rule accepts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tag_values: BTreeMap<String, Vec<String>>,
+    /// Where its readings are sent once they have been cleaned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publish: Option<crate::Publish>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, Field>,
 }

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use weir_core::suggest::{explain, remedy};
 
 use crate::{
-    Action, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery, Source,
-    User,
+    Action, Alert, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery,
+    Source, User, View,
 };
 
 /// Declares each section of the file once, for everything that treats them alike.
@@ -69,6 +69,8 @@ sections! {
     projects: Project as Project,
     entities: Entity as Entity,
     points: Point as Point,
+    views: View as View,
+    alerts: Alert as Alert,
     queries: Query as SavedQuery,
     organisations: Organisation as Organisation,
     users: User as User,
@@ -126,6 +128,21 @@ impl Definitions {
             sources.insert(name, Source { rules: typed(keys.into(), &place, &["kafka"])?, kafka });
         }
         Ok(Definitions { sources, ..rest })
+    }
+
+    /// Every topic that is read or written, with its place in the file.
+    pub fn topics(&self) -> Vec<(String, &crate::Kafka)> {
+        let sources = self.sources.iter().map(|(name, it)| ("sources", name, "", it.kafka.as_ref()));
+        let datasets = self.datasets.iter().map(|(name, it)| ("datasets", name, &it.publish));
+        let published = datasets.chain(self.views.iter().map(|(name, it)| ("views", name, &it.publish)));
+        let published =
+            published.map(|(section, name, it)| (section, name, ".publish", it.as_ref().map(|it| &it.kafka)));
+        let alerts = (self.alerts.iter()).map(|(name, it)| {
+            ("alerts", name, ".notify", it.notify.as_ref().and_then(|it| it.kafka.as_ref()))
+        });
+        let all = sources.chain(published).chain(alerts);
+        all.filter_map(|(section, name, key, kafka)| Some((format!("{section}.{name}{key}"), kafka?)))
+            .collect()
     }
 
     /// A file that [`Definitions::from_toml`] reads back as the same.

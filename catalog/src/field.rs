@@ -11,7 +11,7 @@ use weir_core::tags::Tags;
 use weir_core::time::{DAY, HOUR, Nanos, Zone, parse_duration, parse_instant};
 use weir_core::unit::Unit;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     #[default]

@@ -3,6 +3,7 @@
 //! A [`Catalog`] never changes. Applying definitions gives the next version or an error, and the
 //! speed layer gives that version its place in the order of epochs.
 
+mod alert;
 mod bindings;
 mod brick;
 mod calendar;
@@ -17,9 +18,12 @@ mod point;
 mod point_list;
 mod policy;
 mod saved;
+mod setting;
 mod source;
+mod view;
 mod words;
 
+pub use alert::{Alert, Amount, Notify, RuleKind};
 pub use bindings::{Bindings, Bound};
 pub use calendar::{Calendar, Holiday, Weekday};
 pub use catalog::{Action, Catalog, Change, Edit, Holdings, Plan};
@@ -32,7 +36,9 @@ pub use graph::{EntityId, Graph, Reached};
 pub use point::Point;
 pub use policy::{Organisation, Policy, Right, Token, User};
 pub use saved::{Attachment, Project, SavedQuery};
-pub use source::{Kafka, Setting, Source};
+pub use setting::Setting;
+pub use source::{Kafka, Source};
+pub use view::{Publish, Selection, View};
 pub use words::{Described, Matches, WordIndex};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_core::pipeline::rules::Rules;
 
+use crate::Setting;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Source {
     #[serde(flatten)]
@@ -24,14 +26,6 @@ pub struct Kafka {
     /// Settings for librdkafka, such as those of TLS and SASL.
     #[serde(default, deserialize_with = "flatten_properties", skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, Setting>,
-}
-
-/// A value, or the name of the environment variable that holds a secret one.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
-#[serde(untagged)]
-pub enum Setting {
-    Plain(String),
-    Secret { env: String },
 }
 
 /// TOML reads an unquoted `sasl.username` as nested tables, and librdkafka wants the dots.
@@ -63,8 +57,6 @@ fn flatten_properties<'de, D: serde::Deserializer<'de>>(
     }
     Ok(properties)
 }
-
-const SECRET_PREFIX: &str = "WEIR_SECRET_";
 
 /// Weir's guarantees rest on its own values for these.
 const OWNED: [&str; 8] = [
@@ -102,20 +94,14 @@ impl Kafka {
         }
         for (name, setting) in &self.properties {
             let bare = name.strip_prefix("topic.").unwrap_or(name);
-            let fault = match setting {
-                _ if OWNED.contains(&bare) => "Weir sets this itself; remove it".to_owned(),
-                _ if RUN_CODE.contains(&bare) => "this would run code on the server; remove it".to_owned(),
-                Setting::Plain(_) if holds_secret(name) => {
-                    format!(
-                        "a secret is never stored; write {{ env = \"{SECRET_PREFIX}NAME\" }} and set that variable for the server"
-                    )
+            let checked = match bare {
+                _ if OWNED.contains(&bare) => Err("Weir sets this itself; remove it".to_owned()),
+                _ if RUN_CODE.contains(&bare) => {
+                    Err("this would run code on the server; remove it".to_owned())
                 }
-                Setting::Secret { env } if !env.starts_with(SECRET_PREFIX) => {
-                    format!("only variables that begin with {SECRET_PREFIX} can be read; rename {env}")
-                }
-                _ => continue,
+                _ => setting.check(holds_secret(name)),
             };
-            return Err(format!("kafka.properties.{name}: {fault}"));
+            checked.map_err(|fault| format!("kafka.properties.{name}: {fault}"))?;
         }
         Ok(())
     }

@@ -103,6 +103,7 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
         points: settings.max_points,
         query_time: settings.query_timeout,
         query_bytes: settings.query_memory,
+        subscribers: settings.max_subscribers,
         attachment_bytes: settings.max_attachment as u64,
     };
     let batch = weir_batch::Options {
@@ -122,6 +123,7 @@ fn start(settings: &Settings) -> anyhow::Result<Engine> {
         tls,
         public_url: settings.public_url.clone(),
         search: Default::default(),
+        live: Default::default(),
         queries_running: 0.into(),
     })
 }
@@ -168,6 +170,7 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
     let listener = bind("--listen", &settings.listen)?;
     let wire = (settings.pg_listen != "off").then(|| bind("--pg-listen", &settings.pg_listen)).transpose()?;
     let engine = Arc::new(start(settings)?);
+    weir_serving::Live::staff(&engine);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(weir_sql::STACK_BYTES)
         .enable_all()
@@ -183,7 +186,10 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
     outcome?;
     engine.batch.request_stop();
     match engine.speed.stop() {
-        Ok(()) => engine.batch.join(),
+        Ok(()) => {
+            engine.live.stop();
+            engine.batch.join();
+        }
         Err(error) => tracing::warn!("the last seal failed, so keep --data for the next start: {error}"),
     }
     tracing::info!("stopped");
@@ -219,6 +225,7 @@ async fn serve(
         failed = failure.wait_for(Option::is_some) => bail!(failed?.clone().unwrap_or_default()),
     }
     tracing::info!("stopping");
+    engine.live.closing.request();
     drop(drain);
     tokio::time::timeout(DRAIN, server).await.ok();
     Ok(())

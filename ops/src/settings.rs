@@ -92,6 +92,15 @@ pub struct Settings {
         help_heading = "Limits"
     )]
     pub max_points: usize,
+    /// Open subscriptions
+    #[arg(
+        long,
+        env = "WEIR_MAX_SUBSCRIBERS",
+        value_name = "N",
+        default_value_t = 1000,
+        help_heading = "Limits"
+    )]
+    pub max_subscribers: usize,
     /// The time that one query may take, its download included
     #[arg(long, env = "WEIR_QUERY_TIMEOUT", value_name = "DURATION", default_value = "5m", value_parser = duration, help_heading = "Limits")]
     pub query_timeout: Duration,

@@ -1,10 +1,12 @@
 //! The serving layer: queries over one snapshot of hot and deep data, and the HTTP API.
 
+mod alerts;
 mod attachments;
 mod caller;
 mod error;
 mod http;
 mod lanes;
+mod live;
 mod metadata;
 mod output;
 mod position;
@@ -30,6 +32,7 @@ pub use caller::Caller;
 pub use error::{Error, Result};
 pub use http::router;
 pub use lanes::Lanes;
+pub use live::Live;
 pub use output::Values;
 pub use query::SeriesTable;
 pub use search::Indexes;
@@ -59,6 +62,7 @@ pub struct Engine {
     /// The address that exported metadata gives. By default, the one that the request came to.
     pub public_url: Option<String>,
     pub search: Indexes,
+    pub live: Live,
     pub queries_running: AtomicUsize,
 }
 
@@ -71,4 +75,5 @@ pub struct Limits {
     pub query_time: Duration,
     pub query_bytes: usize,
     pub attachment_bytes: u64,
+    pub subscribers: usize,
 }

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weir_catalog::{Grant, Kind, Share};
+use weir_core::Epoch;
 use weir_core::format::segment::encode_key;
 use weir_core::reading::{Reading, Types, ValueType};
 use weir_core::registry::{Filter, Series};
@@ -66,11 +67,20 @@ impl Snapshot {
         caller: &Caller,
         abandoned: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Snapshot {
+        Snapshot::pin_for(engine, caller, engine.limits.query_time, abandoned)
+    }
+
+    pub(crate) fn pin_for(
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        time: Duration,
+        abandoned: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Snapshot {
         // Hot first: the other way round, a generation sealed in between would be in neither.
         let mut hot = engine.speed.pin();
-        let deep = engine.deep.pin((engine.limits.query_time.as_nanos() as Nanos).saturating_mul(2));
+        let deep = engine.deep.pin((time.as_nanos() as Nanos).saturating_mul(2));
         hot.generations.retain(|generation| generation.first > deep.manifest.sealed);
-        let (now, deadline) = (engine.deep.clock().now(), Instant::now() + engine.limits.query_time);
+        let (now, deadline) = (engine.deep.clock().now(), Instant::now() + time);
         engine.queries_running.fetch_add(1, Relaxed);
         let (caller, grant, shares) = (caller.clone(), caller.grant(&hot.catalog, now), Mutex::default());
         Snapshot {
@@ -218,15 +228,31 @@ impl Snapshot {
         self.check()?;
         let mut layers = Vec::new();
         for series in wanted.former.iter().chain([wanted.series]) {
-            self.add_layers(Wanted { series, ..wanted }, span, &mut layers)?;
+            self.add_layers(Wanted { series, ..wanted }, span, None, &mut layers)?;
         }
         Ok(Scan::new(layers, span))
     }
 
-    fn add_layers(&self, wanted: Wanted, span: Span, layers: &mut Vec<Layer>) -> Result<()> {
+    /// The readings that arrived after an epoch, with any that share a segment or a generation with those.
+    pub(crate) fn scan_after(&self, wanted: Wanted, span: Span, epoch: Epoch) -> Result<Scan> {
+        let mut layers = Vec::new();
+        self.add_layers(wanted, span, Some(epoch), &mut layers)?;
+        Ok(Scan::new(layers, span))
+    }
+
+    fn add_layers(
+        &self,
+        wanted: Wanted,
+        span: Span,
+        after: Option<Epoch>,
+        layers: &mut Vec<Layer>,
+    ) -> Result<()> {
         let Wanted { dataset, series, .. } = wanted;
         let key = encode_key(&series.key);
-        for segment in self.deep.dataset(dataset).iter().flat_map(|dataset| &dataset.segments) {
+        let runs =
+            after.and(self.deep.manifest.datasets.get(dataset)).map_or(&[][..], |state| &state.segments);
+        let earlier = runs.partition_point(|run| Some(run.last) <= after);
+        for segment in self.deep.dataset(dataset).iter().flat_map(|dataset| &dataset.segments).skip(earlier) {
             if segment.footer.span.meets(span) && segment.footer.fields.contains_key(&*series.key.field) {
                 layers.push(segment.layer(
                     &key,
@@ -235,7 +261,9 @@ impl Snapshot {
                 )?);
             }
         }
-        for generation in &self.hot.generations {
+        for generation in
+            self.hot.generations.iter().filter(|it| after.is_none_or(|epoch| it.goes_past(epoch)))
+        {
             let readings = generation.read(series.slot, self.hot.epoch, span);
             if !readings.is_empty() {
                 let conversion =

@@ -114,6 +114,7 @@ impl Snapshot {
     pub(crate) fn dataset(&self, name: &str) -> Dataset {
         let mut dataset = self.hot.catalog.definitions.datasets.get(name).cloned().unwrap_or_default();
         let fields = self.fields(name);
+        dataset.publish.take_if(|_| !self.grant.is_admin());
         if !self.reads_whole(name) {
             (dataset.tag_values, dataset.holidays, dataset.position) = Default::default();
             dataset.fields.retain(|field, _| fields.contains_key(field));

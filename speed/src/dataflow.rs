@@ -165,7 +165,12 @@ fn admit<'scope>(
             if !batch.load.rejects.is_empty() {
                 shared.hot.generation_of(epoch).keep_rejects(std::mem::take(&mut batch.load.rejects));
             }
-            batch.deal(dealt, workers)
+            let dealt = batch.deal(dealt, workers);
+            dealt
+                .first()
+                .into_iter()
+                .for_each(|rows| publisher.borrow_mut().note_rows(epoch, rows.load.clone()));
+            dealt
         },
     )
 }

@@ -47,6 +47,10 @@ impl Generation {
         self.bytes() >= options.hot_bytes / 4 || self.journal_bytes.load(Ordering::Relaxed) >= JOURNAL_BYTES
     }
 
+    pub fn goes_past(&self, epoch: Epoch) -> bool {
+        self.last.get().is_none_or(|last| *last > epoch)
+    }
+
     pub(crate) fn readings(&self) -> u64 {
         self.shards.iter().map(|shard| shard.read().readings()).sum()
     }

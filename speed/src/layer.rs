@@ -19,7 +19,10 @@ use crate::sealer::{self, Seals};
 use crate::sequencer::{Command, Reply, Sequencer};
 use crate::shared::Shared;
 use crate::status::Tally;
-use crate::{HotPin, Options, Outcome, Permit, Result, SourceStatus, SpeedStatus, recovery, stopping};
+use crate::{
+    HotPin, Listener, Options, Outcome, Permit, Result, SourceState, SourceStatus, SpeedStatus, recovery,
+    stopping,
+};
 
 /// How long a requested seal may take, and the last one when stopping.
 const SEAL_PATIENCE: Duration = Duration::from_secs(300);
@@ -32,6 +35,7 @@ pub struct Speed {
     changing: Mutex<()>,
     sequencer: Mutex<Option<JoinHandle<()>>>,
     sealer: Mutex<Option<JoinHandle<()>>>,
+    changes: Mutex<Option<JoinHandle<()>>>,
     stop: Stop,
 }
 
@@ -56,6 +60,7 @@ impl Speed {
             seals: Seals::new(view.manifest.sealed),
             positions: Mutex::new(view.manifest.positions.clone()),
             gate: Arc::default(),
+            changes: Arc::default(),
             samples: Mutex::default(),
             void: Mutex::default(),
             tallies: Mutex::default(),
@@ -74,6 +79,11 @@ impl Speed {
         recovery::replay(&shared, &mut sequencer, last)
             .inspect_err(|error| shared.fail(error.to_string()))?;
         let sequencer = shared.spawn("sequencer", move || sequencer.run(&received));
+        shared.changes.announce(last, Vec::new());
+        let changes = shared.spawn("changes", {
+            let (shared, stop) = (shared.clone(), stop.clone());
+            move || shared.changes.run(&shared.deep, &stop)
+        });
         let feeds = Feeds::new(shared.clone());
         feeds.start_missing(&shared.hot.pin().catalog);
         Ok(Speed {
@@ -82,6 +92,7 @@ impl Speed {
             changing: Mutex::default(),
             sequencer: Some(sequencer).into(),
             sealer: Some(sealer).into(),
+            changes: Some(changes).into(),
             stop,
         })
     }
@@ -99,6 +110,11 @@ impl Speed {
 
     pub fn pin(&self) -> HotPin {
         self.shared.hot.pin()
+    }
+
+    /// Hears of every epoch that a later pin lacks.
+    pub fn listen(&self) -> Listener {
+        self.shared.changes.listen()
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -155,6 +171,12 @@ impl Speed {
         self.feeds.skip_lost(source)
     }
 
+    /// A source's state, and how far it is behind.
+    pub fn backlog(&self, source: &str) -> (SourceState, u64) {
+        let progress = self.feeds.progress(source);
+        (progress.state, progress.lag.unwrap_or(0))
+    }
+
     /// Holds the reason once the process must stop.
     pub fn failure(&self) -> watch::Receiver<Option<String>> {
         self.shared.failure.subscribe()
@@ -203,9 +225,13 @@ impl Speed {
         self.shared.commands.send(Command::Stop).ok();
         self.stop.request();
         // After a failed seal the sealer may be inside a call to a store that does not answer.
-        for thread in [self.sequencer.lock().take(), self.sealer.lock().take().filter(|_| sealed.is_ok())]
-            .into_iter()
-            .flatten()
+        for thread in [
+            self.sequencer.lock().take(),
+            self.changes.lock().take(),
+            self.sealer.lock().take().filter(|_| sealed.is_ok()),
+        ]
+        .into_iter()
+        .flatten()
         {
             thread.join().ok();
         }

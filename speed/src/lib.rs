@@ -5,6 +5,7 @@
 //!                        └──────▶ dataflow ─▶ hot index ─▶ sealer ─▶ deep store
 //! ```
 
+mod changes;
 mod dataflow;
 mod gate;
 mod hot;
@@ -23,8 +24,10 @@ use weir_core::format::reject::Reject;
 use weir_core::pipeline::Counts;
 use weir_core::registry::SeriesLimit;
 
+pub use changes::{Listener, News, Tick, Touch};
 pub use gate::Permit;
 pub use hot::{Generation, HotPin};
+pub use kafka::Outlet;
 pub use layer::Speed;
 pub use recovery::unsealed;
 pub use status::{SourceState, SourceStatus, SpeedStatus};

@@ -8,6 +8,7 @@ use weir_catalog::Catalog;
 use weir_core::Epoch;
 use weir_core::format::reject::Reject;
 use weir_core::pipeline::{Batch, Counts};
+use weir_core::rows::Rows;
 
 use crate::sealer::Frozen;
 use crate::sequencer::{Command, Reply};
@@ -35,6 +36,7 @@ pub(crate) struct Publisher {
     sealer: Sender<Frozen>,
     pub tickets: VecDeque<Ticket>,
     outcomes: BTreeMap<(Epoch, usize), Outcome>,
+    rows: BTreeMap<Epoch, Vec<Arc<Rows>>>,
 }
 
 impl Outcome {
@@ -46,11 +48,21 @@ impl Outcome {
 
 impl Publisher {
     pub fn new(shared: Arc<Shared>, sealer: Sender<Frozen>) -> Publisher {
-        Publisher { shared, sealer, tickets: VecDeque::new(), outcomes: BTreeMap::new() }
+        Publisher {
+            shared,
+            sealer,
+            tickets: VecDeque::new(),
+            outcomes: BTreeMap::new(),
+            rows: BTreeMap::new(),
+        }
     }
 
     pub fn note(&mut self, epoch: Epoch, input: usize, batch: &Batch) {
         self.outcomes.entry((epoch, input)).or_default().add(batch.counts, &batch.rejects);
+    }
+
+    pub fn note_rows(&mut self, epoch: Epoch, rows: Arc<Rows>) {
+        self.rows.entry(epoch).or_default().push(rows);
     }
 
     pub fn publish(&mut self, is_whole: impl Fn(Epoch) -> bool) {
@@ -61,6 +73,7 @@ impl Publisher {
                 Ticket::Frozen(generation) => drop(self.sealer.send(Frozen { generation })),
                 Ticket::Epoch { epoch, sources, introduces, waiters } => {
                     self.shared.hot.publish(epoch, introduces);
+                    self.shared.changes.announce(epoch, self.rows.remove(&epoch).unwrap_or_default());
                     self.answer(epoch, &sources, waiters);
                     if self.shared.hot.generation_of(epoch).is_full(&self.shared.options) {
                         self.shared.commands.send(Command::Look).ok();

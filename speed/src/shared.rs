@@ -13,6 +13,7 @@ use weir_store::Deep;
 use weir_store::journal::Journal;
 
 use crate::Options;
+use crate::changes::Changes;
 use crate::gate::Gate;
 use crate::hot::Hot;
 use crate::sealer::Seals;
@@ -25,6 +26,7 @@ pub(crate) struct Shared {
     pub journal: Arc<dyn Journal>,
     pub hot: Hot,
     pub gate: Arc<Gate>,
+    pub changes: Arc<Changes>,
     pub commands: Sender<Command>,
     pub seals: Seals,
     /// Each source's positions as of the last epoch in the journal.

@@ -8,7 +8,7 @@ use std::process::Command;
 use reqwest::Method;
 
 use super::{ADMIN, ask, guarded, token};
-use crate::support::Weir;
+use crate::support::{Weir, wait_for};
 
 const MARKERS: [&str; 2] = ["zqsecret", "987654"];
 
@@ -37,6 +37,11 @@ const DEFINITIONS: &str = r#"
     [queries]
     zqsecret = { sql = "SELECT * FROM zqsecret" }
     main = { public = true, series = { dataset = "$dataset" }, parameters.dataset = "water" }
+    [views]
+    zqsecret = { select.dataset = "zqsecret", every = "1y", agg = "max", horizon = "100y" }
+    main = { select = { dataset = "water", field = "total", tags.meter = ["main", "zqsecret"] }, every = "1y", agg = "max", by = "all", horizon = "100y" }
+    [alerts]
+    zqsecret = { rule = "threshold", select.field = ["zqsecret", "total", "x"], agg = "max", every = "1y", above = 100, horizon = "100y" }
     [users]
     zqsecret = { organisation = "zqsecret" }
     [policies]
@@ -73,6 +78,7 @@ fn private_world() -> Weir {
     }
     weir.command(&["verify", "zqsecret", "--token", ADMIN]);
     token(&weir, &["zqsecret"]);
+    wait_for(|| weir.get("/api/v1/episodes")["episodes"].as_array().unwrap().len(), |raised| *raised == 5);
     weir
 }
 
@@ -81,11 +87,12 @@ const NAMES: [&str; 10] =
 
 fn queries(path: &str) -> Vec<String> {
     let common = match path {
-        "/api/v1/series" => {
-            "agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
+        "/api/v1/series" | "/api/v1/subscribe" => {
+            "view=main view=zqsecret view=zqsecre view=main&tag.zqsecre=1 agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
             agg=sum&by=entity.building&per=zqsecre agg=consumption,max&every=1y agg=last&every=1y&fill=linear&to=2025-01-01 agg=p50 \
             agg=balance&entity=library entity=library&follow=feeds unit=kWh max_points=2 bbox=-1,-1,20,20 agg=max&profile=weekday"
         }
+        "/api/v1/episodes" => "alert=zqsecre state=open",
         "/api/v1/search" => "bbox=-1,-1,20,20 from=1960-01-01 q=zq q=library q=987",
         "/api/v1/points" => "unbound=true entity=library&follow=feeds bbox=-1,-1,20,20",
         "/api/v1/entities" => "entity=library&follow=feeds bbox=-1,-1,20,20",
@@ -99,7 +106,7 @@ fn queries(path: &str) -> Vec<String> {
 }
 
 fn statements() -> Vec<String> {
-    let tables = "water zqsecret zqsecre listed later weir.datasets weir.points weir.entities weir.relations information_schema.tables \
+    let tables = "water main zqsecret zqsecre listed later weir.datasets weir.points weir.entities weir.relations information_schema.tables \
         information_schema.columns pg_catalog.pg_class pg_catalog.pg_attribute series('water') series('zqsecre') series(entity=>'zqsecre')";
     let others = [
         "SELECT zqsecre FROM water",
@@ -190,6 +197,9 @@ fn no_route_under_any_role_gives_away_what_is_private() {
     for way in [
         "/series",
         "/latest",
+        "/subscribe",
+        "/views",
+        "/episodes",
         "/search",
         "/datasets",
         "/entities",

@@ -15,7 +15,7 @@ use crate::support::Weir;
 /// 2026-03-01T00:00:00Z.
 const MARCH: i64 = 1_772_323_200;
 const HOUR: i64 = 3600;
-const ADMIN: &str = "sesame";
+pub const ADMIN: &str = "sesame";
 
 /// Hourly readings through March of a register that rises by `rate` an hour.
 fn register(key: &str, rate: i64) -> String {
@@ -23,7 +23,7 @@ fn register(key: &str, rate: i64) -> String {
 }
 
 /// With an admin token, which its own client sends.
-fn guarded(arguments: &[&str]) -> Weir {
+pub fn guarded(arguments: &[&str]) -> Weir {
     let mut weir = Weir::new(arguments);
     weir.environment.push(("WEIR_ADMIN_TOKEN", ADMIN.to_owned()));
     let headers = [(reqwest::header::AUTHORIZATION, format!("Bearer {ADMIN}").parse().unwrap())];
@@ -33,20 +33,28 @@ fn guarded(arguments: &[&str]) -> Weir {
     weir
 }
 
-fn token(weir: &Weir, arguments: &[&str]) -> String {
+pub fn token(weir: &Weir, arguments: &[&str]) -> String {
     let made = weir.command(&[&["token", "create", "--json", "--token", ADMIN], arguments].concat());
     serde_json::from_str::<Value>(&made).unwrap()["token"].as_str().unwrap().to_owned()
 }
 
 /// The status, and the headers and body as text. An empty token is none.
-fn ask(weir: &Weir, token: &str, method: Method, path: &str, body: &str) -> (u16, String) {
+pub fn ask(weir: &Weir, token: &str, method: Method, path: &str, body: &str) -> (u16, String) {
     let request = weir.plain.request(method, format!("{}{path}", weir.url)).body(body.to_owned());
     let reply = if token.is_empty() { request } else { request.bearer_auth(token) }.send().unwrap();
     let (status, headers) = (reply.status().as_u16(), format!("{:?}", reply.headers()));
-    (status, format!("{headers}\n{}", String::from_utf8_lossy(&reply.bytes().unwrap())))
+    let mut body = Vec::new();
+    if headers.contains("text/event-stream") {
+        // It has no end, so this is its snapshot.
+        let lines = std::io::BufRead::lines(std::io::BufReader::new(reply));
+        body.extend(lines.take(2).flat_map(|line| line.unwrap().into_bytes()));
+    } else {
+        body.extend(reply.bytes().unwrap());
+    }
+    (status, format!("{headers}\n{}", String::from_utf8_lossy(&body)))
 }
 
-fn read(weir: &Weir, token: &str, path: &str) -> Value {
+pub fn read(weir: &Weir, token: &str, path: &str) -> Value {
     let (status, reply) = ask(weir, token, Method::GET, path, "");
     assert_eq!(status, 200, "{path}: {reply}");
     serde_json::from_str(reply.split_once('\n').unwrap().1).unwrap()

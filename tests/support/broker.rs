@@ -118,6 +118,17 @@ impl Topic {
         assert!(kcat.wait().unwrap().success());
     }
 
+    /// Each record's key, and its value as JSON. A tombstone's is null.
+    pub fn records(&self) -> Vec<(String, serde_json::Value)> {
+        let arguments = ["-C", "-e", "-q", "-b", self.brokers, "-t", &self.name, "-f", "%k\\t%s\\n"];
+        let output =
+            String::from_utf8(Command::new("kcat").args(arguments).output().unwrap().stdout).unwrap();
+        let records = output.lines().map(|line| line.split_once('\t').unwrap());
+        records
+            .map(|(key, value)| (key.to_owned(), serde_json::from_str(value).unwrap_or_default()))
+            .collect()
+    }
+
     /// The source `k`, for the lines of [`Topic::send`].
     pub fn source(&self) -> String {
         format!(

@@ -2,6 +2,7 @@
 
 mod choices;
 mod parquet;
+mod report;
 mod spool;
 mod suggest;
 mod unpack;
@@ -11,25 +12,21 @@ use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serde::Serialize;
-use serde_json::json;
 use weir_catalog::{Catalog, Definitions, Field};
 use weir_core::format::Magic;
 use weir_core::pipeline::file::FileMessage;
-use weir_core::pipeline::infer::Findings;
 use weir_core::pipeline::rules::Rules;
-use weir_core::pipeline::{Counts, Items};
-use weir_core::time::{Nanos, rfc3339};
+use weir_core::time::Nanos;
+use weir_store::Staged;
 use weir_store::history::{Import, ImportedFile};
 use weir_store::logs::LogUpload;
-use weir_store::{Segment, Staged};
 
-use crate::dataflow::{self, Built, Stage};
+use crate::dataflow::{self, Stage};
 use crate::job::{Context, Outcome};
-use crate::merge::Merge;
 use crate::{Error, Result};
 pub use choices::Choices;
 use choices::Planner;
+use report::{FileReport, Report, Rows};
 pub(crate) use spool::Spooled;
 use unpack::Unpacked;
 
@@ -38,66 +35,6 @@ pub struct Upload {
     /// Empty for an archive that only carries several files, whose names then stand alone.
     pub name: String,
     pub file: std::fs::File,
-}
-
-#[derive(Default, Serialize)]
-struct Report {
-    dataset: String,
-    /// The rules that were used, as a definitions file.
-    mapping: String,
-    /// Rows, lines or messages: `read` is `stored`, `empty` and `rejected` together.
-    rows: Rows,
-    #[serde(flatten)]
-    counts: Counts,
-    /// Readings that a later one in this import replaced.
-    replaced: u64,
-    by_rule: BTreeMap<Arc<str>, u64>,
-    fields: BTreeMap<Arc<str>, FieldReport>,
-    files: Vec<FileReport>,
-    /// The first few, with their files and lines.
-    rejects: Vec<serde_json::Value>,
-    suggestions: Vec<suggest::Suggestion>,
-}
-
-#[derive(Default, Serialize)]
-struct Rows {
-    read: u64,
-    #[serde(flatten)]
-    items: Items,
-}
-
-#[derive(Default, Serialize)]
-struct FieldReport {
-    series: u64,
-    readings: u64,
-    unit: Option<String>,
-    #[serde(serialize_with = "as_time")]
-    first: Option<Nanos>,
-    #[serde(serialize_with = "as_time")]
-    last: Option<Nanos>,
-}
-
-fn as_time<S: serde::Serializer>(time: &Option<Nanos>, writer: S) -> Result<S::Ok, S::Error> {
-    time.map(rfc3339).serialize(writer)
-}
-
-#[derive(Serialize)]
-struct FileReport {
-    name: String,
-    source: String,
-    #[serde(flatten)]
-    findings: Findings,
-    /// The import that has this file already, so that nothing is done with it now.
-    already_in: Option<u64>,
-    rows: Rows,
-    remarks: Vec<String>,
-}
-
-impl Rows {
-    fn add(&mut self, items: Items) {
-        self.items += items;
-        self.read += items.stored + items.empty + items.rejected;
-    }
 }
 
 /// The import that has a file's content under the same rules. Under other rules it is an error.
@@ -144,8 +81,7 @@ pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Resul
         Planner::new(choices, &catalog, |dataset| batch.deep.registry().read().series_in(dataset) > 0)?;
     catalog.apply(planner.definitions.clone())?;
     let (dataset, arrival) = (planner.dataset.clone(), batch.deep.clock().now());
-    let (mut report, mut files, mut used) =
-        (Report { dataset: dataset.clone(), ..Report::default() }, Vec::new(), Definitions::default());
+    let (mut report, mut files, mut used) = (Report::of(&dataset), Vec::new(), Definitions::default());
     for file in unpack::unpack(context, &upload.name, upload.file)? {
         context.go_on()?;
         let (rules, findings) = file
@@ -172,7 +108,7 @@ pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Resul
         });
         files.extend(already_in.is_none().then_some((report.files.len() - 1, file)));
     }
-    report.mapping = used.to_toml();
+    (report.mapping, report.definitions) = (used.to_toml(), used.clone());
     let planned = catalog.apply(planner.definitions.clone())?.next.map_or(catalog.clone(), Arc::new);
     if files.is_empty() {
         return Ok(Outcome {
@@ -275,58 +211,4 @@ fn archive(context: &Context, file: &Unpacked) -> Result<Staged> {
         upload.push(&buffer[..length])?;
     }
     Ok(upload.finish()?)
-}
-
-impl Report {
-    /// Adds what came of the files with these indexes. Fails if they gave no reading at all.
-    fn add(
-        &mut self,
-        built: &Built,
-        indexes: impl Iterator<Item = usize>,
-        segments: &[Arc<Segment>],
-        context: &Context,
-    ) -> Result<()> {
-        const QUOTED: usize = 100;
-        for (index, tally) in indexes.zip(&built.tallies) {
-            self.counts += tally.counts;
-            self.rows.add(tally.items);
-            self.files[index].rows.add(tally.items);
-            tally
-                .by_rule
-                .iter()
-                .for_each(|(rule, count)| *self.by_rule.entry(rule.clone()).or_default() += count);
-            let quoted = tally.rejects.iter().take(QUOTED - self.rejects.len());
-            self.rejects.extend(quoted.map(|reject| json!({ "file": reject.file, "line": reject.line, "reason": reject.reason, "message": reject.message })));
-        }
-        if self.counts.accepted == 0 {
-            let first = built.tallies.iter().flat_map(|tally| &tally.rejects).next();
-            let cause = first.map(|reject| {
-                format!("{} line {}: {}", reject.file.as_deref().unwrap_or(""), reject.line, reject.reason)
-            });
-            let none = || {
-                format!(
-                    "none of its {} rows or messages holds a value; check --field, or the source's paths",
-                    self.rows.read
-                )
-            };
-            return Err(Error::Refused(format!(
-                "the import would store no readings: {}",
-                cause.unwrap_or_else(none)
-            )));
-        }
-        let mut merge = Merge::new(segments)?;
-        while let Some((key, mut scan)) = merge.next_series()? {
-            context.go_on()?;
-            let field = self.fields.entry(key.field.clone()).or_default();
-            field.series += 1;
-            field.unit = segments.iter().find_map(|segment| segment.unit(&key.field)).map(str::to_owned);
-            while let Some(part) = scan.next_part()? {
-                field.readings += part.readings() as u64;
-                field.first = Some(field.first.unwrap_or(Nanos::MAX).min(part.span().start));
-                field.last = field.last.max(Some(part.span().end - 1));
-            }
-        }
-        self.replaced = self.counts.accepted - self.fields.values().map(|field| field.readings).sum::<u64>();
-        Ok(())
-    }
 }

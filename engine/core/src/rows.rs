@@ -53,6 +53,11 @@ impl Rows {
         self.columns.len()
     }
 
+    /// The table, time and columns of each admitted row.
+    pub fn outline(&self) -> impl Iterator<Item = (u32, Nanos, &[u32])> {
+        (0..self.len()).map(|row| (self.keys[row], self.times[row], &self.columns[self.cells(row)]))
+    }
+
     /// The readings of admitted rows whose time is in `span`, each with its row and its series.
     pub fn within(&self, span: Span) -> impl Iterator<Item = (usize, Slot, Reading)> + '_ {
         (0..self.len()).filter(move |row| span.contains(self.times[*row])).flat_map(move |row| {

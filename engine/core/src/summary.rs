@@ -4,18 +4,20 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::reading::{Readings, ValueType};
 use crate::time::{Nanos, SECOND};
 use crate::unit::Conversion;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub time: Nanos,
     pub value: f64,
 }
 
 /// What the reading aggregates need. With a `count` of 0 the rest means nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     pub count: u64,
     pub sum: f64,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, RwLock};
 use weir_core::format::Magic;
 use weir_core::registry::Registry;
-use weir_core::time::Nanos;
+use weir_core::time::{HOUR, Nanos};
 
 use crate::chain::{self, Chain};
 use crate::manifest::{Change, Object, ObjectId};
@@ -149,6 +149,17 @@ impl Deep {
 
     pub fn read_document<T: serde::de::DeserializeOwned>(&self, magic: Magic, object: Object) -> Result<T> {
         chain::read_document(&*self.store, magic, object)
+    }
+
+    pub fn read_state<T: serde::de::DeserializeOwned>(self: &Arc<Self>, name: &str) -> Result<Option<T>> {
+        let pin = self.pin(HOUR);
+        pin.manifest.states.get(name).map(|object| self.read_document(Magic::State, *object)).transpose()
+    }
+
+    /// Replaces a named state, or with `None` forgets it.
+    pub fn write_state(self: &Arc<Self>, name: &str, state: Option<&impl serde::Serialize>) -> Result<()> {
+        let staged = state.map(|state| self.put_document(Magic::State, state)).transpose()?;
+        self.commit(&[Change::State { name: name.to_owned(), object: staged.as_ref().map(Staged::object) }])
     }
 
     /// Opens a segment that has been uploaded and not yet committed.

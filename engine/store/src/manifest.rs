@@ -89,6 +89,9 @@ pub struct Manifest {
     pub datasets: BTreeMap<String, DatasetState>,
     /// The reports of the latest jobs.
     pub reports: BTreeMap<JobId, Object>,
+    /// What alerts and publishers remember, by name.
+    #[serde(default)]
+    pub states: BTreeMap<String, Object>,
 }
 
 /// Puts `add` in place of `remove`, which must all be live.
@@ -161,6 +164,10 @@ pub enum Change {
         job: JobId,
         object: Object,
     },
+    State {
+        name: String,
+        object: Option<Object>,
+    },
 }
 
 impl Manifest {
@@ -187,6 +194,8 @@ impl Manifest {
                 let dataset = self.dataset(dataset);
                 (dataset.history, dataset.revision) = (history.clone(), dataset.revision + 1);
             }
+            Change::State { name, object: Some(object) } => _ = self.states.insert(name.clone(), *object),
+            Change::State { name, object: None } => _ = self.states.remove(name),
             Change::Report { job, object } => {
                 self.reports.insert(*job, *object);
                 if self.reports.len() > KEPT_REPORTS {
@@ -199,6 +208,11 @@ impl Manifest {
 
     fn dataset(&mut self, name: &str) -> &mut DatasetState {
         self.datasets.entry(name.to_owned()).or_default()
+    }
+
+    /// It rises whenever a job changes any reading.
+    pub fn revisions(&self) -> u64 {
+        self.datasets.values().map(|dataset| dataset.revision).sum()
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object> + '_ {
@@ -217,6 +231,6 @@ impl Manifest {
             .map(|(_, object)| *object)
             .chain(self.raw.iter().map(|run| run.object))
             .chain(of_datasets)
-            .chain(self.reports.values().copied())
+            .chain(self.reports.values().chain(self.states.values()).copied())
     }
 }

@@ -25,6 +25,10 @@ pub enum Kind {
     Project,
     #[value(alias = "queries")]
     Query,
+    #[value(alias = "views")]
+    View,
+    #[value(alias = "alerts")]
+    Alert,
     #[value(alias = "users")]
     User,
     #[value(alias = "organisations")]
@@ -104,6 +108,8 @@ pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
         "points",
         "projects",
         "queries",
+        "views",
+        "alerts",
         "users",
         "organisations",
         "policies",

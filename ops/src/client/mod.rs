@@ -1,6 +1,7 @@
 //! The commands that are clients of the HTTP API. Each prints a table, or the reply itself with `--json`.
 
 mod access;
+mod alerts;
 mod attachments;
 mod catalog;
 mod find;
@@ -62,6 +63,14 @@ pub enum Command {
     Query(Box<query::Query>),
     /// Run a read-only SQL statement
     Sql(sql::Sql),
+    /// List the episodes that alerts have raised, the latest first
+    Alerts(alerts::Alerts),
+    /// Record that someone is seeing to an episode
+    Acknowledge(alerts::Mark),
+    /// Record that an episode has been dealt with
+    Resolve(alerts::Mark),
+    /// Run an alert's rule over history. Nothing is stored or sent
+    Backtest(alerts::Backtest),
     /// Find datasets, entities, points and series
     Search(Box<find::Search>),
     /// List entities
@@ -109,6 +118,10 @@ impl Command {
             Command::Cancel { id } => jobs::cancel(client, id),
             Command::Query(query) => query.run(client),
             Command::Sql(sql) => sql.run(client),
+            Command::Alerts(alerts) => alerts.run(client),
+            Command::Acknowledge(mark) => mark.run(client, "acknowledge"),
+            Command::Resolve(mark) => mark.run(client, "resolve"),
+            Command::Backtest(backtest) => backtest.run(client),
             Command::Search(search) => search.run(client),
             Command::Entities(entities) => entities.run(client),
             Command::Points(points) => points.run(client),

@@ -42,6 +42,10 @@ pub fn status(client: &Client) -> anyhow::Result<()> {
         for (what, key) in [("sealing", "seal_error"), ("upkeep ", "upkeep_error")] {
             lines.extend(status[key].as_str().map(|error| format!("{what}  is failing: {error}")));
         }
+        let publishing = status["publish_errors"].as_object().into_iter().flatten();
+        lines.extend(
+            publishing.map(|(dataset, error)| format!("publish  of {dataset} is failing: {}", text(error))),
+        );
         let mut writes = status["writes"].clone();
         writes["name"] = "(/write)".into();
         let keys = [

@@ -70,6 +70,9 @@ pub struct Query {
     /// json, csv, arrow or parquet, in place of a table
     #[arg(long)]
     format: Option<String>,
+    /// Read a view, in place of a selection
+    #[arg(long, value_name = "NAME")]
+    view: Option<String>,
     /// Only the newest reading of each series
     #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "base", "profile", "fill", "max_points"])]
     latest: bool,
@@ -80,6 +83,7 @@ impl Query {
         let streamed = self.format.is_some() || client.json;
         let once = [
             ("dataset", self.dataset),
+            ("view", self.view.clone()),
             ("per", self.per),
             ("from", self.from),
             ("to", self.to),
@@ -110,10 +114,17 @@ impl Query {
         if streamed {
             return client.pass_on(request);
         }
+        let mut of_view = Vec::new();
+        if let Some(view) = &self.view {
+            let agg = &client.fetch(client.api(Method::GET, &["views", view]))?["agg"];
+            let lists = table::items(agg).iter().chain([agg]).filter_map(|list| list.as_str());
+            of_view.extend(lists.flat_map(|list| list.split(',')).map(str::to_owned));
+        }
         let columns: Vec<&str> = self
             .profile
             .iter()
             .chain(&self.agg)
+            .chain(&of_view)
             .map(|name| name.trim())
             .chain(["value", "quality", "days", "coverage", "flags", "missing"])
             .collect();

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use reqwest::Method;
+use weir_catalog::Definitions;
 use weir_core::time::{DAY, MINUTE, Nanos, SECOND, rfc3339};
 use weir_store::{Clock, SystemClock};
 
@@ -76,7 +77,10 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
         ca_cert: None,
         json: false,
     })?;
-    client.send(client.api(Method::POST, &["apply"]).body(DEFINITIONS))?;
+    // Alerts come last, so that they are run over the history once.
+    let mut definitions = Definitions::from_toml(DEFINITIONS)?;
+    let alerts = Definitions { alerts: std::mem::take(&mut definitions.alerts), ..Definitions::default() };
+    client.send(client.api(Method::POST, &["apply"]).json(&definitions))?;
     let now = SystemClock.now();
     let start = now - now % DAY - HISTORY_DAYS * DAY;
     let mut campus = Campus::new(start, now);
@@ -89,6 +93,11 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
         if day == HISTORY_DAYS - 7 {
             client.send(client.api(Method::POST, &["seal"]))?;
         }
+    }
+    client.send(client.api(Method::POST, &["apply"]).json(&alerts))?;
+    // The invitation promises a leak, and the alert takes a moment to find it.
+    while client.fetch(client.api(Method::GET, &["alerts", "leak"]))?["status"]["open"] == 0 {
+        std::thread::sleep(Duration::from_millis(50));
     }
     write!(std::io::stdout(), "{}", invitation(&url, &campus))?;
     loop {
@@ -114,7 +123,9 @@ fn invitation(url: &str, campus: &Campus) -> String {
     format!(
         "
 A simulated campus is running at {url}: {HISTORY_DAYS} days of water, power and room sensors,
-and a live feed. It is deleted when you stop it with Ctrl-C. In another terminal, try:
+and a live feed. It is deleted when you stop it with Ctrl-C.
+
+Open {url} in a browser for the console. Or in another terminal, try:
 
   export WEIR_URL={url}{path}
 
@@ -123,6 +134,10 @@ and a live feed. It is deleted when you stop it with Ctrl-C. In another terminal
 
   # A leak: the library's lowest flow of the day is no longer zero
   weir query water flow --where building=library --from now-10d --every 1d --agg min,mean --unit L/h
+
+  # The alert that it has raised, and a total that is kept current
+  weir alerts
+  weir query --view hourly-by-building --where building=library --from now-6h
 
   # A meter glitch: a register that reads zero for half an hour
   weir query water total --where building=science --from {from} --to {to}

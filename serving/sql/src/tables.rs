@@ -15,7 +15,7 @@ use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use weir_core::time::rfc3339;
+use weir_core::time::{Zone, rfc3339};
 use weir_serving::{Error, SeriesTable, Snapshot};
 
 use crate::catalog::catalog_table;
@@ -59,33 +59,45 @@ impl Tables<'_> {
             };
             params.push((name, value));
         }
-        let table = Arc::new(SeriesTable::new(self.snapshot, params).map_err(external)?);
-        let mut fields = table.schema().fields().to_vec();
-        let time = fields.iter().position(|field| matches!(field.data_type(), DataType::Timestamp(..)));
-        if let Some(time) = time {
-            fields[time] =
-                Arc::new(fields[time].as_ref().clone().with_data_type(time_type(self.session.zone)));
-        }
-        let schema = Arc::new(Schema::new(fields));
-        Ok(Listing::new(schema.clone(), move || {
-            let schema = schema.clone();
-            Box::new(table.clone().batches().map(move |batch| {
-                let mut columns = batch.map_err(external)?.columns().to_vec();
-                if let Some(time) = time {
-                    columns[time] = arrow::compute::cast(&columns[time], schema.field(time).data_type())?;
-                }
-                Ok(RecordBatch::try_new(schema.clone(), columns)?)
-            }))
-        }))
+        series_listing(self.snapshot, self.session.zone, params)
     }
+}
+
+/// A view is a table, unless a dataset has its name.
+pub fn view_table(snapshot: &Arc<Snapshot>, zone: Zone, name: &str) -> Option<Result<Listing>> {
+    let is_view = snapshot.require_dataset(name).is_err() && snapshot.require_view(name).is_ok();
+    is_view.then(|| series_listing(snapshot, zone, vec![("view".to_owned(), name.to_owned())]))
+}
+
+fn series_listing(snapshot: &Arc<Snapshot>, zone: Zone, params: Vec<(String, String)>) -> Result<Listing> {
+    let table = Arc::new(SeriesTable::new(snapshot, params).map_err(external)?);
+    let mut fields = table.schema().fields().to_vec();
+    let time = fields.iter().position(|field| matches!(field.data_type(), DataType::Timestamp(..)));
+    if let Some(time) = time {
+        fields[time] = Arc::new(fields[time].as_ref().clone().with_data_type(time_type(zone)));
+    }
+    let schema = Arc::new(Schema::new(fields));
+    Ok(Listing::new(schema.clone(), move || {
+        let schema = schema.clone();
+        Box::new(table.clone().batches().map(move |batch| {
+            let mut columns = batch.map_err(external)?.columns().to_vec();
+            if let Some(time) = time {
+                columns[time] = arrow::compute::cast(&columns[time], schema.field(time).data_type())?;
+            }
+            Ok(RecordBatch::try_new(schema.clone(), columns)?)
+        }))
+    }))
 }
 
 impl ContextProvider for Tables<'_> {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
         let (schema, table) = (name.schema(), name.table());
+        let view = || view_table(self.snapshot, self.session.zone, table).transpose();
         let listing = match schema {
             Some("weir") => catalog_table(self.snapshot, table),
-            Some("public") => None,
+            Some("public") => view()?,
+            None => postgres::table(self.snapshot, self.session, None, table)
+                .map_or_else(view, |it| Ok(Some(it)))?,
             _ => postgres::table(self.snapshot, self.session, schema, table),
         };
         let provider: Arc<dyn TableProvider> = match (listing, schema) {

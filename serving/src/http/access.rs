@@ -25,11 +25,14 @@ use crate::error::{Error, Result};
 use crate::query::Params;
 use crate::{Caller, Engine};
 
-/// These say only whether the server is up.
-const OPEN: [&str; 3] = ["/health", "/ready", "/ping"];
+/// These say only whether the server is up and who is asking, or are the console's own files.
+const OPEN: [&str; 6] = ["/health", "/ready", "/ping", "/api/v1/me", "/", "/console/{*path}"];
 /// Under `/api/v1`, with all that is below each.
-const FOR_READERS: [&str; 10] = [
+const FOR_READERS: [&str; 13] = [
     "series",
+    "subscribe",
+    "views",
+    "episodes",
     "latest",
     "search",
     "datasets",
@@ -48,6 +51,7 @@ fn right_needed(method: &Method, route: &str) -> Right {
         "/api/v1/sql" => Right::Read,
         _ if matches!(*method, Method::GET | Method::HEAD) && FOR_READERS.contains(&section) => Right::Read,
         "/api/v1/datasets/{name}/attachments/{file}" => Right::Write,
+        _ if section == "episodes" => Right::Write,
         _ => Right::Admin,
     }
 }
@@ -56,16 +60,13 @@ fn admit(request: &Request, engine: &Engine) -> Result<Caller> {
     if engine.admin_token.is_none() {
         check_local(request)?;
     }
-    if OPEN.contains(&request.uri().path()) {
+    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+    if route.is_some_and(|route| OPEN.contains(&route)) {
         return Ok(Caller::Anonymous);
     }
     let caller = engine.identify(presented(request).as_deref())?;
     let grant = || caller.grant(&engine.speed.catalog(), engine.deep.clock().now());
-    match request
-        .extensions()
-        .get::<MatchedPath>()
-        .map(|route| right_needed(request.method(), route.as_str()))
-    {
+    match route.map(|route| right_needed(request.method(), route)) {
         Some(Right::Write) if !grant().has_somewhere(Right::Write) => Err(caller.refusal("write")),
         Some(Right::Admin) if !grant().is_admin() => Err(caller.refusal("do what is for admins")),
         _ => Ok(caller),
@@ -132,7 +133,7 @@ fn text<'r>(request: &'r Request, name: &str) -> Option<&'r str> {
     request.headers().get(name).map(|value| value.to_str().unwrap_or("?"))
 }
 
-fn presented(request: &Request) -> Option<String> {
+pub(super) fn presented(request: &Request) -> Option<String> {
     let Some(authorization) = text(request, "authorization") else {
         // InfluxDB 1 clients may put the password in the query.
         return Params::new(

@@ -44,6 +44,7 @@ pub(super) async fn change(
             (before.version(), edits, next.map(|next| before.remapped_by(&next)).unwrap_or_default())
         } else {
             let (edits, [before, after]) = app.engine.speed.change_catalog(&app.caller.name(), plan)?;
+            crate::Live::staff(&app.engine);
             (after.version(), edits, before.remapped_by(&after))
         };
         let snapshot = app.pin();

@@ -1,4 +1,4 @@
-//! The routes that list, show, define and remove entities, points, projects, saved queries and those of access.
+//! The routes that list, show, define and remove entities, points, projects, saved queries, views, alerts and those of access.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use weir_catalog::{DefinitionKind, Entity, Organisation, Point, Policy, Project, SavedQuery, User};
+use weir_catalog::{
+    Alert, DefinitionKind, Entity, Organisation, Point, Policy, Project, SavedQuery, User, View,
+};
 use weir_core::registry::Filter;
 
 use super::catalog::{Applied, change};
@@ -108,6 +110,31 @@ fn queries<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
     let seen =
         snapshot.hot.catalog.definitions.queries.iter().filter(|(name, _)| snapshot.grant.sees_query(name));
     Ok(Box::new(seen.map(|(name, query)| named(name, query))))
+}
+
+/// The definition may name what a caller with policies cannot see, so they get only its shape.
+fn views<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
+    Ok(Box::new(snapshot.views().map(|(name, view)| {
+        if !snapshot.grant.is_admin() {
+            return named(name, json!({ "title": view.title, "every": view.every, "agg": view.agg }));
+        }
+        let (live, mut item) = (&snapshot.engine.live, named(name, view));
+        item["status"] = json!(live.views.get(name).map(|kept| kept.status()).unwrap_or_default());
+        item["status"]["publish_error"] =
+            live.view_publishers.get(name).and_then(|it| it.error.lock().clone()).into();
+        item
+    })))
+}
+
+fn alerts<'a>(snapshot: &'a Snapshot, _: &Params) -> Result<Items<'a>> {
+    let item = |(name, alert): (&String, &Alert)| {
+        let mut item = named(name, alert);
+        item["status"] = json!(crate::alerts::desk(&snapshot.engine, name).status(&snapshot.engine)?);
+        Ok(item)
+    };
+    Ok(Box::new(
+        snapshot.hot.catalog.definitions.alerts.iter().map(item).collect::<Result<Vec<_>>>()?.into_iter(),
+    ))
 }
 
 async fn list(
@@ -230,6 +257,24 @@ section!(
     ["queries", "saved_query", "put_query", "remove_query"]
 );
 section!(
+    views,
+    "/api/v1/views",
+    "/api/v1/views/{name}",
+    View as View,
+    views,
+    [],
+    ["views", "view", "put_view", "remove_view"]
+);
+section!(
+    alerts,
+    "/api/v1/alerts",
+    "/api/v1/alerts/{name}",
+    Alert as Alert,
+    alerts,
+    [],
+    ["alerts", "alert", "put_alert", "remove_alert"]
+);
+section!(
     users,
     "/api/v1/users",
     "/api/v1/users/{name}",
@@ -262,6 +307,8 @@ pub(super) fn routes() -> OpenApiRouter {
         points::routes,
         projects::routes,
         queries::routes,
+        views::routes,
+        alerts::routes,
         users::routes,
         organisations::routes,
         policies::routes,

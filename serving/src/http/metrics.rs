@@ -97,6 +97,7 @@ fn families(status: &Status) -> Vec<Box<dyn Collector>> {
         one("seal_seconds_total", "Time spent on committed seals.", speed.seal_seconds),
         one("compactions_total", "Merges committed.", status.batch.compacted.merges as f64),
         one("collected_objects_total", "Objects deleted as garbage.", status.batch.collected_objects as f64),
+        one("subscribers", "Open subscriptions.", status.subscribers as f64),
         one("segments", "Live segments.", deep.segments as f64),
         one("segment_bytes", "Size of the live segments.", deep.segment_bytes as f64),
         one("raw_bytes", "Size of the raw archive.", deep.raw_bytes as f64),

@@ -4,8 +4,10 @@ mod access;
 mod attachments;
 mod body;
 mod catalog;
+mod console;
 mod datasets;
 mod directory;
+mod episodes;
 mod influx;
 mod jobs;
 mod messages;
@@ -15,6 +17,7 @@ mod reply;
 mod saved;
 mod series;
 mod sql;
+mod subscribe;
 mod tokens;
 
 use std::sync::Arc;
@@ -22,6 +25,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{Method, Uri};
+use axum::routing::get;
 use axum::{Json, Router, middleware};
 use tokio::sync::Semaphore;
 use utoipa::openapi::{Info, OpenApi, Paths};
@@ -81,6 +85,13 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         .routes(routes!(messages::rejects))
         .routes(routes!(series::series))
         .routes(routes!(series::latest))
+        .routes(routes!(subscribe::subscribe))
+        .routes(routes!(episodes::list))
+        .routes(routes!(episodes::get))
+        .routes(routes!(episodes::acknowledge))
+        .routes(routes!(episodes::resolve))
+        .routes(routes!(episodes::backtest))
+        .routes(routes!(tokens::me))
         .routes(routes!(sql::sql))
         .routes(routes!(catalog::apply))
         .routes(routes!(catalog::export))
@@ -121,6 +132,8 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         document,
     });
     router
+        .route("/", get(console::file))
+        .route("/console/{*path}", get(console::file))
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(server, access::guard))

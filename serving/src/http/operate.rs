@@ -22,6 +22,9 @@ pub(super) struct Status {
     pub deep: DeepStatus,
     #[serde(flatten)]
     pub batch: BatchStatus,
+    pub subscribers: usize,
+    /// By dataset, why its readings cannot be published.
+    pub publish_errors: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,6 +75,10 @@ impl Status {
                 .map(|log: &Run<u64>| log.about)
                 .sum(),
         };
+        let failing = |name: &String| {
+            Some((name.clone(), engine.live.dataset_publishers.get(name)?.error.lock().clone()?))
+        };
+        let publish_errors = engine.speed.catalog().definitions.datasets.keys().filter_map(failing).collect();
         let (speed, batch, registry) =
             (engine.speed.status(), engine.batch.status(), engine.deep.registry().read());
         Status {
@@ -81,6 +88,8 @@ impl Status {
             speed,
             deep,
             batch,
+            subscribers: engine.live.subscribers.load(std::sync::atomic::Ordering::Relaxed),
+            publish_errors,
         }
     }
 }
@@ -132,8 +141,8 @@ pub(super) async fn health() -> Json<Said> {
 pub(super) async fn ready(app: App) -> Result<Json<Said>> {
     match app.engine.speed.failure().borrow().clone() {
         Some(failure) => Err(Error::Unavailable(failure)),
-        None if !app.engine.batch.is_alive() => {
-            Err(Error::Unavailable("a thread of the batch layer has died; start Weir again".to_owned()))
+        None if !(app.engine.batch.is_alive() && app.engine.live.is_alive()) => {
+            Err(Error::Unavailable("a thread has died, and the log says why; start Weir again".to_owned()))
         }
         None => Ok(Json(Said { status: "ready".to_owned() })),
     }

@@ -22,8 +22,9 @@ pub(super) async fn search(app: App, params: Params) -> Result<Json<Found>> {
     .await
 }
 
-/// Refuses a saved query whose parameters could never be run.
+/// Refuses a view, an alert or a saved query whose parameters could never be run.
 pub(super) fn check(plan: Plan, now: i64) -> weir_catalog::Result<Plan> {
+    plan.next.iter().try_for_each(crate::live::check).map_err(weir_catalog::Error::Invalid)?;
     let edits = plan.next.iter().flat_map(|next| next.change.edits.iter().map(move |edit| (next, edit)));
     for (next, Edit { name, .. }) in edits.filter(|(_, edit)| edit.kind == DefinitionKind::Query) {
         let Some(query) = next.definitions.queries.get(name) else { continue };

@@ -55,6 +55,13 @@ async fn answer(app: &App, route: &str, query: Query, run: Run) -> Result<Respon
 #[utoipa::path(get, path = "/api/v1/series", params(SelectionParams, SeriesParams),
     responses((status = 200, content((Answer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
 pub(super) async fn series(app: App, params: Params) -> Result<Response> {
+    if let Some(view) = params.text("view")? {
+        let query = Query::of_view(params)?;
+        return reply::streamed(&app, query.format.content_type(), move |snapshot, spool| {
+            snapshot.view(&view)?.only(&query, snapshot.now)?.write(&mut *output::for_query(&query, spool))
+        })
+        .await;
+    }
     answer(&app, "series", Query::series(params)?, query::series).await
 }
 

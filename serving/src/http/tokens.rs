@@ -100,3 +100,32 @@ pub(super) async fn list(app: App, params: Params) -> Result<Json<Tokens>> {
 pub(super) async fn revoke(app: App, Name(name): Name, params: Params) -> Result<Json<Applied>> {
     change(&app, params, move |catalog| catalog.remove(DefinitionKind::Token, &name)).await
 }
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Me {
+    /// As the audit log has it. Null if the caller can see nothing.
+    name: Option<String>,
+    admin: bool,
+    /// Whether the caller may write anywhere.
+    write: bool,
+    /// Whether the server checks tokens.
+    needs_token: bool,
+    /// Why the token that was sent is refused.
+    error: Option<String>,
+}
+
+/// Who is asking. It answers whatever the token.
+#[utoipa::path(get, path = "/api/v1/me", responses((status = 200, body = Me)))]
+pub(super) async fn me(app: App, request: axum::extract::Request) -> Json<Me> {
+    let (engine, token) = (&app.engine, super::access::presented(&request));
+    let caller = engine.identify(token.as_deref());
+    let grant =
+        caller.as_ref().ok().map(|caller| caller.grant(&engine.speed.catalog(), engine.deep.clock().now()));
+    Json(Me {
+        name: caller.as_ref().ok().map(|caller| caller.name()),
+        admin: grant.as_ref().is_some_and(|grant| grant.is_admin()),
+        write: grant.is_some_and(|grant| grant.has_somewhere(weir_catalog::Right::Write)),
+        needs_token: engine.admin_token.is_some(),
+        error: caller.err().filter(|_| token.is_some()).map(|error| error.to_string()),
+    })
+}

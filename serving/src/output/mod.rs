@@ -126,6 +126,16 @@ pub(crate) fn for_query<'a>(query: &Query, bytes: &'a mut Spool) -> Box<dyn Outp
     }
 }
 
+/// A whole answer as one line of JSON.
+pub(crate) fn json_of(
+    epoch: Option<Precision>,
+    write: impl FnOnce(&mut dyn Output) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut spool = Spool { bytes: Vec::new(), enough: usize::MAX, send: Box::new(|_| Ok(())) };
+    write(&mut json::Json::new(&mut spool, Times::new(epoch)))?;
+    Ok(spool.bytes)
+}
+
 /// Holds the start of an answer, so that an early fault can still be an error reply, and then passes it on in chunks.
 pub(crate) struct Spool {
     pub bytes: Vec<u8>,

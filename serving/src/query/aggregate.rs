@@ -1,12 +1,13 @@
 //! The aggregates, and the columns that they fill.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use weir_core::curve::Flags;
 use weir_core::suggest::remedy;
 use weir_core::summary::Stats;
 use weir_core::summary::percentile;
-use weir_core::time::Nanos;
+use weir_core::time::{Nanos, rfc3339};
 
 use super::curves::Pooled;
 use super::gather::Gathered;
@@ -58,7 +59,7 @@ const NAMES: [(&str, Aggregate); 16] = [
 ];
 
 /// One aggregate for every bucket.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Column {
     Times(Vec<Nanos>),
     Counts(Vec<u64>),
@@ -76,6 +77,39 @@ impl Column {
             Column::Numbers(cells) => cells.len(),
             Column::Texts(cells) => cells.len(),
             Column::Flags(cells) => cells.len(),
+        }
+    }
+
+    pub fn pick(&self, rows: &[usize]) -> Column {
+        fn of<T: Clone>(cells: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map(|row| cells[*row].clone()).collect()
+        }
+        match self {
+            Column::Times(cells) => Column::Times(of(cells, rows)),
+            Column::Counts(cells) => Column::Counts(of(cells, rows)),
+            Column::Numbers(cells) => Column::Numbers(of(cells, rows)),
+            Column::Texts(cells) => Column::Texts(of(cells, rows)),
+            Column::Flags(cells) => Column::Flags(of(cells, rows)),
+        }
+    }
+
+    pub fn hash_cell(&self, row: usize, hasher: &mut impl Hasher) {
+        match self {
+            Column::Times(cells) => cells[row].hash(hasher),
+            Column::Counts(cells) => cells[row].hash(hasher),
+            Column::Numbers(cells) => cells[row].to_bits().hash(hasher),
+            Column::Texts(cells) => cells[row].hash(hasher),
+            Column::Flags(cells) => cells[row].hash(hasher),
+        }
+    }
+
+    pub fn json(&self, row: usize) -> serde_json::Value {
+        match self {
+            Column::Times(cells) => rfc3339(cells[row]).into(),
+            Column::Counts(cells) => cells[row].into(),
+            Column::Numbers(cells) => cells[row].into(),
+            Column::Texts(cells) => cells[row].as_deref().into(),
+            Column::Flags(cells) => cells[row].names().collect(),
         }
     }
 

@@ -58,18 +58,28 @@ pub(super) fn subtract(task: Task, member: &Member, edges: &[Nanos], buckets: &m
             UNSEEN.into()
         };
         for (bucket, _) in buckets.iter_mut().zip(beyond_parent).filter(|(_, beyond)| *beyond) {
-            bucket
-                .missing
-                .extend((!bucket.missing.iter().any(|name| **name == *ITSELF)).then(|| ITSELF.into()));
+            bucket.miss([ITSELF.into()]);
         }
         for ((bucket, (parent, width)), (known, silent)) in buckets.iter_mut().zip(expected).zip(covered) {
             let (parent, slack) = (parent.covered as f64, SLACK * width);
             if parent > 0.0 && (known == 0.0 || known + slack < parent || silent > width - parent + slack) {
-                bucket.missing.push(name.clone());
+                bucket.miss([name.clone()]);
             }
         }
     }
     Ok(())
+}
+
+/// The series of all that are ever direct sub-meters of a member, with their datasets.
+pub(super) fn submeters(task: Task, member: &Member) -> Result<Vec<(String, Member)>> {
+    let (bindings, mut all) = (task.snapshot.hot.catalog.bindings(&task.plan.dataset), Vec::new());
+    for (id, _) in bindings.of_series(&member.series.key).flat_map(|point| &point.entities) {
+        for (child, valid) in bindings.graph.step(*id, Relation::SubmeterOf, false) {
+            let (dataset, meters) = meters_of(task, member, *child, valid.clone())?;
+            all.extend(meters.into_iter().map(|meter| (dataset.clone(), meter)));
+        }
+    }
+    Ok(all)
 }
 
 /// A sub-meter's series of the parent's field, or else of the one field that is a meter of the same quantity.

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::snapshot::{Snapshot, Wanted};
 
 /// One bucket of a group. Amounts add up, and means are averaged over the series that have one.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Pooled {
     members: u32,
     known: u32,
@@ -46,6 +46,29 @@ impl Pooled {
             self.timed += 1;
             self.mean += tally.amount / (tally.covered as f64 / SECOND as f64);
             self.coverage += tally.covered as f64 / width;
+        }
+    }
+
+    pub fn merge(&mut self, other: Pooled) {
+        self.members += other.members;
+        self.known += other.known;
+        self.timed += other.timed;
+        self.amount += other.amount;
+        self.mean += other.mean;
+        self.below += other.below;
+        self.above += other.above;
+        self.coverage += other.coverage;
+        self.flags |= other.flags;
+        self.submetered += other.submetered;
+        self.miss(other.missing);
+    }
+
+    /// Each name is listed once.
+    pub fn miss(&mut self, names: impl IntoIterator<Item = Arc<str>>) {
+        for name in names {
+            if !self.missing.contains(&name) {
+                self.missing.push(name);
+            }
         }
     }
 

@@ -107,7 +107,12 @@ fn fill_numbers(fill: Fill, starts: &[Nanos], values: &mut [f64], before: Anchor
 }
 
 /// The time of the first or last reading in `span` that is not bad.
-fn usable_time(snapshot: &Snapshot, wanted: Wanted, span: Span, last: bool) -> Result<Option<Nanos>> {
+pub(super) fn usable_time(
+    snapshot: &Snapshot,
+    wanted: Wanted,
+    span: Span,
+    last: bool,
+) -> Result<Option<Nanos>> {
     let mut found = None;
     // Searching back, begin at the last part's start and step back a part at a time.
     let mut starts: Vec<Nanos> = if last {

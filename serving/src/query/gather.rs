@@ -23,7 +23,7 @@ pub(super) enum Detail {
     Values,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Gathered {
     pub stats: Stats,
     pub values: Vec<f64>,

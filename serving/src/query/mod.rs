@@ -8,12 +8,16 @@ mod fill;
 mod gather;
 mod groups;
 mod latest;
+mod measure;
 mod params;
+mod partial;
 mod plan;
 mod profile;
 mod raw;
 mod select;
 mod shape;
+mod sheet;
+mod standing;
 mod table;
 mod units;
 
@@ -29,9 +33,12 @@ pub(crate) use aggregate::Column;
 use buckets::Task;
 use gather::Detail;
 pub(crate) use latest::latest;
-pub(crate) use params::{Format, Params, Query, SelectionParams, SeriesParams, names};
+pub(crate) use params::{Format, Params, Purpose, Query, SelectionParams, SeriesParams, names};
+pub(crate) use partial::combine;
 use plan::Plan;
 pub(crate) use select::Selector;
+pub(crate) use sheet::{Label, Piece, Sheet};
+pub(crate) use standing::{Stale, Standing};
 pub use table::SeriesTable;
 
 /// How many buckets are held while groups are worked on side by side.
@@ -42,8 +49,18 @@ const SERIES_FOR_A_LANE: usize = 32;
 /// Writes the answer of `/series`.
 pub(crate) fn series(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Result<()> {
     let (plans, shape) = prepare(snapshot, query)?;
-    output.begin(&shape)?;
-    for plan in &plans {
+    write(snapshot, query, &plans, &shape, output)
+}
+
+fn write(
+    snapshot: &Snapshot,
+    query: &Query,
+    plans: &[Plan],
+    shape: &Shape,
+    output: &mut dyn Output,
+) -> Result<()> {
+    output.begin(shape)?;
+    for plan in plans {
         let rows = Rows::of(query, plan);
         let task = |group| Task { snapshot, query, plan, group };
         for groups in plan.groups.chunks((CELLS_AT_ONCE / rows.edges.len().max(1)).max(1)) {

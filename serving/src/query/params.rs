@@ -178,6 +178,8 @@ pub(crate) struct SeriesParams {
     fill: Option<String>,
     /// Thins raw readings for a chart, keeping each pixel's extremes.
     max_points: Option<usize>,
+    /// Reads a view in place of a selection. `from`, `to` and `tag.KEY` then choose among its buckets.
+    view: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -212,6 +214,17 @@ pub(crate) struct Query {
     pub max_points: Option<usize>,
     pub epoch: Option<Precision>,
     pub format: Format,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Purpose {
+    #[default]
+    Answer,
+    /// It is kept current, so a `from` that moves with the clock moves by whole buckets.
+    Standing,
+    /// A rule chooses its own ranges, so the plan has none.
+    Alert,
 }
 
 pub(crate) fn names<P: IntoParams>() -> impl Iterator<Item = String> {
@@ -223,6 +236,11 @@ impl Query {
         static KNOWN: LazyLock<Vec<String>> =
             LazyLock::new(|| names::<SelectionParams>().chain(names::<SeriesParams>()).collect());
         Query::parse(params, &KNOWN)
+    }
+
+    /// What chooses among the buckets of a view, and says how they are written.
+    pub fn of_view(params: Params) -> Result<Query> {
+        Query::parse(params, &["view", "from", "to", "tag.KEY", "epoch", "format"].map(str::to_owned))
     }
 
     pub fn latest(params: Params) -> Result<Query> {
@@ -265,6 +283,7 @@ impl Query {
             max_points: params.number("max_points", 2..=10_000_000)?,
             epoch: params.one("epoch", Precision::parse)?,
             format: params.format()?,
+            purpose: Purpose::Answer,
         };
         query.fault().map_or(Ok(query), |fault| Err(Error::Invalid(fault)))
     }

@@ -7,7 +7,7 @@ use weir_core::suggest::remedy;
 use weir_core::time::{Buckets, Nanos, Span, parse_instant, rfc3339};
 
 use super::groups::{self, Group};
-use super::{Format, Query, curves, profile, raw};
+use super::{Format, Purpose, Query, curves, profile, raw};
 use crate::error::{Error, Result};
 use crate::output::Head;
 use crate::snapshot::{Snapshot, Wanted};
@@ -24,6 +24,11 @@ pub(super) struct Plan {
 pub(super) fn datasets(snapshot: &Snapshot, query: &Query) -> Result<BTreeSet<String>> {
     query.datasets.iter().try_for_each(|dataset| snapshot.require_dataset(dataset))?;
     Ok(if query.datasets.is_empty() { snapshot.datasets() } else { query.datasets.iter().cloned().collect() })
+}
+
+/// Whether an end of a range moves with the clock.
+pub(super) fn moves(end: &Option<String>) -> bool {
+    end.as_ref().is_some_and(|text| text.trim().starts_with("now"))
 }
 
 impl Plan {
@@ -50,7 +55,7 @@ impl Plan {
                 .transpose()
                 .map_err(Error::Invalid)
         };
-        let span = Span {
+        let mut span = Span {
             start: instant(&query.from)?.unwrap_or(Nanos::MIN),
             end: instant(&query.to)?.unwrap_or(Nanos::MAX),
         };
@@ -63,8 +68,12 @@ impl Plan {
         }
         let groups = groups::of(snapshot, query, &dataset)?;
         let every = query.every.or(profile::width(&query.profile));
-        let mut plan = Plan { dataset, groups, span, buckets: every.map(|every| Buckets { every, zone }) };
-        if !query.aggregates.is_empty() {
+        let buckets = every.map(|every| Buckets { every, zone });
+        if let Some(buckets) = buckets.filter(|_| query.purpose == Purpose::Standing && moves(&query.from)) {
+            span.start = buckets.around(span.start).start;
+        }
+        let mut plan = Plan { dataset, groups, span, buckets };
+        if !query.aggregates.is_empty() && query.purpose != Purpose::Alert {
             plan.close_span(snapshot, query)?;
         }
         Ok(plan)

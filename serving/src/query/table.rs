@@ -7,9 +7,9 @@ use arrow::datatypes::SchemaRef;
 
 use super::buckets::Task;
 use super::plan::Plan;
-use super::{Format, Params, Query, Rows, prepare};
+use super::{Format, Params, Query, Rows, Sheet, prepare};
 use crate::error::Result;
-use crate::output::{Batches, Shape};
+use crate::output::{Batches, Output, Shape};
 use crate::snapshot::Snapshot;
 
 pub struct SeriesTable {
@@ -17,14 +17,22 @@ pub struct SeriesTable {
     query: Query,
     plans: Vec<Plan>,
     shape: Shape,
+    /// A view has this in place of plans.
+    sheet: Sheet,
 }
 
 impl SeriesTable {
     /// Takes the parameters of `/api/v1/series`.
     pub fn new(snapshot: &Arc<Snapshot>, params: Vec<(String, String)>) -> Result<SeriesTable> {
-        let query = Query { format: Format::Arrow, ..Query::series(Params::from_pairs(params))? };
-        let (plans, shape) = prepare(snapshot, &query)?;
-        Ok(SeriesTable { snapshot: snapshot.clone(), query, plans, shape })
+        let (params, snapshot) = (Params::from_pairs(params), snapshot.clone());
+        if let Some(view) = params.text("view")? {
+            let query = Query::of_view(params)?;
+            let sheet = snapshot.view(&view)?.only(&query, snapshot.now)?;
+            return Ok(SeriesTable { snapshot, query, plans: Vec::new(), shape: sheet.shape.clone(), sheet });
+        }
+        let query = Query { format: Format::Arrow, ..Query::series(params)? };
+        let (plans, shape) = prepare(&snapshot, &query)?;
+        Ok(SeriesTable { snapshot, query, plans, shape, sheet: Sheet::default() })
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -32,25 +40,37 @@ impl SeriesTable {
     }
 
     pub fn batches(self: Arc<Self>) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+        let view = self.clone();
+        let of_view = (0..self.sheet.series.len()).map(move |series| {
+            view.batches_of(|output| {
+                Sheet::write_pieces(&view.shape, [&*view.sheet.series[series].0], output)
+            })
+        });
         let groups = (0..self.plans.len()).flat_map(move |plan| {
             let (table, rows) = (self.clone(), Rows::of(&self.query, &self.plans[plan]));
             (0..self.plans[plan].groups.len()).map(move |group| table.group(&rows, plan, group))
         });
-        groups.flat_map(|batches| match batches {
+        groups.chain(of_view).flat_map(|batches| match batches {
             Ok(batches) => batches.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         })
     }
 
     fn group(&self, rows: &Rows, plan: usize, group: usize) -> Result<Vec<RecordBatch>> {
-        let (snapshot, plan, mut kept, mut bytes) = (&*self.snapshot, &self.plans[plan], Vec::new(), 0);
+        let (snapshot, plan) = (&*self.snapshot, &self.plans[plan]);
+        self.batches_of(|output| {
+            rows.write(Task { snapshot, query: &self.query, plan, group: &plan.groups[group] }, output)
+        })
+    }
+
+    fn batches_of(&self, write: impl FnOnce(&mut dyn Output) -> Result<()>) -> Result<Vec<RecordBatch>> {
+        let (mut kept, mut bytes) = (Vec::new(), 0);
         let mut keep = |batch: RecordBatch| {
             bytes += batch.get_array_memory_size();
             kept.push(batch);
-            snapshot.check_memory(bytes as f64)
+            self.snapshot.check_memory(bytes as f64)
         };
-        let task = Task { snapshot, query: &self.query, plan, group: &plan.groups[group] };
-        rows.write(task, &mut Batches::new(&self.shape, &mut keep))?;
+        write(&mut Batches::new(&self.shape, &mut keep))?;
         Ok(kept)
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn check(kafka: &Kafka) -> Result<(), String> {
     config.create_native_config().map(drop).map_err(|error| explain(error, kafka))
 }
 
-fn explain(error: KafkaError, kafka: &Kafka) -> String {
+pub(super) fn explain(error: KafkaError, kafka: &Kafka) -> String {
     match error {
         KafkaError::ClientConfig(_, _, name, _)
             if matches!(kafka.properties.get(&name), Some(Setting::Secret { .. })) =>
@@ -49,29 +49,35 @@ fn explain(error: KafkaError, kafka: &Kafka) -> String {
     }
 }
 
+/// The definition's properties win over `defaults`.
+pub(super) fn configure(kafka: &Kafka, defaults: &[(&str, &str)]) -> Result<ClientConfig, String> {
+    let mut config = ClientConfig::new();
+    for (name, value) in [("client.id", "weir"), ("reconnect.backoff.max.ms", "2000")].iter().chain(defaults)
+    {
+        config.set(*name, *value);
+    }
+    for (name, setting) in &kafka.properties {
+        config.set(name, setting.read()?);
+    }
+    config.set("bootstrap.servers", &kafka.brokers);
+    Ok(config)
+}
+
 /// A client that reads records, or with no `source` one that only asks about the topic.
 pub(super) fn connect(kafka: &Kafka, source: Option<&str>) -> Result<Client, String> {
-    let mut config = ClientConfig::new();
-    config
-        .set("client.id", "weir")
-        .set("reconnect.backoff.max.ms", "2000")
-        .set("check.crcs", "true")
+    let group = format!("weir-{}", source.unwrap_or_default());
+    let defaults = [
+        ("check.crcs", "true"),
         // A fetch for every few records would keep a broker busier than its producers do.
-        .set("fetch.min.bytes", "65536")
-        .set("fetch.wait.max.ms", "10")
-        .set("queued.max.messages.kbytes", "16384")
+        ("fetch.min.bytes", "65536"),
+        ("fetch.wait.max.ms", "10"),
+        ("queued.max.messages.kbytes", "16384"),
         // The default leaves a full queue idle for a second, which cuts the rate of a backlog to a third.
-        .set("fetch.queue.backoff.ms", "10")
-        .set("group.id", format!("weir-{}", source.unwrap_or_default()));
-    for (name, setting) in &kafka.properties {
-        let unset = |env| format!("{env} is not set for the server; set it and start Weir again");
-        match setting {
-            Setting::Plain(value) => config.set(name, value),
-            Setting::Secret { env } => config.set(name, std::env::var(env).map_err(|_| unset(env))?),
-        };
-    }
+        ("fetch.queue.backoff.ms", "10"),
+        ("group.id", &group),
+    ];
+    let mut config = configure(kafka, &defaults)?;
     config
-        .set("bootstrap.servers", &kafka.brokers)
         .set("isolation.level", "read_committed")
         .set("auto.offset.reset", "error")
         .set("enable.auto.commit", "false");

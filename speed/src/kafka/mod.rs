@@ -5,6 +5,7 @@
 
 mod client;
 mod describe;
+mod outlet;
 mod position;
 mod reader;
 mod watcher;
@@ -18,6 +19,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use weir_catalog::{Catalog, Kafka};
 use weir_store::Stop;
+
+pub use outlet::Outlet;
 
 use crate::sequencer::Reply;
 use crate::shared::Shared;
@@ -45,11 +48,9 @@ pub(crate) struct Feeds {
 
 /// Refuses properties that librdkafka does not take.
 pub(crate) fn check(catalog: &Catalog) -> Result<()> {
-    for (name, source) in &catalog.definitions.sources {
-        let checked = source.kafka.as_ref().map_or(Ok(()), client::check);
-        checked.map_err(|fault| {
-            weir_catalog::Error::Invalid(format!("sources.{name}.kafka.properties: {fault}"))
-        })?;
+    for (place, kafka) in catalog.definitions.topics() {
+        client::check(kafka)
+            .map_err(|fault| weir_catalog::Error::Invalid(format!("{place}.kafka.properties: {fault}")))?;
     }
     Ok(())
 }

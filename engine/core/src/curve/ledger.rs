@@ -2,11 +2,13 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
+use serde::{Deserialize, Serialize};
+
 use crate::summary::{Point, Stats};
 use crate::time::{Nanos, SECOND, Span};
 
 /// What a reader should know about a bucket's figure.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Flags(u8);
 
 impl Flags {

@@ -34,6 +34,8 @@ pub enum Magic {
     /// The bytes of an imported file.
     File,
     Report,
+    /// What an alert or a publisher remembers.
+    State,
 }
 
 pub const HEADER_BYTES: usize = 12;
@@ -41,8 +43,10 @@ const VERSION: u16 = 1;
 
 impl Magic {
     fn bytes(self) -> &'static [u8; 6] {
-        [b"WEIRjn", b"WEIRrw", b"WEIRrj", b"WEIRsg", b"WEIRmf", b"WEIRct", b"WEIRhd", b"WEIRfl", b"WEIRjb"]
-            [self as usize]
+        [
+            b"WEIRjn", b"WEIRrw", b"WEIRrj", b"WEIRsg", b"WEIRmf", b"WEIRct", b"WEIRhd", b"WEIRfl",
+            b"WEIRjb", b"WEIRst",
+        ][self as usize]
     }
 
     /// The magic number, the format version and their checksum.

@@ -58,7 +58,7 @@ pub struct Message<'a> {
 }
 
 /// Whether a header may carry a credential, and so is never stored.
-fn is_credential(name: &str) -> bool {
+pub fn is_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['-', '_', '.'], "");
     ["authorization", "cookie", "token", "secret", "password", "apikey"]
         .iter()

@@ -70,7 +70,9 @@ pub struct Relation {
 
 pub fn relations(snapshot: &Snapshot) -> impl Iterator<Item = Relation> + use<> {
     let own = CATALOG_TABLES.into_iter().map(|name| (SCHEMAS[3], name.to_owned()));
-    let all = own.chain(snapshot.datasets().into_iter().map(|name| (SCHEMAS[1], name)));
+    let mut tables = snapshot.datasets();
+    tables.extend(snapshot.views().map(|(name, _)| name.to_owned()));
+    let all = own.chain(tables.into_iter().map(|name| (SCHEMAS[1], name)));
     all.zip(FIRST_DATASET - CATALOG_TABLES.len() as i64..).map(|((schema, name), oid)| Relation {
         oid,
         schema,
@@ -80,7 +82,8 @@ pub fn relations(snapshot: &Snapshot) -> impl Iterator<Item = Relation> + use<> 
 
 impl Relation {
     fn columns(&self, snapshot: &Arc<Snapshot>) -> SchemaRef {
-        match catalog_table(snapshot, &self.name).filter(|_| self.oid < FIRST_DATASET) {
+        let view = || crate::tables::view_table(snapshot, Zone::UTC, &self.name)?.ok();
+        match catalog_table(snapshot, &self.name).filter(|_| self.oid < FIRST_DATASET).or_else(view) {
             Some(listing) => listing.schema(),
             None => DatasetTable::new(snapshot, &self.name, Zone::UTC).schema(),
         }

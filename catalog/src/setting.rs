@@ -1,0 +1,59 @@
+//! A value that may be a secret. A secret is only ever named here, and read from the environment when used.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use weir_core::format::record::is_credential;
+
+const SECRET_PREFIX: &str = "WEIR_SECRET_";
+
+/// A value, or the name of the environment variable that holds a secret one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "give a text, or a secret as { env = \"WEIR_SECRET_NAME\" }"
+)]
+pub enum Setting {
+    Plain(String),
+    Secret { env: String },
+}
+
+impl Setting {
+    pub fn read(&self) -> Result<String, String> {
+        match self {
+            Setting::Plain(value) => Ok(value.clone()),
+            Setting::Secret { env } => std::env::var(env)
+                .map_err(|_| format!("{env} is not set for the server; set it and start Weir again")),
+        }
+    }
+
+    pub(crate) fn check(&self, must_be_secret: bool) -> Result<(), String> {
+        match self {
+            Setting::Plain(_) if must_be_secret => Err(format!(
+                "a secret is never stored; write {{ env = \"{SECRET_PREFIX}NAME\" }} and set that variable for the server"
+            )),
+            Setting::Secret { env } if !env.starts_with(SECRET_PREFIX) => {
+                Err(format!("only variables that begin with {SECRET_PREFIX} can be read; rename {env}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_url(&self) -> Result<(), String> {
+        let Setting::Plain(text) = self else { return self.check(true) };
+        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("it is not a web address; write it like https://example.org/path")?;
+        self.check(url.password().is_some())
+    }
+
+    pub(crate) fn check_header(&self, name: &str) -> Result<(), String> {
+        let legal = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+        if name.is_empty() || !name.chars().all(legal) {
+            return Err("it cannot be the name of a header; use letters, digits and dashes".to_owned());
+        }
+        if matches!(self, Setting::Plain(value) if value.contains(char::is_control)) {
+            return Err("a header is one line; take out the control characters".to_owned());
+        }
+        self.check(is_credential(name))
+    }
+}

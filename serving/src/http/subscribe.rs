@@ -1,0 +1,116 @@
+//! The route that keeps a reader current, as server-sent events.
+//!
+//! One lot of events is on its way at a time. While a reader is slow its news piles up in the one log that
+//! all share, and once that has moved on the reader gets a new snapshot.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use tokio::sync::mpsc;
+use weir_speed::{Listener, News};
+
+use super::App;
+use super::reply::Failure;
+use crate::error::{Error, Result};
+use crate::live::Follower;
+use crate::query::{Params, SelectionParams, SeriesParams};
+use crate::{Engine, Snapshot};
+
+/// Proxies close a connection that has been quiet for long.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// A reader that takes nothing for this long is dropped.
+const STALL: Duration = Duration::from_secs(300);
+
+/// One of the places that `--max-subscribers` allows.
+struct Seat(Arc<Engine>);
+
+impl Seat {
+    fn take(engine: &Arc<Engine>) -> Result<Seat> {
+        let (taken, seat, limit) =
+            (engine.live.subscribers.fetch_add(1, Relaxed), Seat(engine.clone()), engine.limits.subscribers);
+        let full =
+            || format!("there are {limit} subscribers already; close some, or raise --max-subscribers");
+        (taken < limit).then_some(seat).ok_or_else(|| Error::Unavailable(full()))
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.live.subscribers.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A `snapshot`, and then `upsert` and `delete` events, each in the shape of `/api/v1/series`. A reader that
+/// falls behind gets a new `snapshot`. An `error` ends the stream.
+#[utoipa::path(get, path = "/api/v1/subscribe", params(SelectionParams, SeriesParams),
+    responses((status = 200, body = String, content_type = "text/event-stream"), (status = "default", body = Failure)))]
+pub(super) async fn subscribe(app: App, params: Params) -> Result<Response> {
+    let (follower, seat, listener) =
+        (Follower::new(params)?, Seat::take(&app.engine)?, app.engine.speed.listen());
+    let (sender, mut events) = mpsc::channel(1);
+    let (follower, first) = advance(&app, follower, News::default(), &sender).await?;
+    sender.try_send(first).ok();
+    tokio::spawn(async move {
+        let _seat = seat;
+        if let Err(error) = follow(&app, follower, listener, &sender).await {
+            let event =
+                format!("event: error\ndata: {}\n\n", serde_json::json!({ "error": error.to_string() }));
+            sender.send_timeout(event.into_bytes(), KEEP_ALIVE).await.ok();
+        }
+    });
+    let body = futures::stream::poll_fn(move |context| {
+        events.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
+    });
+    let headers = [(header::CONTENT_TYPE, "text/event-stream"), (header::CACHE_CONTROL, "no-store")];
+    Ok((headers, [("x-accel-buffering", "no")], Body::from_stream(body)).into_response())
+}
+
+async fn advance(
+    app: &App,
+    mut follower: Follower,
+    news: News,
+    sender: &mpsc::Sender<Vec<u8>>,
+) -> Result<(Follower, Vec<u8>)> {
+    let (_turn, reader) = (app.query_turns.acquire().await, sender.clone());
+    app.blocking(move |app| {
+        let events =
+            follower.advance(&Snapshot::pin(&app.engine, &app.caller, move || reader.is_closed()), &news)?;
+        Ok((follower, events))
+    })
+    .await
+}
+
+async fn follow(
+    app: &App,
+    mut follower: Follower,
+    mut listener: Listener,
+    sender: &mpsc::Sender<Vec<u8>>,
+) -> Result<()> {
+    let mut spoke = Instant::now();
+    while !app.engine.live.closing.is_requested() {
+        listener.woken().await;
+        // Room first, so that what is sent is made from the latest state, and under the latest policies.
+        let Ok(Ok(room)) = tokio::time::timeout(STALL, sender.reserve()).await else { break };
+        let (news, began, mut events) = (listener.news(), Instant::now(), Vec::new());
+        if follower.is_concerned(&app.engine, &news) {
+            (follower, events) = advance(app, follower, news, sender).await?;
+        }
+        if events.is_empty() && spoke.elapsed() > KEEP_ALIVE {
+            events.extend(b":\n\n");
+        }
+        if !events.is_empty() {
+            room.send(events);
+            spoke = Instant::now();
+        }
+        // A costly subscription is brought up to date less often, and takes at most half a core.
+        if began.elapsed() > Duration::from_millis(20) {
+            tokio::time::sleep(began.elapsed()).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! What a rule is shown of a group: its buckets, each with whether it was really measured.
+//!
+//! Use that is spread over a gap looks just like a leak, so gaps are found from the readings themselves.
+
+use weir_catalog::{Calendar, Kind};
+use weir_core::curve::{Behaviour, Flags};
+use weir_core::time::{DAY, Nanos, Periods, Span};
+use weir_live::Sample;
+
+use super::aggregate::{Aggregate, Column};
+use super::buckets::Task;
+use super::fill::usable_time;
+use super::{Standing, curves};
+use crate::error::Result;
+use crate::snapshot::{Snapshot, Wanted};
+
+/// Coverage is rounded to this.
+const ROUNDING: f64 = 1e-9;
+
+impl Standing {
+    /// From a group's first reading to just after its last, or a little wider.
+    pub fn extent(&self, snapshot: &Snapshot, group: usize) -> Result<Option<Span>> {
+        let (Task { plan, group, .. }, mut extent) = (self.task(snapshot, group), None::<Span>);
+        for wanted in plan.members(group) {
+            let Some(newest) = snapshot.latest(wanted)? else { continue };
+            let lasts = match curves::behaviour(snapshot, wanted, group.kind) {
+                Behaviour::Interval { duration } if newest.duration == 0 => duration,
+                _ => newest.duration,
+            };
+            let until = if group.kind == Kind::Step { snapshot.now } else { Nanos::MIN };
+            let end = until.max(newest.time.saturating_add(lasts.max(1)));
+            let stored =
+                snapshot.deep.dataset(&plan.dataset).into_iter().flat_map(|dataset| &dataset.segments);
+            let sealed = stored.map(|segment| segment.footer.span.start).min().unwrap_or(newest.time);
+            let earlier = snapshot.scan(wanted, Span { end: sealed, ..Span::ALL })?;
+            let start = earlier.parts().map(|part| part.span().start).fold(sealed, Nanos::min);
+            extent =
+                Some(extent.map_or(Span { start, end }, |it| Span {
+                    start: it.start.min(start),
+                    end: it.end.max(end),
+                }));
+        }
+        Ok(extent)
+    }
+
+    pub fn last_before(&self, snapshot: &Snapshot, group: usize, end: Nanos) -> Result<Option<Nanos>> {
+        let Task { plan, group, .. } = self.task(snapshot, group);
+        usable_time(snapshot, plan.wanted(group, 0), Span { end, ..Span::ALL }, true)
+    }
+
+    /// The last time that a series belongs to the selection.
+    pub fn belongs_until(&self, snapshot: &Snapshot, group: usize) -> Nanos {
+        self.task(snapshot, group).group.members[0]
+            .periods()
+            .spans()
+            .last()
+            .map_or(Nanos::MIN, |last| last.end)
+    }
+
+    /// The stretches between a series' readings in `span` that are longer than `longest`, and its last reading there.
+    pub fn pauses(
+        &self,
+        snapshot: &Snapshot,
+        group: usize,
+        span: Span,
+        longest: Nanos,
+    ) -> Result<(Vec<Span>, Option<Nanos>)> {
+        let Task { plan, group, .. } = self.task(snapshot, group);
+        let (wanted, periods) = (plan.wanted(group, 0), group.members[0].periods());
+        let (mut scan, mut pauses, mut last) = (snapshot.scan(wanted, span)?, Vec::new(), None);
+        while let Some(slice) = scan.next_slice()? {
+            snapshot.check()?;
+            for &end in &slice.readings.times()[slice.range] {
+                let pause =
+                    last.replace(end).map(|start| Span { start, end }).filter(|it| end - it.start > longest);
+                pauses.extend(pause.filter(|pause| periods.meeting(*pause).len() == 1));
+            }
+        }
+        Ok((pauses, last))
+    }
+
+    /// The buckets that meet `span`, as far as the group's readings go, which is to `newest`.
+    pub fn samples(
+        &self,
+        snapshot: &Snapshot,
+        group: usize,
+        span: Span,
+        newest: Nanos,
+        max_gap: Nanos,
+    ) -> Result<Vec<Sample>> {
+        let task = self.task(snapshot, group);
+        let buckets = task.plan.buckets.expect("a rule over buckets gives their width");
+        snapshot.check_memory(buckets.estimate(span) * 100.0)?;
+        let edges = buckets.boundaries(span);
+        let whole = Span { start: edges[0], end: edges[edges.len() - 1] };
+        let (columns, aggregate) = (task.unfilled(&edges, whole)?, self.query.aggregates[0].1);
+        let number = |column: usize, row: usize| match &columns[column] {
+            Column::Numbers(numbers) => numbers[row],
+            Column::Counts(counts) => counts[row] as f64,
+            _ => f64::NAN,
+        };
+        let (coverage, adds_up) =
+            (self.query.aggregates.len(), aggregate.is_total() || aggregate == Aggregate::Count);
+        let mut gaps = Vec::new();
+        for wanted in task.plan.members(task.group).filter(|_| aggregate.is_curve() && adds_up) {
+            gaps.extend(gaps_of(snapshot, wanted, task.group.kind, whole, max_gap)?.spans());
+        }
+        let gaps = Periods::from_iter(gaps);
+        let calendar =
+            Calendar::of(&snapshot.hot.catalog, &task.plan.dataset, &task.group.members[0].series.key);
+        let sample = |(row, ends): (usize, &[Nanos])| {
+            let (span, wall) = (Span { start: ends[0], end: ends[1] }, buckets.wall(ends[0]));
+            let (full, doubtful) = match columns.get(coverage + 1) {
+                _ if !adds_up => (true, false),
+                Some(Column::Flags(flags)) => (
+                    number(coverage, row) >= 1.0 - ROUNDING,
+                    flags[row].has(Flags::ESTIMATED | Flags::GLITCH),
+                ),
+                _ => (span.end <= newest, false),
+            };
+            Sample {
+                span: Span { end: span.end.min(newest), ..span },
+                value: number(0, row),
+                whole: number(coverage - 1, row),
+                full,
+                measured: full && !doubtful && gaps.meeting(span).is_empty(),
+                wall,
+                working_day: calendar.is_working(wall.div_euclid(DAY)),
+            }
+        };
+        Ok(edges.windows(2).enumerate().map(sample).collect())
+    }
+}
+
+/// Where a member's curve rests on readings further apart than `max_gap`, or on an interval that is longer.
+fn gaps_of(snapshot: &Snapshot, wanted: Wanted, kind: Kind, span: Span, max_gap: Nanos) -> Result<Periods> {
+    let usual = match curves::behaviour(snapshot, wanted, kind) {
+        Behaviour::Step { .. } => return Ok(Periods::default()),
+        Behaviour::Interval { duration } => Some(duration),
+        _ => None,
+    };
+    let longest = match usual {
+        Some(usual) => snapshot
+            .scan_for_curve(wanted, Span::ALL)?
+            .parts()
+            .map(|it| it.longest_duration())
+            .fold(usual, Nanos::max),
+        None => max_gap.saturating_add(1),
+    };
+    let wider = Span { start: span.start.saturating_sub(longest), end: span.end.saturating_add(longest) };
+    let (mut scan, mut gaps, mut last) = (snapshot.scan_for_curve(wanted, wider)?, Vec::new(), wider.start);
+    while let Some(slice) = scan.next_slice()? {
+        snapshot.check()?;
+        for index in slice.range.filter(|index| slice.readings.usable(*index).is_some()) {
+            let (time, own) = (slice.readings.times()[index], slice.readings.duration(index));
+            let stretch = match usual {
+                Some(usual) => {
+                    Span { start: time, end: time.saturating_add(if own == 0 { usual } else { own }) }
+                }
+                None => Span { start: std::mem::replace(&mut last, time), end: time },
+            };
+            gaps.extend((stretch.end.saturating_sub(stretch.start) > max_gap).then_some(stretch));
+        }
+    }
+    gaps.extend(usual.is_none().then_some(Span { start: last, end: wider.end }));
+    let gaps = Periods::from_iter(gaps);
+    Ok(wanted.during.map_or_else(|| gaps.clone(), |during| gaps.and(during)))
+}

@@ -1,0 +1,2 @@
+mod rollup;
+mod rules;
