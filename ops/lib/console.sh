@@ -38,5 +38,6 @@ lint_console() {
 # test_console BINARY [PLAYWRIGHT-ARGUMENT...]: call need_console_tools first.
 test_console() {
     WEIR_BINARY=$1 WEIR_TEST_CHROMIUM=$(command -v "${WEIR_TEST_CHROMIUM:-chromium}") \
-        "$CONSOLE_TOOLS/playwright" test --config "$CONSOLE_TESTS" --output "$WEIR_CACHE/console-results" "${@:2}"
+        "$CONSOLE_TOOLS/playwright" test --config "$CONSOLE_TESTS" \
+        --output "$WEIR_CACHE/console-results" "${@:2}"
 }

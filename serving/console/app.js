@@ -20,8 +20,11 @@ import { sql } from './pages/sql.js';
 import { status } from './pages/status.js';
 
 /** @typedef {(visit: Visit) => HTMLElement | Promise<HTMLElement>} Page */
-/** `one` shows a named item. A section with `under` has no link of its own.
- * @typedef {{all: Page, one?: Page, nav?: [string, import('./lib/dom.js').Icon], under?: string, admin?: boolean}} Section */
+/**
+ * `one` shows a named item. A section with `under` has no link of its own.
+ * @typedef {{all: Page, one?: Page, nav?: [string, import('./lib/dom.js').Icon], under?: string, admin?:
+ * boolean}} Section
+ */
 
 /** @type {Map<string, Section>} */
 const SECTIONS = new Map([
@@ -123,7 +126,7 @@ async function navigate() {
   main.ariaBusy = 'true';
   const content = await build(signal).catch((error) => {
     // A screen on a wall has nobody to press the button.
-    if (error?.status === 0) setTimeout(() => signal.aborted || go(), RETRY_MS);
+    if (error?.status === 0 || error?.status >= 500) setTimeout(() => signal.aborted || go(), RETRY_MS);
     const back = shownRoute !== null && error?.status !== 0 && button('Go back', () => history.back());
     return deadEnd(
       'This view cannot be shown',

@@ -1,4 +1,5 @@
-// The shapes of the API's answers, and of what the console's modules pass each other. For the type checker only.
+// The shapes of the API's answers, and of what the console's modules pass each other. For the type checker
+// only.
 
 type Child = Node | string | number | null | undefined | false | Child[];
 type Tags = Record<string, string>;
@@ -110,7 +111,6 @@ interface Hit {
   field: string | null;
   tags: Tags;
   unit: string | null;
-  location: Place | null;
 }
 
 interface Found {

@@ -95,3 +95,20 @@ test('a tenant sees their own leak, until their token is revoked', async ({ page
   await expect(page.getByText('You have been signed out')).toBeVisible();
   await expectRefusal(faults, /status of 401/);
 });
+
+test('a visitor without a token reads what is public, with its files', async ({ page, weir }) => {
+  await campus(weir);
+  await weir.apply(
+    'datasets.rooms.visibility = "public"\ndatasets.water = { title = "Meters", visibility = "listed" }',
+  );
+  await weir.call('datasets/rooms/attachments/plan.txt', 'First floor', 'PUT');
+  await open(page, '');
+  await expect(page.locator('.tile h2')).toHaveText(['temp']);
+  await open(page, 'explore');
+  await expect(page.getByRole('list', { name: 'Results' })).toContainText('Meters');
+  await open(page, 'datasets/water');
+  await expect(page.getByText('but not its readings')).toBeVisible();
+  await open(page, 'datasets/rooms');
+  expect(await downloaded(page, () => button(page, 'plan.txt').click())).toBe('First floor');
+  await expect(button(page, 'Attach a file')).toHaveCount(0);
+});

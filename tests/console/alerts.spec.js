@@ -7,7 +7,9 @@ test('a leak appears on the open overview, and is acknowledged and resolved', as
   await open(page, '');
   await expect(page.getByText('All clear')).toBeVisible();
   await weir.apply(LEAK);
-  await expect(page.getByRole('region', { name: 'Needs attention' })).toContainText('leak: library');
+  await expect(page.getByRole('region', { name: 'Needs attention' })).toContainText(
+    /library.*It had no quiet hour/,
+  );
   await link(page, 'Look into it').click();
   await expect(page.getByRole('heading', { level: 1 })).toHaveText('leak: library');
   await expect(page.locator('figcaption')).toContainText('Episode');
@@ -61,7 +63,7 @@ test.describe('the demo', () => {
     await expect.poll(() => weir.log, { timeout: 100_000 }).toContain('A simulated campus is running');
     await open(page, '');
     const attention = page.getByRole('region', { name: 'Needs attention' });
-    await expect(attention.getByRole('heading', { level: 3 })).toContainText('library');
+    await expect(attention).toContainText(/library.*Loss per day/);
     await expect(attention.locator('canvas')).toBeVisible();
     const figures = page.locator('.tile .stat');
     await expect(figures).toHaveCount(7);

@@ -1,5 +1,5 @@
-// Gives each test a real Weir of its own, and a page that fails the test if it logs an error, throws, breaks the
-// content security policy or asks another host for anything.
+// Gives each test a real Weir of its own, and a page that fails the test if it logs an error, throws, breaks
+// the content security policy or asks another host for anything.
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -157,7 +157,9 @@ export async function dropFile(page, name, content) {
   await page.locator('.drop').dispatchEvent('drop', { dataTransfer });
 }
 
-/** Two buildings on a campus, each with a water meter and a room, and a day and a half of readings up to now. */
+/**
+ * Two buildings on a campus, each with a water meter and a room, and a day and a half of readings up to now.
+ */
 export async function campus(weir) {
   await weir.apply(`
     datasets.water = { title = "Water meters", fields.total = { kind = "counter", unit = "L" } }

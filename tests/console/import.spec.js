@@ -22,7 +22,7 @@ test('a dropped building-system export reaches its chart', async ({ page, weir }
     .split('\n')
     .slice(1)
     .map((line) => Number(line.split(',')[1]));
-  const figures = cells(page, 'Figures', 'value');
+  const figures = cells(page, 'Figures', 'Value');
   await expect(figures.nth(2)).toHaveText(`${Math.min(...all)} °F`);
   await expect(figures.nth(3)).toHaveText(`${Math.max(...all)} °F`);
   await expect(await probe(page, 'Home')).toContainText('7 May 2022');
@@ -59,4 +59,19 @@ test('a file that needs help is corrected in the form, and its bad row is shown'
   const { series } = await weir.call('series?dataset=march_water');
   expect(series).toMatchObject([{ field: 'total', unit: 'm3', value: [41.2, 43, 47.5] }]);
   expect(series[0].time[0]).toBe('2026-03-01T08:00:00Z');
+});
+
+test('a table with a day on each row takes a tag and a unit', async ({ page, weir }) => {
+  const rows = ['05', '06', '07'].flatMap((day) => [
+    `north,2026-01-${day},1,4,5,2`,
+    `south,2026-01-${day},2,2,2,2`,
+  ]);
+  await open(page, 'import');
+  await dropFile(page, 'schools.csv', ['school,date,00:00,06:00,12:00,18:00', ...rows].join('\n'));
+  await page.getByLabel('Time zone').selectOption('UTC');
+  await button(page, 'Tell them apart by school').click();
+  await page.getByLabel('Unit of value').fill('kWh');
+  await button(page, 'Import').click();
+  await expect(cells(page, 'Figures', 'north').nth(1)).toHaveText('36 kWh');
+  expect(await weir.values('dataset=schools&tag.school=south')).toEqual(Array(12).fill(2));
 });

@@ -87,7 +87,7 @@ test('the keyboard alone leads from the first page to a raw message', async ({ p
 
 test('facets, the map and the tree each narrow down to series', async ({ page, weir }) => {
   await campus(weir);
-  await weir.write('buoys,id=b1,lat=53.27,lon=-9.07 depth=4');
+  await weir.write(['buoys,id=b1,lat=53.27,lon=-9.07 depth=4', 'vans,id=v1 lat=53.271,lon=-9.05']);
   await open(page, 'explore');
   const results = page.getByRole('list', { name: 'Results' }).locator('b');
   await page.getByRole('checkbox', { name: 'Series' }).check();
@@ -98,7 +98,7 @@ test('facets, the map and the tree each narrow down to series', async ({ page, w
     .toEqual(['total · gym', 'total · library']);
 
   const map = page.getByRole('region', { name: 'Map' });
-  await expect(map.getByRole('link')).toHaveText(['gym', 'library', /^b1/]);
+  await expect(map.getByRole('link')).toHaveText(['gym', 'library', 'b1', 'v1']);
   await button(map, 'Zoom in').click();
   await button(map, 'Zoom in').click();
   await expect(map.getByRole('link')).toHaveText(['library']);

@@ -5,7 +5,7 @@ import { follow } from '../lib/live.js';
 import { go, link, tagParams } from '../lib/route.js';
 import { DAY, HOUR, bucketFor, iso, lengthOf } from '../lib/time.js';
 import { plot } from './plot.js';
-import { bucketTraces, readingTraces, unitOf } from './traces.js';
+import { bucketTraces, joined, readingTraces, unitOf } from './traces.js';
 
 const MOST_POINTS = 1500;
 const TOTALS = ['consumption', 'balance', 'integral', 'sum'];
@@ -70,7 +70,9 @@ export async function episodeChart(episodes, { span, zone, size }, signal) {
   const barMs = TOTALS.includes(aggregate) ? lengthOf(params.get('every') ?? '') : undefined;
   await follow(params, signal, (all) =>
     chart.draw({
-      traces: aggregate ? bucketTraces(all, aggregate) : readingTraces(all, { most: MOST_POINTS }),
+      traces: aggregate
+        ? bucketTraces(all, aggregate).map((trace) => (barMs ? trace : joined(trace)))
+        : readingTraces(all, { most: MOST_POINTS }),
       span: { from, to: Math.min(span.to, Date.now() + (barMs ?? 0)) },
       unit: unitOf(all[0], aggregate),
       barMs,

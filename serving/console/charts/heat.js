@@ -109,7 +109,12 @@ export function heatMap({ label, zone, pick }) {
     role: 'application',
     'aria-label': described,
   };
-  const onclick = (/** @type {MouseEvent} */ event) => (point(event), choose());
+  const onclick = (/** @type {PointerEvent} */ event) => {
+    const known = cursor;
+    point(event);
+    // A finger cannot hover, so its first tap on an hour only reads it.
+    if (event.pointerType !== 'touch' || known === cursor) choose();
+  };
   const area = h('div', { ...attributes, onkeydown, onpointermove: point, onclick }, picture, marker);
   const hours = h(
     'div',

@@ -8,6 +8,7 @@ import { button, iconButton } from '../lib/widgets.js';
 
 const METRES_A_DEGREE = 111_320;
 const CLUSTER_PX = 34;
+const LETTER_PX = 7;
 /** In pixels for a degree of latitude: from the whole world to a room. */
 const [WIDEST, CLOSEST] = [0.8, 2e6];
 
@@ -20,6 +21,20 @@ function round(most) {
 /** @param {number} degrees @param {string} sides The letters of the positive and the negative side. */
 const bearing = (degrees, sides) =>
   `${exact(Math.abs(Number(degrees.toFixed(7))))}°${sides[degrees < 0 ? 1 : 0]}`;
+
+/** Finds the side of a pin on which its label covers nothing, if there is one, and takes that room.
+ * @param {{from: number, to: number, top: number}[]} taken
+ * @param {number} left @param {number} top @param {number} width @param {number} edge */
+function claim(taken, left, top, width, edge) {
+  for (const [side, from] of Object.entries({ right: left + 12, left: left - 12 - width })) {
+    const to = from + width;
+    const covers = taken.some((box) => box.from < to && from < box.to && Math.abs(box.top - top) < 18);
+    if (covers || from < 0 || to > edge) continue;
+    taken.push({ from, to, top });
+    return side;
+  }
+  return null;
+}
 
 /** @param {Pin[]} pins @param {(bbox: string) => void} searchArea */
 export function map(pins, searchArea) {
@@ -131,24 +146,19 @@ export function map(pins, searchArea) {
 
   function draw() {
     const all = clusters();
+    const taken = all.map(({ left, top }) => ({ from: left - 9, to: left + 9, top }));
     const marks = all.map(({ left, top, members }) => {
       const [first] = members;
-      const crowded = all.some(
-        (other) => other.left > left && other.left < left + 110 && Math.abs(other.top - top) < 20,
-      );
-      const classes = [
-        'pin',
-        members.some((pin) => pin.alarmed) && 'alarmed',
-        (crowded || left > area.clientWidth - 90) && 'flipped',
-      ];
+      const name = members.length > 1 ? `${first.label} and ${members.length - 1} more` : first.label;
+      const side = claim(taken, left, top, Math.min(name.length * LETTER_PX, 160), area.clientWidth);
+      const classes = ['pin', members.some((pin) => pin.alarmed) && 'alarmed', side === 'left' && 'flipped'];
       const attributes = {
         class: classes.filter(Boolean).join(' '),
         style: { left: `${left}px`, top: `${top}px` },
       };
-      const name = members.length > 1 ? `${first.label} and ${members.length - 1} more` : first.label;
       const content = [
         h('i', null, members.length > 1 && members.length),
-        h('span', all.length > 25 ? 'on-demand' : null, name),
+        h('span', side ? null : 'on-demand', name),
       ];
       const apart = members.some(
         ({ place }) => place.lat !== first.place.lat || place.lon !== first.place.lon,

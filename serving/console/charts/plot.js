@@ -48,12 +48,10 @@ function valueRange(traces, { barMs, limit }) {
   return low > high || (low === 0 && high === 0) ? [0, 1] : uPlot.rangeNum(low, high, 0.1, true);
 }
 
-/** Short labels, unless shortening would make two of them alike. @param {number[]} ticks */
+/** Millions are shortened, unless that would round a label. @param {number[]} ticks */
 function valueLabels(ticks) {
-  const short = ticks.map(compact);
-  const faithful =
-    new Set(short).size === ticks.length && ticks.every((tick) => Number(tick.toPrecision(3)) === tick);
-  return faithful ? short : ticks.map(exact);
+  const large = ticks.some((tick) => Math.abs(tick) >= 1e6);
+  return ticks.map(large && ticks.every((tick) => Number(tick.toPrecision(3)) === tick) ? compact : exact);
 }
 
 /** @param {Options} options */
@@ -169,11 +167,18 @@ export function plot({ label, zone, size, id, zoom, pick }) {
       const box = chart.over.getBoundingClientRect();
       reader.point(event.clientX - box.left, event.clientY - box.top);
     };
+    // A finger cannot hover, so its first tap on a value only reads it.
+    let known = '';
+    const held = () => JSON.stringify([reader.spot()?.trace.label, reader.spot()?.index]);
+    chart.over.addEventListener(
+      'pointerdown',
+      (event) => (known = event.pointerType === 'touch' ? held() : ''),
+    );
     chart.over.addEventListener('pointermove', point);
     chart.over.addEventListener('mouseleave', reader.clear);
     chart.over.addEventListener('click', (event) => {
       point(event);
-      choose();
+      if (!known || known === held()) choose();
     });
     chart.over.classList.toggle('pickable', Boolean(pick));
     return chart;

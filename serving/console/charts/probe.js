@@ -1,7 +1,7 @@
 // Reads values off a chart, by pointer or by keyboard, and shows them in a tooltip that screen readers hear.
 
 import { fill, h } from '../lib/dom.js';
-import { exact, number, withUnit } from '../lib/format.js';
+import { number, precise, withUnit } from '../lib/format.js';
 import { bisect } from '../lib/live.js';
 import { when } from '../lib/time.js';
 import { stacks } from './paint.js';
@@ -15,7 +15,12 @@ const MOST_ROWS = 8;
 /** @param {Trace} trace @param {number} index */
 const holds = (trace, index) => typeof trace.values[index] === 'number' || Boolean(trace.notes?.[index]);
 
-/** The next index from `start` that has something to show, or -1. @param {Trace} trace @param {number} start @param {number} step */
+/**
+ * The next index from `start` that has something to show, or -1.
+ * @param {Trace} trace
+ * @param {number} start
+ * @param {number} step
+ */
 function seek(trace, start, step) {
   for (let index = start; index >= 0 && index < trace.time.length; index += step) {
     if (holds(trace, index)) return index;
@@ -41,7 +46,10 @@ export const swatch = (colour) =>
 export function probe(zone, state) {
   const tip = h('div', { class: 'tip', role: 'status' });
   const dot = h('div', { class: 'dot', hidden: true });
-  /** Kept by label and time, since indexes shift as readings arrive. @type {{label: string, time: number} | null} */
+  /**
+   * Kept by label and time, since indexes shift as readings arrive.
+   * @type {{label: string, time: number} | null}
+   */
   let held = null;
 
   /** @returns {Spot | null} */
@@ -81,7 +89,7 @@ export function probe(zone, state) {
     if (!own || !now || !held) return fill(tip);
     const { chart, drawing } = now;
     const rows = (all.length > MOST_ROWS ? [own] : all).map(({ trace, index }) => {
-      const figure = trace.series?.value ? exact(trace.values[index]) : number(trace.values[index]);
+      const figure = trace.series?.value ? precise(trace.values[index]) : number(trace.values[index]);
       const value = h('b', null, withUnit(figure, drawing.unit));
       return h(
         'div',

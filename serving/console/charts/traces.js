@@ -82,7 +82,30 @@ export function bucketTraces(all, aggregate) {
   }));
 }
 
-/** A group's mean between its extremes, so that no peak is averaged away. @param {Series} [group] @returns {Trace[]} */
+/** Buckets as a line. Where they are narrower than the readings' spacing, an empty one is no gap.
+ * @param {Trace} trace @returns {Trace} */
+export function joined(trace) {
+  const filled = trace.values.flatMap((value, index) => (value === null ? [] : index));
+  const gapBefore = gapsOf(
+    filled.map((index) => trace.time[index]),
+    { most: Infinity },
+  );
+  const kept = filled.flatMap((index, rank) =>
+    gapBefore(rank) && trace.values[index - 1] === null ? [index - 1, index] : index,
+  );
+  return {
+    ...trace,
+    time: kept.map((index) => trace.time[index]),
+    values: kept.map((index) => trace.values[index]),
+    notes: kept.map((index) => trace.notes?.[index] ?? null),
+  };
+}
+
+/**
+ * A group's mean between its extremes, so that no peak is averaged away.
+ * @param {Series} [group]
+ * @returns {Trace[]}
+ */
 export function rangeTraces(group) {
   if (!group) return [];
   const { time, min, mean, max } = group;
@@ -90,10 +113,14 @@ export function rangeTraces(group) {
     { label: 'Highest', time, values: max, colour: 0, faint: true },
     { label: 'Mean', time, values: mean, colour: 0 },
     { label: 'Lowest', time, values: min, colour: 0, faint: true },
-  ];
+  ].map(joined);
 }
 
-/** A meter's use, split into what its sub-meters saw and what they did not. @param {Series} [meter] @returns {Trace[]} */
+/**
+ * A meter's use, split into what its sub-meters saw and what they did not.
+ * @param {Series} [meter]
+ * @returns {Trace[]}
+ */
 export function balanceTraces(meter) {
   if (!meter) return [];
   const { time } = meter;

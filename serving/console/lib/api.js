@@ -28,7 +28,11 @@ export function search(params = {}) {
   return new URLSearchParams(pairs);
 }
 
-/** A copy of `params` in which `changes` replace what they name. @param {Params} params @param {Params} changes */
+/**
+ * A copy of `params` in which `changes` replace what they name.
+ * @param {Params} params
+ * @param {Params} changes
+ */
 export function amend(params, changes) {
   const [result, added] = [search(params), search(changes)];
   const plain = !(changes instanceof URLSearchParams || Array.isArray(changes));
@@ -37,7 +41,11 @@ export function amend(params, changes) {
   return result;
 }
 
-/** A template tag for paths, which escapes each name. @param {TemplateStringsArray} parts @param {unknown[]} names */
+/**
+ * A template tag for paths, which escapes each name.
+ * @param {TemplateStringsArray} parts
+ * @param {unknown[]} names
+ */
 export function path(parts, ...names) {
   return String.raw({ raw: parts }, ...names.map((name) => encodeURIComponent(String(name))));
 }

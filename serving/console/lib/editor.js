@@ -4,8 +4,14 @@ import { fill, h } from './dom.js';
 import { messageOf } from './format.js';
 import { folded, input, problem, select } from './widgets.js';
 
-/** @typedef {{label?: string, placeholder?: string, numeric?: boolean, options?: (string | [string, string])[]}} Look */
-/** @typedef {(keys: string[], look?: Look) => HTMLElement} Bind Makes the control for the value under these keys. */
+/**
+ * @typedef {{label?: string, placeholder?: string, numeric?: boolean, options?: (string | [string,
+ * string])[]}} Look
+ */
+/**
+ * @typedef {(keys: string[], look?: Look) => HTMLElement} Bind Makes the control for the value under these
+ * keys.
+ */
 
 /** @param {Definition} owner @param {string[]} keys @param {unknown} value Undefined removes it. */
 function put(owner, [key, ...rest], value) {

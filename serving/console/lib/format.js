@@ -14,6 +14,13 @@ export function number(value) {
 /** In full, without the noise of float arithmetic. @param {Value | undefined} value */
 export const exact = (value) => (typeof value === 'number' ? EXACT.format(value) : String(value ?? '–'));
 
+/** A reading, to the places that a sensor can mean. @param {number | null | undefined} value */
+export function precise(value) {
+  return typeof value === 'number'
+    ? exact(Number(Math.abs(value) < 1 ? value.toPrecision(4) : value.toFixed(3)))
+    : '–';
+}
+
 /** @param {number} value */
 export const compact = (value) => (Math.abs(value) < 10_000 ? number(value) : COMPACT.format(value));
 
@@ -58,7 +65,10 @@ const FAMILIES = [
   ['m/s', 'km/h'],
 ];
 
-/** The usual units of the same quantity. The server converts, and knows many more. @param {string | null} unit */
+/**
+ * The usual units of the same quantity. The server converts, and knows many more.
+ * @param {string | null} unit
+ */
 export function unitsLike(unit) {
   const name = unitName(unit).toLowerCase();
   return FAMILIES.find((family) => family.some((member) => unitName(member).toLowerCase() === name)) ?? [];
@@ -71,7 +81,10 @@ export function unitsOfTotal(unit) {
   return family === POWERS ? ENERGIES : [];
 }
 
-/** `night_flow` as `Night flow`. For Weir's own words; users' names are shown as they are. @param {string} word */
+/**
+ * `night_flow` as `Night flow`. For Weir's own words; users' names are shown as they are.
+ * @param {string} word
+ */
 export const words = (word) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll('_', ' ');
 
 /** @param {Tags} tags */
@@ -80,15 +93,21 @@ export const tagText = (tags) =>
     .map(([name, value]) => `${name}=${value}`)
     .join(', ');
 
+export const [LATITUDE, LONGITUDE] = [/^(lat|latitude)$/i, /^(lon|lng|long|longitude)$/i];
+
+/** @param {string} name Of a tag or a field. */
+export const isPosition = (name) => LATITUDE.test(name) || LONGITUDE.test(name);
+
 /** A short label for each series, of the tags that tell them apart. @param {SeriesKey[]} all */
 export function labels(all) {
   const names = [...new Set(all.flatMap((series) => Object.keys(series.tags)))];
+  names.sort((a, b) => Number(isPosition(a)) - Number(isPosition(b)));
   const distinct = (/** @type {string[]} */ some) =>
     new Set(all.map((series) => JSON.stringify(some.map((name) => series.tags[name])))).size;
   /** @type {string[]} */
   const telling = [];
   for (const name of names) if (distinct([...telling, name]) > distinct(telling)) telling.push(name);
-  const shown = telling.length ? telling : names;
+  const shown = telling.length ? telling : names.filter((name) => !isPosition(name));
   return all.map((series) => shown.flatMap((name) => series.tags[name] ?? []).join(' · ') || series.field);
 }
 

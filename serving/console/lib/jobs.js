@@ -20,8 +20,14 @@ export function progressIn(place, cancel) {
 /** @param {Job} job */
 export const cancel = (job) => ask({ path: path`jobs/${job.id}`, method: 'DELETE' });
 
-/** Waits for a job with its progress shown in `place`, and gives its report. Leaving the page does not stop it.
- * @param {Job} job @param {string} doing @param {Element} place @param {AbortSignal} signal */
+/**
+ * Waits for a job with its progress shown in `place`, and gives its report. Leaving the page does not stop
+ * it.
+ * @param {Job} job
+ * @param {string} doing
+ * @param {Element} place
+ * @param {AbortSignal} signal
+ */
 export async function finish(job, doing, place, signal) {
   const show = progressIn(place, () => cancel(job));
   try {

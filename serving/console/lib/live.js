@@ -1,26 +1,22 @@
-// Keeps answers current, by subscription where a connection can be spared and otherwise by asking again.
-// Nothing runs in a hidden tab.
+// Keeps answers current, by subscription or by asking again. A browser has six connections to a server for
+// all its tabs, so a page follows one query at most, and nothing runs in a hidden tab.
 
 import { ApiError, amend, ask, search, send } from './api.js';
 
-/** A browser has six connections to a server for all its tabs, and requests need some of them. */
-const MOST_STREAMS = 2;
 const POLL_MS = 10_000;
 const RETRY_MS = 3000;
-
-/** @type {Set<AbortSignal>} */
-const streams = new Set();
+const CALM_MS = 250;
 
 /** @param {number} ms @param {AbortSignal} signal @returns {Promise<void>} Resolves early on an abort. */
 function pause(ms, signal) {
   return new Promise((resolve) => {
-    const over = AbortSignal.any([signal]);
-    if (over.aborted) resolve();
-    over.onabort = () => resolve();
-    setTimeout(() => {
-      over.onabort = null;
+    const end = () => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', end);
       resolve();
-    }, ms);
+    };
+    const timer = setTimeout(end, signal.aborted ? 0 : ms);
+    signal.addEventListener('abort', end);
   });
 }
 
@@ -32,7 +28,11 @@ async function visible(signal) {
 /** Whether asking again may help. @param {unknown} error */
 const passing = (error) => !(error instanceof ApiError) || error.status === 0 || error.status >= 500;
 
-/** Tells the shell whether what is on screen is still being refreshed. @param {object} who @param {unknown} error */
+/**
+ * Tells the shell whether what is on screen is still being refreshed.
+ * @param {object} who
+ * @param {unknown} error
+ */
 function report(who, error) {
   dispatchEvent(new CustomEvent('weir-refresh', { detail: { who, error } }));
 }
@@ -78,7 +78,11 @@ const identity = ({ dataset, field, tags, unit }) => JSON.stringify([dataset, fi
 /** @param {Series} series */
 const columns = (series) => Object.keys(series).filter((name) => Array.isArray(series[name]));
 
-/** The index of the first time that is not before `time`. @param {ArrayLike<number>} times @param {number} time */
+/**
+ * The index of the first time that is not before `time`.
+ * @param {ArrayLike<number>} times
+ * @param {number} time
+ */
 export function bisect(times, time) {
   let [low, high] = [0, times.length];
   while (low < high) {
@@ -110,8 +114,12 @@ function remove(own, times) {
     own[name] = own[name].filter((/** @type {unknown} */ _, /** @type {number} */ index) => kept[index]);
 }
 
-/** Shows each state of a subscription, until the server ends it or it has grown enough to need thinning again.
- * @param {URLSearchParams} params @param {AbortSignal} signal @param {(series: Series[]) => void} show */
+/**
+ * Shows each state of a subscription, until the server ends it or it has grown enough to need thinning again.
+ * @param {URLSearchParams} params
+ * @param {AbortSignal} signal
+ * @param {(series: Series[]) => void} show
+ */
 async function subscribe(params, signal, show) {
   const most = Number(params.get('max_points') ?? 5000) * 2;
   /** @type {Map<string, Series>} */
@@ -138,48 +146,61 @@ export async function readSeries(params, signal) {
 }
 
 /**
- * Shows a series query's answer, and goes on showing it as it changes. A query with a `to` is read once.
- * Resolves after the first answer, and rejects if there is none.
+ * Passes on the newest of a burst of states.
+ * @param {(series: Series[]) => void} show
+ * @param {AbortSignal} signal
+ */
+function calmed(show, signal) {
+  let [next, timer] = [0, 0];
+  return (/** @type {Series[]} */ series) => {
+    const run = () => {
+      next = Date.now() + CALM_MS;
+      if (!signal.aborted) show(series);
+    };
+    clearTimeout(timer);
+    if (Date.now() >= next) run();
+    else timer = setTimeout(run, next - Date.now());
+  };
+}
+
+/**
+ * Shows a series query's answer, and goes on showing it as it changes, over any break in the connection.
+ * A query with a `to` is read once. Resolves after the first answer, and rejects if there is none.
  * @param {Params} params @param {AbortSignal} signal @param {(series: Series[]) => void} show
  * @returns {Promise<void>}
  */
-export function follow(params, signal, show) {
+export async function follow(params, signal, show) {
   const once = async () => show(await readSeries(params, signal));
-  for (const stream of streams) if (stream.aborted) streams.delete(stream);
   if (search(params).has('to')) return once();
-  if (streams.size >= MOST_STREAMS) return poll(POLL_MS, signal, once);
-  const slot = AbortSignal.any([signal]);
-  streams.add(slot);
   return new Promise((resolve, reject) => {
     let begun = false;
-    const shown = (/** @type {Series[]} */ series) => {
+    const shown = calmed((series) => {
       show(series);
-      report(slot, null);
+      report(once, null);
       begun = true;
       resolve();
-    };
+    }, signal);
     void (async () => {
       while (!signal.aborted) {
         const turn = new AbortController();
         const over = AbortSignal.any([signal, turn.signal]);
         document.addEventListener('visibilitychange', () => turn.abort(), { signal: over });
+        // A tab that was opened in the background gets its first answer, and then lets go.
+        const first = (/** @type {Series[]} */ series) => (shown(series), document.hidden && turn.abort());
         try {
-          await subscribe(amend(params, { epoch: 'ms' }), over, shown);
+          await subscribe(amend(params, { epoch: 'ms' }), over, first);
         } catch (error) {
           if (over.aborted) continue;
-          if (!begun) {
-            // A query that is too large to follow may still be answered.
-            streams.delete(slot);
-            return poll(POLL_MS, signal, once).then(resolve, reject);
-          }
-          report(slot, error);
+          // A query that is too large to follow may still be answered.
+          if (!begun) return poll(POLL_MS, signal, once).then(resolve, reject);
+          report(once, error);
           await pause(passing(error) ? RETRY_MS : 10 * RETRY_MS, signal);
         } finally {
           turn.abort();
           await visible(signal);
         }
       }
-      report(slot, null);
+      report(once, null);
       reject(signal.reason);
     })();
   });

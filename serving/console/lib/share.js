@@ -29,7 +29,7 @@ function copyable(title, text) {
 export function apiButton(call) {
   const show = () =>
     dialog('Use this view elsewhere', copyable('API call', curl(call())), copyable('Link', location.href));
-  return button([icon('code'), 'API'], show);
+  return button([icon('code'), h('span', null, 'API')], show);
 }
 
 /** @param {string} name The file's, without an ending. @param {() => Call} call */
@@ -52,5 +52,5 @@ export function share(name, call) {
       ),
     );
   };
-  return [button([icon('download'), 'Download'], choose), apiButton(call)];
+  return [button([icon('download'), h('span', null, 'Download')], choose), apiButton(call)];
 }

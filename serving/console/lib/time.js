@@ -93,6 +93,18 @@ export function ago(time) {
   return passed > 0 ? `${lasting(passed)} ago` : `in ${lasting(-passed)}`;
 }
 
+/**
+ * A span that shows all of some readings. An interval lasts until the next would begin, so the end
+ * leaves room for one more.
+ * @param {Span} extent The first and the last reading's time.
+ * @param {number} count How many readings a series has.
+ */
+export function around({ from, to }, count) {
+  const margin = Math.max(MINUTE, (to - from) / 200);
+  const spacing = count > 1 ? (to - from) / (count - 1) : 0;
+  return { from: Math.floor(from - margin), to: Math.ceil(to + Math.max(margin, spacing)) };
+}
+
 /** The finest bucket that cuts a span into at most `most`. @param {Span} span @param {number} most */
 export function bucketFor(span, most) {
   const widths = ['1s', '10s', '1m', '5m', '15m', '1h', '6h', '1d', '1w', '1mo', '3mo'];

@@ -5,7 +5,10 @@ import { messageOf, words } from './format.js';
 
 /** @typedef {import('./dom.js').Icon} Icon */
 
-/** @param {{title: string, about?: Child, back?: [string, string], actions?: Child}} head @param {Child[]} content */
+/**
+ * @param {{title: string, about?: Child, back?: [string, string], actions?: Child}} head
+ * @param {Child[]} content
+ */
 export function page({ title, about, back, actions }, ...content) {
   const heading = h(
     'div',
@@ -74,7 +77,12 @@ export function facts(pairs) {
   );
 }
 
-/** @param {string} label @param {string[]} heads @param {Child[][]} rows @param {number[]} [numeric] Columns. */
+/**
+ * @param {string} label
+ * @param {string[]} heads
+ * @param {Child[][]} rows
+ * @param {number[]} [numeric] Columns.
+ */
 export function table(label, heads, rows, numeric = []) {
   const align = (/** @type {number} */ column) => (numeric.includes(column) ? 'number' : null);
   const head = h(
@@ -86,7 +94,7 @@ export function table(label, heads, rows, numeric = []) {
     h(
       'tr',
       null,
-      row.map((cell, column) => h('td', align(column), cell)),
+      row.map((cell, column) => h('td', { class: align(column), 'data-label': heads[column] }, cell)),
     ),
   );
   const grid = h('table', { 'aria-label': label }, h('thead', null, head), h('tbody', null, body));
@@ -99,7 +107,11 @@ export const code = (text) => h('pre', { tabindex: 0 }, text);
 /** @param {string} summary @param {Child[]} content */
 export const folded = (summary, ...content) => h('details', 'folded', h('summary', null, summary), content);
 
-/** Says something briefly, wherever the user goes next. @param {string} text @param {'good' | 'bad'} [tone] */
+/**
+ * Says something briefly, wherever the user goes next.
+ * @param {string} text
+ * @param {'good' | 'bad'} [tone]
+ */
 export function toast(text, tone = 'good') {
   const note = notice(tone, text);
   document.querySelector('.toasts')?.append(note);
@@ -140,15 +152,23 @@ export function labelled(label, control, hint) {
   return h('label', 'field', h('span', null, label), control, hint && h('small', null, hint));
 }
 
-/** @param {unknown} value @param {(value: string) => void} change @param {Record<string, unknown>} [attributes] */
+/**
+ * @param {unknown} value
+ * @param {(value: string) => void} change
+ * @param {Record<string, unknown>} [attributes]
+ */
 export function input(value, change, attributes = {}) {
   const onchange = () => change(element.value.trim());
   const element = h('input', { value, onchange, autocomplete: 'off', spellcheck: 'false', ...attributes });
   return element;
 }
 
-/** @param {(string | [string, string])[]} options Values, each perhaps with a label.
- * @param {string} value @param {(value: string) => void} change @param {Record<string, unknown>} [attributes] */
+/**
+ * @param {(string | [string, string])[]} options Values, each perhaps with a label.
+ * @param {string} value
+ * @param {(value: string) => void} change
+ * @param {Record<string, unknown>} [attributes]
+ */
 export function select(options, value, change, attributes = {}) {
   const pairs = options.map((option) => (typeof option === 'string' ? [option, option] : option));
   if (!pairs.some(([own]) => own === value)) pairs.push([value, value]);
@@ -157,7 +177,11 @@ export function select(options, value, change, attributes = {}) {
   return element;
 }
 
-/** Links of which one is the present view. @param {string} label @param {[string, string, boolean][]} items */
+/**
+ * Links of which one is the present view.
+ * @param {string} label
+ * @param {[string, string, boolean][]} items
+ */
 export function tabs(label, items) {
   const links = items.map(([text, href, current]) =>
     h('a', { href, id: `${label}-${text}`.replaceAll(' ', '-'), 'aria-current': current && 'true' }, text),

@@ -2,7 +2,7 @@
 
 import { scaled, shifted } from '../charts/plot.js';
 import { h, icon } from '../lib/dom.js';
-import { unitName } from '../lib/format.js';
+import { isPosition, unitName } from '../lib/format.js';
 import { go, varied } from '../lib/route.js';
 import { DAY, OWN_ZONE, SECOND, fromWall, iso, wall } from '../lib/time.js';
 import { button, dialog, iconButton, input, labelled, select, tabs } from '../lib/widgets.js';
@@ -121,7 +121,8 @@ export function measureControl(measures, current) {
     const alike = measures.filter((other) => other.field === measure.field);
     if (alike.length === 1) return measure.field;
     const sameDataset = alike.every((other) => other.dataset === measure.dataset);
-    return `${measure.field} (${sameDataset ? unitName(measure.unit) || (measure.text ? 'text' : 'no unit') : measure.dataset})`;
+    const unit = unitName(measure.unit) || (measure.text ? 'text' : 'no unit');
+    return `${measure.field} (${sameDataset ? unit : measure.dataset})`;
   };
   const address = (/** @type {string} */ measure) => varied({ measure, show: null, unit: null, by: null });
   if (measures.length <= 10)
@@ -168,7 +169,7 @@ export function optionControls(view, query, dataset) {
       tag,
       values: [...new Set(measure.members.flatMap((series) => series.tags[tag] ?? []))].sort(),
     }))
-    .filter(({ values }) => values.length > 1);
+    .filter(({ tag, values }) => values.length > 1 && !isPosition(tag));
   const filters = varying.map(({ tag, values }) => {
     if (values.length <= MOST_CHOICES) return choice(tag, `tag.${tag}`, [['', 'All'], ...values]);
     return labelled(
@@ -187,7 +188,7 @@ export function optionControls(view, query, dataset) {
     'div',
     'options',
     filters,
-    varying.length > 0 &&
+    measure.members.length > 1 &&
       !measure.text &&
       ['line', 'bars'].includes(show) &&
       choice('Combine', 'by', [

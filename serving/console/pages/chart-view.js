@@ -2,7 +2,7 @@
 
 import { amend, search } from '../lib/api.js';
 import { unitsLike, unitsOfTotal } from '../lib/format.js';
-import { DAY, HOUR, MINUTE, bucketFor, instant, iso, lengthOf, wall } from '../lib/time.js';
+import { DAY, HOUR, around, bucketFor, instant, iso, lengthOf, wall } from '../lib/time.js';
 
 /** More lines than this cannot be told apart, so they are combined. */
 export const MOST_SERIES = 24;
@@ -37,16 +37,19 @@ export function measuresOf(latest) {
 export const measureKey = ({ dataset, field, unit, text }) =>
   [dataset, field, text ? 'text' : unit].filter(Boolean).join('.');
 
-/** @param {URLSearchParams} query @param {string} show @param {Span} extent @param {string} zone */
+/**
+ * @param {URLSearchParams} query @param {string} show
+ * @param {Span & {count: number}} extent @param {string} zone
+ */
 function rangeOf(query, show, extent, zone) {
   const recent = Date.now() - extent.to < DAY;
   let [from, to] = [query.get('from'), query.get('to')];
   if (!from && !to) from = recent ? ({ line: 'now-24h', heat: 'now-30d' }[show] ?? 'now-7d') : 'all';
   const preset = to ? null : from;
   if (!from || from === 'all') {
-    const margin = Math.max(MINUTE, (extent.to - extent.from) / 200);
-    from = iso(Math.floor(extent.from - margin));
-    if (!to && (!recent || extent.to > Date.now())) to = iso(Math.ceil(extent.to + margin));
+    const whole = around(extent, extent.count);
+    from = iso(whole.from);
+    if (!to && (!recent || extent.to > Date.now())) to = iso(whole.to);
   }
   const end = () => (to ? instant(to, zone) : Date.now());
   if (instant(from, zone) >= end()) throw new Error('The range ends before it starts. Swap its two times.');
@@ -74,7 +77,11 @@ export function viewOf(query, measure, dataset) {
   const range = rangeOf(
     query,
     show,
-    { from: Math.min(last, Date.parse(profile?.from ?? '') || last), to: last },
+    {
+      from: Math.min(last, Date.parse(profile?.from ?? '') || last),
+      to: last,
+      count: profile ? profile.readings / profile.series : 1,
+    },
     zone,
   );
   const span = range.span();

@@ -4,10 +4,18 @@ import { heatMap } from '../charts/heat.js';
 import { COLOURS } from '../charts/paint.js';
 import { plot } from '../charts/plot.js';
 import { swatch } from '../charts/probe.js';
-import { balanceTraces, bucketTraces, rangeTraces, readingTraces, total, unitOf } from '../charts/traces.js';
+import {
+  balanceTraces,
+  bucketTraces,
+  joined,
+  rangeTraces,
+  readingTraces,
+  total,
+  unitOf,
+} from '../charts/traces.js';
 import { amend, ask, path } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
-import { counted, exact, labels, number, withUnit } from '../lib/format.js';
+import { counted, exact, isPosition, labels, number, precise, withUnit } from '../lib/format.js';
 import { bisect, follow } from '../lib/live.js';
 import { go, link, varied } from '../lib/route.js';
 import { share } from '../lib/share.js';
@@ -40,7 +48,7 @@ function drawingOf({ show, params, kind, maxGap, range }, all) {
   }
   if (show === 'line')
     return {
-      traces: all.length > 1 ? bucketTraces(all, 'mean') : rangeTraces(all[0]),
+      traces: all.length > 1 ? bucketTraces(all, 'mean').map(joined) : rangeTraces(all[0]),
       span,
       unit: unitOf(all[0], 'mean'),
     };
@@ -68,7 +76,7 @@ function summary({ traces, unit, barMs }, zone) {
     const name = h('span', 'named', swatch(trace.colour ?? position % COLOURS), trace.label);
     const last = trace.values.findLastIndex((value) => value !== null);
     const shown = (/** @type {number | null | undefined} */ value) =>
-      withUnit(trace.series?.value ? exact(value) : number(value), unit);
+      withUnit(trace.series?.value ? precise(value) : number(value), unit);
     const extremes = [Math.min, Math.max].map((extreme) => shown(known.length ? extreme(...known) : null));
     if (barMs) return [name, h('b', null, shown(total(known))), extremes].flat();
     return [
@@ -91,7 +99,7 @@ function timeChart(view, open) {
   const pick = ({ series, time }, index) =>
     barMs || !series
       ? zoomTo(
-          { from: time[index], to: time[index + 1] ?? time[index] + barMs },
+          { from: time[index], to: (view.show !== 'line' && time[index + 1]) || time[index] + barMs },
           { every: null, ...(barMs <= HOUR && view.show === 'bars' && { show: 'line', unit: null }) },
         )
       : open(series, time[index]);
@@ -113,7 +121,7 @@ function timeChart(view, open) {
       alone &&
         notice(
           'info',
-          'No sub-meter of this meter shows any use in this range. An entity’s submeter_of says which meter it is behind.',
+          'No sub-meter shows any use here. An entity’s submeter_of says which meter it is behind.',
         ),
       summary(drawing, view.zone),
     );
@@ -168,7 +176,12 @@ function textList({ zone }, open) {
   return { element, draw };
 }
 
-/** @param {URLSearchParams} query @param {Dataset} dataset @param {AbortSignal} signal @returns {Promise<string>} */
+/**
+ * @param {URLSearchParams} query
+ * @param {Dataset} dataset
+ * @param {AbortSignal} signal
+ * @returns {Promise<string>}
+ */
 async function titleOf(query, dataset, signal) {
   const entity = query.get('entity');
   if (entity) return (await ask({ path: path`entities/${entity}` }, signal)).title ?? entity;
@@ -186,7 +199,7 @@ export async function chart(visit) {
     : [];
   const measure =
     measures.find((one) => measureKey(one) === query.get('measure')) ??
-    measures.find((one) => !one.text) ??
+    measures.find((one) => !one.text && !isPosition(one.field)) ??
     measures[0];
   if (!measure) {
     const nothing = empty(
@@ -250,10 +263,9 @@ export async function chart(visit) {
     ),
     filterChips(query),
   ];
+  const target = view.params.has('agg') ? 'bucket to look inside it' : 'reading to see where it came from';
   const hint =
-    view.show === 'heat'
-      ? 'Click an hour to see its readings.'
-      : `Drag to zoom. Click a ${view.params.has('agg') ? 'bucket to look inside it' : 'reading to see where it came from'}.`;
+    view.show === 'heat' ? 'Click an hour to see its readings.' : `Drag to zoom. Click a ${target}.`;
   const whole = h(
     'button',
     { class: 'plain', onclick: () => go(varied({ from: 'all', to: null })) },
@@ -277,7 +289,7 @@ export async function chart(visit) {
         view.show === 'line' &&
         notice(
           'info',
-          'There are too many series to draw apart, so this shows their mean and extremes. Narrow them down below.',
+          'These are too many series to draw apart, so this is their mean and extremes. Narrow them below.',
         ),
       failure || picture.element,
     ),

@@ -189,7 +189,12 @@ export async function dataset(visit) {
   const lacking = [...new Set([own.missing?.dcat ?? [], own.missing?.inspire ?? []].flat())];
   const charted =
     own.series > 0 &&
-    h('a', { class: 'button primary', href: link('chart', { dataset: name }) }, icon('series'), 'Chart');
+    h(
+      'a',
+      { class: 'button primary', href: link('chart', { dataset: name }) },
+      icon('series'),
+      h('span', null, 'Chart'),
+    );
   return page(
     {
       title: own.title ?? name,
@@ -235,7 +240,7 @@ export async function dataset(visit) {
             `To be published under DCAT-AP and INSPIRE, it still needs: ${lacking.join(', ')}.`,
           ),
       ),
-      (me.admin || own.whole) && (await attachments(name, visit)),
+      (me.admin || own.whole || own.visibility === 'public') && (await attachments(name, visit)),
     ),
   );
 }

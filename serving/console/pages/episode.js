@@ -9,7 +9,7 @@ import { link } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { SECOND, when } from '../lib/time.js';
 import { badge, button, card, labelled, page, problem, toast } from '../lib/widgets.js';
-import { ACTIVE, evidence, heading, period } from './episodes.js';
+import { ACTIVE, evidence, finding, heading, period } from './episodes.js';
 
 /** @param {Episode} episode @param {string} zone */
 function history(episode, zone) {
@@ -57,7 +57,7 @@ export async function episode({ name, me, signal }) {
       badge(now.state),
       h('span', null, `${period(now)}, from ${when(now.start, zone)} (${zone})`),
     );
-    patch(findings, h('p', 'large', now.summary), evidence(now));
+    patch(findings, h('p', 'large', finding(now)), evidence(now));
     patch(past, history(now, zone));
     acknowledge.hidden = now.state !== 'open';
     respond.hidden = !ACTIVE.includes(now.state) || !(me.admin || me.write);

@@ -8,16 +8,29 @@ import { lasting, when } from '../lib/time.js';
 import { badge, stat, table } from '../lib/widgets.js';
 
 export const ACTIVE = ['open', 'acknowledged'];
+/** The evidence that is not in the series' unit. */
+const COUNTS = /(hours|days|nights|seconds)$/;
 
 /** @param {Episode} episode */
 export const episodeLink = (episode) => link(path`alerts/${episode.id}`);
 
 /** @param {Episode} episode */
-export const subject = ({ dataset, tags }) => [...new Set(Object.values(tags))].join(' · ') || dataset;
+export const subject = ({ dataset, field, tags }) =>
+  [...new Set(Object.values(tags))].join(' · ') || [dataset, field].filter(Boolean).join(' · ');
 
 /** @param {Episode} episode */
 export const heading = (episode) =>
   [episode.title ?? episode.alert, subject(episode)].filter(Boolean).join(': ');
+
+/**
+ * The summary without the series' key at its start, since a heading names the series.
+ * @param {Episode} episode
+ */
+export function finding({ summary, dataset, field, tags }) {
+  const pairs = Object.entries(tags).map(([name, value]) => `${name}=${value}`);
+  const key = `${dataset}.${field}${pairs.length ? `{${pairs.join(',')}}` : ''} `;
+  return summary.startsWith(key) ? `It ${summary.slice(key.length)}.` : summary;
+}
 
 /** @param {Episode} episode */
 export const period = ({ start, end }) =>
@@ -26,15 +39,19 @@ export const period = ({ start, end }) =>
 /** @param {Episode} episode @param {number} [most] */
 export function evidence(episode, most = Infinity) {
   const { unit, ...figures } = episode.evidence;
-  const first = (/** @type {string} */ name) => Number(name.startsWith('loss'));
+  const first = (/** @type {string} */ name) => Number(name.startsWith('loss')) - Number(COUNTS.test(name));
   const entries = Object.entries(figures)
     .sort(([a], [b]) => first(b) - first(a))
     .slice(0, most);
   const stats = entries.map(([name, value]) => {
     if (typeof value !== 'number') return stat(words(name), exact(value));
+    if (name === 'seconds') return stat('Length', lasting(value * 1000));
     if (/share/.test(name)) return stat(words(name), `${number(value * 100)}%`);
-    const counts = /(hours|days|nights|seconds|deviations|count)$/.test(name);
-    return stat(words(name), withUnit(number(value), counts || typeof unit !== 'string' ? null : unit));
+
+    return stat(
+      words(name),
+      withUnit(number(value), COUNTS.test(name) || typeof unit !== 'string' ? null : unit),
+    );
   });
   return stats.length > 0 && h('div', 'stats', stats);
 }
@@ -43,7 +60,7 @@ export function evidence(episode, most = Infinity) {
 export function episodeTable(episodes) {
   const rows = episodes.map((episode) => [
     badge(episode.state),
-    [h('a', { href: episodeLink(episode) }, heading(episode)), h('small', 'prose', episode.summary)],
+    [h('a', { href: episodeLink(episode) }, heading(episode)), h('small', 'prose', finding(episode))],
     [h('span', 'nowrap', when(episode.start)), h('small', null, period(episode))],
   ]);
   return table('Episodes', ['State', 'Alert', 'Began (your time)'], rows);

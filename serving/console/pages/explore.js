@@ -3,12 +3,12 @@
 import { map } from '../charts/map.js';
 import { amend, ask, list, search } from '../lib/api.js';
 import { fill, h, icon } from '../lib/dom.js';
-import { counted, tagText, unitName, words } from '../lib/format.js';
+import { counted, isPosition, tagText, unitName, words } from '../lib/format.js';
 import { here, link, remember, tagParams } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { button, card, empty, fillWith, page, quiet } from '../lib/widgets.js';
-import { ACTIVE } from './episodes.js';
-import { parents, tree } from './tree.js';
+import { alarmedEntities, entityPins, sensorPins } from './places.js';
+import { tree } from './tree.js';
 
 const FACETS = ['kind', 'dataset', 'class', 'unit', 'project', 'keyword', 'format', 'licence'];
 const PAGE = 12;
@@ -24,7 +24,10 @@ function address({ kind, name, dataset, field, tags }) {
 /** @param {Hit} hit */
 function result(hit) {
   const { kind, name, title, dataset, field, tags, unit } = hit;
-  const heading = kind === 'series' ? [field, ...Object.values(tags)].join(' · ') : (title ?? name);
+  const heading =
+    kind === 'series'
+      ? [field, ...Object.entries(tags).flatMap(([key, value]) => (isPosition(key) ? [] : value))].join(' · ')
+      : (title ?? name);
   const details = [
     words(kind),
     hit.class?.replaceAll('_', ' '),
@@ -56,7 +59,7 @@ function facets(found, query, change) {
           offset: null,
         });
       const text =
-        facet === 'kind' ? words(value) : facet === 'unit' ? unitName(value) : value.replaceAll('_', ' ');
+        facet === 'unit' ? unitName(value) : ['kind', 'class'].includes(facet) ? words(value) : value;
       return h(
         'label',
         'check',
@@ -75,52 +78,6 @@ function facets(found, query, change) {
       h('details', null, h('summary', null, `${boxes.length - MOST_VALUES} more`), boxes.splice(MOST_VALUES));
     return boxes.length > 0 && h('fieldset', null, h('legend', null, words(facet)), boxes, rest);
   });
-}
-
-/** The entities whose series have an open episode. @param {AbortSignal} signal */
-async function alarmedEntities(signal) {
-  /** @type {Episode[]} */
-  const episodes = await list('episodes', signal, { state: ACTIVE });
-  const dataset = [
-    ...new Set(episodes.filter((episode) => episode.query.length).map((episode) => episode.dataset)),
-  ];
-  const points = dataset.length ? await list('points', signal, { dataset }) : [];
-  const covers = (/** @type {Definition} */ point, /** @type {Episode} */ episode) =>
-    point.dataset === episode.dataset &&
-    (point.field ?? episode.field) === episode.field &&
-    Object.entries(point.tags ?? {}).every(([name, value]) => episode.tags[name] === value);
-  const links = points
-    .filter((point) => episodes.some((episode) => covers(point, episode)))
-    .flatMap((point) => point.entity ?? []);
-  return new Set(links.map((item) => item.entity ?? item));
-}
-
-/** Entities that have a place, and series that carry their own.
- * @param {Entity[]} entities @param {Hit[]} series @param {Set<string>} alarmed */
-function pins(entities, series, alarmed) {
-  // A site's own pin would only cover those of its buildings.
-  const wholes = new Set(entities.filter((entity) => entity.location).flatMap(parents));
-  const placed = entities.flatMap(({ name, title, location }) =>
-    location && (alarmed.has(name) || !wholes.has(name))
-      ? {
-          label: title ?? name,
-          href: link('chart', { entity: name }),
-          place: location,
-          alarmed: alarmed.has(name),
-        }
-      : [],
-  );
-  const taken = new Set(entities.map(({ location }) => `${location?.lat},${location?.lon}`));
-  const sensors = series.flatMap(({ dataset, tags, location }) => {
-    if (!location || taken.has(`${location.lat},${location.lon}`)) return [];
-    taken.add(`${location.lat},${location.lon}`);
-    return {
-      label: Object.values(tags).join(' · ') || String(dataset),
-      href: link('chart', { dataset, ...tagParams(tags) }),
-      place: location,
-    };
-  });
-  return [...placed, ...sensors];
 }
 
 /** @param {Visit} visit */
@@ -201,13 +158,13 @@ export async function explore({ query, signal }) {
     'aria-label': 'Search',
     oninput,
   });
-  const [entities, located, alarmed] = await Promise.all([
+  const [entities, sensors, alarmed] = await Promise.all([
     list('entities', signal),
-    ask({ path: 'search', params: { kind: 'series', bbox: '-180,-90,180,90', limit: 1000 } }, signal),
+    sensorPins(signal),
     alarmedEntities(signal),
     change({}),
   ]);
-  const places = pins(entities, located.results, alarmed);
+  const places = [...entityPins(entities, alarmed), ...sensors];
   const narrowing = h(
     'details',
     { class: 'narrowing', open: matchMedia('(min-width: 641px)').matches },
@@ -239,9 +196,7 @@ export async function explore({ query, signal }) {
           'Map',
           places.length
             ? map(places, (bbox) => change({ bbox, offset: null }))
-            : quiet(
-                'Nothing has a position yet. Give an entity a location, or send lat and lon with a sensor’s readings.',
-              ),
+            : quiet('Nothing has a position yet. Give an entity a location, or a sensor a lat and a lon.'),
         ),
         card(
           'Sites and buildings',

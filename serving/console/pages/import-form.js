@@ -1,12 +1,19 @@
-// The form that corrects an import's mapping. It holds only what the user has said; the server works out the rest.
+// The form that corrects an import's mapping. It holds only what the user has said; the server works out the
+// rest.
 
 import { fill, h } from '../lib/dom.js';
 import { exact } from '../lib/format.js';
 import { OWN_ZONE } from '../lib/time.js';
 import { button, folded, input, labelled, select, table } from '../lib/widgets.js';
 
-/** @typedef {{from: string, role: string, name: string, unit: string, kind: string, ownUnit?: boolean}} Column */
-/** `columns` is null until the user changes one. @typedef {{options: Record<string, string>, columns: Column[] | null}} Choices */
+/**
+ * @typedef {{from: string, role: string, name: string, unit: string, kind: string, ownUnit?: boolean, fixed?:
+ * boolean}} Column
+ */
+/**
+ * `columns` is null until the user changes one.
+ * @typedef {{options: Record<string, string>, columns: Column[] | null}} Choices
+ */
 
 /** The labels of the import's parameters. */
 export const LABELS = new Map([
@@ -58,8 +65,12 @@ function proposed(report) {
       unit: rule.unit ?? '',
       kind: '',
     });
-  // Naming one field leaves out the unnamed, so rules that cannot be put as a list of columns are not offered as one.
-  if (!Object.entries(fields).every(plain)) return [];
+  // Naming one field leaves out the unnamed, so fields that are not plain columns cannot be renamed or
+  // dropped.
+  if (!Object.keys(fields).length || !Object.entries(fields).every(plain)) {
+    const made = Object.entries(report?.fields ?? {});
+    return made.map(([name, { unit }]) => ({ ...column('field')([name, { unit }]), fixed: true }));
+  }
   return [
     ...Object.entries(tags).filter(plain).map(column('tag')),
     ...Object.entries(fields).map(column('field')),
@@ -68,23 +79,28 @@ function proposed(report) {
 
 /** @param {Choices} choices @returns {Pairs} */
 export function importParams({ options, columns }) {
-  const own = Object.entries(options).filter(([name, value]) => value && !(columns && name === 'tag'));
+  const own = Object.entries(options).filter(
+    ([name, value]) => value && !(name === 'tag' && columns?.some(({ fixed }) => !fixed)),
+  );
   /** @type {Pairs} */
   const pairs = own.flatMap(([name, value]) =>
-    (['time', 'set'].includes(name) ? value.split(' + ') : [value]).map(
+    (['time', 'set', 'tag'].includes(name) ? value.split(' + ') : [value]).map(
       (part) => /** @type {[string, string]} */ ([name, part]),
     ),
   );
-  for (const { from, role, name, unit, ownUnit, kind } of columns ?? []) {
-    if (role !== 'skip') pairs.push([role, `${name}=${from}`]);
+  for (const { from, role, name, unit, ownUnit, kind, fixed } of columns ?? []) {
+    if (role !== 'skip' && !fixed) pairs.push([role, `${name}=${from}`]);
     if (role === 'field' && unit && ownUnit) pairs.push(['unit', `${name}=${unit}`]);
     if (role === 'field' && kind) pairs.push(['kind', `${name}=${kind}`]);
   }
   return pairs;
 }
 
-/** The table is built anew only when its columns change, so that an answer never disturbs what is being typed.
- * @param {Choices} choices @param {() => void} changed */
+/**
+ * The table is built anew only when its columns change, so that an answer never disturbs what is being typed.
+ * @param {Choices} choices
+ * @param {() => void} changed
+ */
 export function columnTable(choices, changed) {
   const element = h('div');
   /** @type {Column[]} */
@@ -126,8 +142,8 @@ export function columnTable(choices, changed) {
     });
     return [
       h('b', null, column.from),
-      select(ROLES, column.role, (role) => set({ role }), named('Use')),
-      column.role !== 'skip' && [naming, hint],
+      column.fixed ? 'Readings' : select(ROLES, column.role, (role) => set({ role }), named('Use')),
+      column.fixed ? column.name : column.role !== 'skip' && [naming, hint],
       stored && input(column.unit, (unit) => set({ unit, ownUnit: true }), named('Unit')),
       stored && select(KINDS, column.kind, (kind) => set({ kind }), named('Kind')),
       count,
@@ -169,8 +185,12 @@ function found(report) {
 export function optionFields(choices, changed) {
   /** @type {Map<string, HTMLInputElement | HTMLSelectElement>} */
   const controls = new Map();
-  /** @param {string} name @param {string | (string | [string, string])[]} [more] A hint, or the values to choose from. */
-  const field = (name, more) => {
+  /**
+   * @param {string} name
+   * @param {string | (string | [string, string])[]} [more] A hint, or the values to choose from.
+   * @param {string} [hint]
+   */
+  const field = (name, more, hint) => {
     const set = (/** @type {string} */ value) => {
       choices.options[name] = value;
       if (DECIDE_COLUMNS.includes(name)) choices.columns = null;
@@ -181,11 +201,15 @@ export function optionFields(choices, changed) {
       ? select([['', 'Automatic'], ...more], value, set)
       : input(value, set);
     controls.set(name, control);
-    return labelled(LABELS.get(name) ?? name, control, typeof more === 'string' && more);
+    return labelled(LABELS.get(name) ?? name, control, typeof more === 'string' ? more : hint);
   };
   const usual = [
     field('dataset', 'A new one, or one to add to'),
-    field('timezone', [...new Set([OWN_ZONE, 'UTC', ...Intl.supportedValuesOf('timeZone')])]),
+    field(
+      'timezone',
+      [...new Set([OWN_ZONE, 'UTC', ...Intl.supportedValuesOf('timeZone')])],
+      'The site’s, for its charts too',
+    ),
     field('time', 'Join two with “ + ”'),
     field('time_format', 'dmy, mdy, epoch_s or a pattern'),
     field('set', 'Optional, such as room=lab'),
@@ -205,7 +229,7 @@ export function optionFields(choices, changed) {
     field('header_row', '0 if there is none'),
     field('encoding', ['utf-8', 'windows-1252', 'utf-16le', 'iso-8859-2', 'shift_jis']),
     field('sheet'),
-    field('tag', 'The column that tells series apart'),
+    field('tag', 'Tells series apart. Join several with “ + ”'),
     field('source', 'The name of saved rules'),
   ];
   const drawer = folded('How the file is read', h('div', 'fields', rare));
@@ -222,5 +246,13 @@ export function optionFields(choices, changed) {
     }
   }
 
-  return { element: h('div', 'stack', h('div', 'fields', usual), drawer), update };
+  /** Fills in a field as the user would. @param {string} name @param {string} value */
+  function enter(name, value) {
+    const control = /** @type {HTMLInputElement} */ (controls.get(name));
+    control.value = value;
+    control.focus();
+    control.dispatchEvent(new Event('change'));
+  }
+
+  return { element: h('div', 'stack', h('div', 'fields', usual), drawer), update, enter };
 }

@@ -6,8 +6,9 @@ import { bytes, counted, exact, labels, messageOf, withUnit } from '../lib/forma
 import { cancel, finish, jobTable, progressIn, rejectTable } from '../lib/jobs.js';
 import { go, link } from '../lib/route.js';
 import { apiButton } from '../lib/share.js';
-import { when } from '../lib/time.js';
+import { around, iso, when } from '../lib/time.js';
 import { button, card, code, folded, notice, page, quiet, stat, table, toast } from '../lib/widgets.js';
+import { measureKey } from './chart-view.js';
 import { LABELS, columnTable, importParams, optionFields, rulesOf } from './import-form.js';
 
 const SAMPLE_ROWS = 8;
@@ -64,12 +65,14 @@ function sampleTable(samples, zone) {
       );
     }),
   ]);
-  return table(
+  const grid = table(
     'Sample readings',
     [`Time (${zone})`, ...heads],
     rows,
     samples.map((_, index) => index + 1),
   );
+  grid.classList.add('snug');
+  return grid;
 }
 
 /** @param {any} report @param {string} zone */
@@ -111,13 +114,24 @@ function findings(report, zone) {
       report.rejects.length > 0 && [
         notice(
           'warn',
-          `${counted(report.rows.rejected, 'row')} and ${counted(report.rejected, 'reading')} cannot be used. The rest can still be imported.`,
+          `${counted(report.rows.rejected, 'row')} and ${counted(report.rejected, 'reading')}`,
+          ' cannot be used. The rest can still be imported.',
         ),
         rejectTable(report.rejects),
       ],
       !problems && !remarks.length && quiet('None. Every row can be read.'),
     ),
   ];
+}
+
+/** The chart of an import's main field, which is the one with the most readings. @param {any} report */
+function chartOf({ dataset, fields }) {
+  const [main] = Object.entries(fields).sort(([, a], [, b]) => b.readings - a.readings);
+  if (!main) return link('chart', { dataset, from: 'all' });
+  const [field, { unit, first, last, readings, series }] = main;
+  const { from, to } = around({ from: Date.parse(first), to: Date.parse(last) }, readings / series);
+  const measure = measureKey({ dataset, field, unit, text: false });
+  return link('chart', { dataset, measure, from: iso(from), to: iso(to) });
 }
 
 /** Everything about one file. @param {File} file @param {AbortSignal} signal */
@@ -165,7 +179,25 @@ function workspace(file, signal) {
     options.update(report, blamed);
     columns.update(report);
     patch(mapping, report && folded('The mapping, as definitions', code(report.mapping)));
-    fill(fault, text && notice('bad', text));
+    const [, column] = /differ in "(.+)", so/.exec(text) ?? [];
+    const tag = () => options.enter('tag', [choices.options.tag, column].filter(Boolean).join(' + '));
+    fill(
+      fault,
+      text &&
+        notice(
+          'bad',
+          text,
+          column && h('p', null, button(`Tell them apart by ${column}`, tag, { class: 'plain' })),
+        ),
+    );
+    const lost = report && report.rows.rejected + report.rejected;
+    const rejects = lost ? counted(lost, 'reject') : 'no rejects';
+    const verdict =
+      report && `${counted(report.accepted, 'reading')} into ${report.dataset}, with ${rejects}.`;
+    fill(
+      progress,
+      h('span', { class: 'muted', role: 'status' }, error ? 'Correct the mapping to go on.' : verdict),
+    );
     fill(outcome, report && findings(report, rulesOf(report).time?.timezone ?? 'UTC'));
     starter.disabled = Boolean(error) && !report;
     if (error) lines.querySelector('details')?.setAttribute('open', '');
@@ -175,7 +207,6 @@ function workspace(file, signal) {
   function failed(error) {
     if (error instanceof DOMException && error.name === 'AbortError') return;
     report = null;
-    fill(progress);
     draw(error);
   }
 
@@ -194,15 +225,7 @@ function workspace(file, signal) {
         ? `Imported ${counted(done.accepted, 'reading')} into ${done.dataset}.`
         : `${file.name} was in ${done.dataset} already.`,
     );
-    const ends = Object.values(done.fields).flatMap((field) => [
-      Date.parse(field.first),
-      Date.parse(field.last),
-    ]);
-    const margin = Math.max(60_000, (Math.max(...ends) - Math.min(...ends)) / 200);
-    const range = ends.length
-      ? [Math.min(...ends) - margin, Math.max(...ends) + margin].map((time) => new Date(time).toISOString())
-      : [];
-    go(link('chart', { dataset: done.dataset, from: range[0], to: range[1] }));
+    go(chartOf(done));
   }
 
   const [options, columns] = [optionFields(choices, check), columnTable(choices, check)];
@@ -258,9 +281,7 @@ export async function importer({ signal }) {
     'div',
     null,
     h('h2', null, 'Drop a file here, just as it was exported'),
-    quiet(
-      'CSV, Excel, Parquet, JSON or line protocol, or an archive of them. Nothing is stored until you say so.',
-    ),
+    quiet('CSV, Excel, Parquet, JSON or line protocol, or an archive. Nothing is stored until you say so.'),
   );
   const zone = h('div', 'drop', icon('upload'), words, opener, chooser);
   for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {

@@ -1,4 +1,5 @@
-// The first page: what needs attention, and how the last day went for the main fields. It keeps itself current.
+// The first page: what needs attention, and how the last day went for the main fields. It keeps itself
+// current.
 
 import { episodeChart, surroundings, zoneOf } from '../charts/episode.js';
 import { ask, list, path } from '../lib/api.js';
@@ -9,7 +10,7 @@ import { link } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { DAY, SECOND, clock, OWN_ZONE } from '../lib/time.js';
 import { badge, card, empty, fillWith, liveBadge, page } from '../lib/widgets.js';
-import { ACTIVE, episodeLink, episodeTable, evidence, heading, period } from './episodes.js';
+import { ACTIVE, episodeLink, episodeTable, evidence, finding, period, subject } from './episodes.js';
 import { tiles } from './tiles.js';
 
 const MOST_DATASETS = 8;
@@ -17,8 +18,12 @@ const MOST_EPISODES = 6;
 /** A dataset with more series is not asked for all their latest readings every few seconds. */
 const SMALL = 500;
 
-/** Gives a function that fills `element` anew when its key changes, and stops what the old content was following.
- * @param {Element} element @param {AbortSignal} signal */
+/**
+ * Gives a function that fills `element` anew when its key changes, and stops what the old content was
+ * following.
+ * @param {Element} element
+ * @param {AbortSignal} signal
+ */
 function keyed(element, signal) {
   let [shown, turn] = ['', new AbortController()];
   return async (/** @type {unknown} */ key, /** @type {(signal: AbortSignal) => Promise<Child>} */ make) => {
@@ -53,8 +58,8 @@ async function attention([first, ...others], text, signal) {
 function headline(episode) {
   return [
     h('div', 'row', badge(episode.state), h('span', 'muted', period(episode))),
-    h('h3', 'large', heading(episode)),
-    h('p', null, episode.summary),
+    h('div', 'stat', h('h3', 'large', episode.title ?? episode.alert), h('b', 'muted', subject(episode))),
+    h('p', null, finding(episode)),
     evidence(episode, 2),
     h('div', 'row', h('a', { class: 'button primary', href: episodeLink(episode) }, 'Look into it')),
   ];
@@ -65,7 +70,7 @@ function welcome(me) {
   if (!me.admin)
     return empty('series', 'No readings yet', 'Readings that you may see will show here as they arrive.');
   const advice = [
-    'Drop in an export from a logger, a meter portal or a building system, or point Telegraf at ',
+    'Start with a file from a logger, a meter portal or a building system, or post line protocol to ',
     h('code', null, `${location.origin}/write`),
     '.',
   ];

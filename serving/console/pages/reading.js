@@ -29,7 +29,13 @@ function arrivalPanel(arrival, zone) {
   );
 }
 
-/** @param {SeriesKey} series @param {number} time @param {string} zone @param {Visit} visit @param {string[]} tagNames The dataset's. */
+/**
+ * @param {SeriesKey} series
+ * @param {number} time
+ * @param {string} zone
+ * @param {Visit} visit
+ * @param {string[]} tagNames The dataset's.
+ */
 export async function showReading({ dataset, field, tags, unit }, time, zone, { me, signal }, tagNames) {
   const [about, origin] = [h('div', null, quiet('Looking it up…')), h('div', 'stack')];
   dialog(`${field} at ${when(time, zone, true)}`, about, origin);

@@ -21,7 +21,7 @@ import {
   table,
   toast,
 } from '../lib/widgets.js';
-import { period, subject } from './episodes.js';
+import { finding, period, subject } from './episodes.js';
 
 const MOST_ROWS = 200;
 
@@ -85,7 +85,10 @@ const form = (datasets) => (definition, bind) => {
   );
 };
 
-/** Drops what the form set for another kind of rule, which the server would refuse. @param {Definition} definition */
+/**
+ * Drops what the form set for another kind of rule, which the server would refuse.
+ * @param {Definition} definition
+ */
 function pruned(definition) {
   const foreign = (/** @type {string} */ key) =>
     key === 'select'
@@ -94,11 +97,16 @@ function pruned(definition) {
   return Object.fromEntries(Object.entries(definition).filter(([key]) => !foreign(key)));
 }
 
-/** @param {{episodes: Episode[], series: number}} found @param {Record<string, string>} range @param {AbortSignal} signal */
+/**
+ * @param {{episodes: Episode[], series: number}} found
+ * @param {Record<string, string>} range
+ * @param {AbortSignal} signal
+ */
 async function findings({ episodes, series }, range, signal) {
-  const verdict = `This rule would have raised ${counted(episodes.length, 'episode')} over ${counted(series, 'series', 'series')}. Nothing was stored, and nobody was told.`;
+  const count = `${counted(episodes.length, 'episode')} over ${counted(series, 'series', 'series')}`;
+  const verdict = `This rule would have raised ${count}. Nothing was stored, and nobody was told.`;
   if (!episodes.length) return notice('info', verdict);
-  const [zone, picture] = [await zoneOf(episodes[0], signal), h('div')];
+  const [zone, picture] = [await zoneOf(episodes[0], signal), h('div', 'stack')];
   const span = { from: instant(range.from, zone), to: instant(range.to, zone) };
   const draw = (/** @type {Episode} */ chosen) => {
     const alike = episodes.filter((other) => JSON.stringify(other.query) === JSON.stringify(chosen.query));
@@ -117,7 +125,7 @@ async function findings({ episodes, series }, range, signal) {
     .map((episode) => [
       button(subject(episode), () => draw(episode), { class: 'plain' }),
       [h('span', 'nowrap', when(episode.start, zone)), h('small', null, period(episode))],
-      h('div', 'prose', episode.summary),
+      h('div', 'prose', finding(episode)),
     ]);
   return [
     notice('info', verdict),

@@ -50,9 +50,7 @@ function rulesForm(rules, bind) {
   return [
     fields.length
       ? table('Field rules', ['Field', 'Read from', 'Scale', 'Offset', 'Unit after scaling'], fields)
-      : quiet(
-          'Every value in a message becomes a field. To scale or convert one, name it under “fields” in the JSON below.',
-        ),
+      : quiet('Every value becomes a field. To scale or convert one, name it under “fields” in the JSON.'),
     h(
       'div',
       'fields',
@@ -157,7 +155,8 @@ function repair(source, datasets, { name, signal }) {
       return [
         notice(
           'good',
-          `The repair is applied: ${counted(done.changed + done.added + done.removed, 'reading')} changed in ${dataset}.`,
+          'The repair is applied: ',
+          `${counted(done.changed + done.added + done.removed, 'reading')} changed in ${dataset}.`,
         ),
         difference(done),
       ];
@@ -191,7 +190,7 @@ function repair(source, datasets, { name, signal }) {
 
   async function rollBack() {
     const consequence =
-      'Its readings are made again under the rules from before the last repair. Nothing that has arrived since is lost.';
+      'Its readings are made again under the rules from before the last repair. No message is lost.';
     if (!(await confirmed(`Roll back ${dataset}?`, consequence, 'Roll back'))) return;
     await report(async () => {
       const done = await runJob({ kind: 'rollback', dataset }, 'Rolling back', progress, signal);
@@ -236,7 +235,7 @@ export async function source(visit) {
     if (
       !(await confirmed(
         'Skip the lost messages?',
-        'The source goes on from the oldest message that Kafka still has. The loss is recorded among the rejects.',
+        'The source goes on from the oldest message that Kafka still has. The loss is listed as a reject.',
         'Skip',
       ))
     )

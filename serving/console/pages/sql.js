@@ -14,7 +14,10 @@ const MOST_ROWS = 500;
 const SCHEMA = `SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns
   WHERE table_schema IN ('public', 'weir') ORDER BY table_schema, table_name, ordinal_position`;
 
-/** Always safe, whatever the name: quoting only some would need the list of reserved words. @param {string} name */
+/**
+ * Always safe, whatever the name: quoting only some would need the list of reserved words.
+ * @param {string} name
+ */
 const quoted = (name) => `"${name.replaceAll('"', '""')}"`;
 
 /** @param {Answer} answer */
@@ -34,14 +37,16 @@ function tablesOf({ rows }) {
 function example(tables) {
   for (const [name, { columns }] of tables) {
     const field = columns.find(({ type }) => /double|float/i.test(type));
-    if (!field || name.startsWith('weir.')) continue;
+    // The catalog's tables and the views have a column that names a field. Datasets do not.
+    if (!field || name.startsWith('weir.') || columns.some((column) => column.name === 'field')) continue;
     const tag = columns.slice(0, columns.indexOf(field)).find(({ type }) => /text|char/i.test(type));
     const selected = [
       "time_bucket('1 day', time) AS day",
       tag && quoted(tag.name),
       `avg(${quoted(field.name)}) AS mean`,
     ];
-    return `SELECT ${selected.filter(Boolean).join(', ')}\nFROM ${name}\nGROUP BY ${tag ? '1, 2' : '1'}\nORDER BY 1 DESC\nLIMIT 500`;
+    const ending = `GROUP BY ${tag ? '1, 2' : '1'}\nORDER BY 1 DESC\nLIMIT 500`;
+    return `SELECT ${selected.filter(Boolean).join(', ')}\nFROM ${name}\n${ending}`;
   }
   return 'SELECT * FROM weir.datasets';
 }

@@ -146,14 +146,10 @@ export async function status({ signal }) {
       unit: 'readings/s',
     });
   });
-  const seal = async () =>
-    toast(
-      `Everything up to epoch ${(await ask({ path: 'seal', method: 'POST' }, signal)).sealed_epoch} is sealed.`,
-    );
+  const order = (/** @type {string} */ path) => ask({ path, method: 'POST' }, signal);
+  const seal = async () => toast(`Everything up to epoch ${(await order('seal')).sealed_epoch} is sealed.`);
   const merge = async () =>
-    toast(
-      `Compaction is done: ${counted((await ask({ path: 'compact', method: 'POST' }, signal)).merges, 'merge')}.`,
-    );
+    toast(`Compaction is done: ${counted((await order('compact')).merges, 'merge')}.`);
   const verify = async () => {
     await runJob({ kind: 'verify' }, 'Comparing with the raw archive', progress, signal);
     toast('Every reading agrees with the raw archive.');

@@ -3,13 +3,14 @@
 import { plot } from '../charts/plot.js';
 import { bucketTraces, rangeTraces, total } from '../charts/traces.js';
 import { h, icon, patch } from '../lib/dom.js';
-import { counted, number, unitName } from '../lib/format.js';
-import { follow } from '../lib/live.js';
+import { counted, isPosition, number, unitName } from '../lib/format.js';
+import { poll, readSeries } from '../lib/live.js';
 import { link } from '../lib/route.js';
 import { DAY, HOUR, MINUTE, ago, iso, when } from '../lib/time.js';
 import { problem } from '../lib/widgets.js';
 
 const MOST_TILES = 7;
+const REFRESH_MS = 10_000;
 
 /** @param {Profile} profile */
 const isMeter = ({ kind }) => kind === 'counter' || kind === 'interval';
@@ -19,8 +20,7 @@ const isMeter = ({ kind }) => kind === 'counter' || kind === 'interval';
 function choose(datasets) {
   const ranked = datasets.flatMap((dataset) => {
     const numeric = (dataset.profiles ?? []).filter(
-      (profile) =>
-        !profile.text && profile.to && !/^(lat|lon|lng|long|latitude|longitude)$/.test(profile.field),
+      (profile) => !profile.text && profile.to && !isPosition(profile.field),
     );
     numeric.sort((a, b) => Number(isMeter(b)) - Number(isMeter(a)));
     return numeric.map((profile, turn) => ({ dataset, profile, turn }));
@@ -45,32 +45,26 @@ async function tile(dataset, profile, colour, signal) {
   const range = live ? { from: 'now-24h' } : { from: iso(last - DAY), to: iso(last + 1000) };
   const shape = meter ? { agg: 'consumption', every: '1h' } : { agg: 'min,mean,max', every: '30m' };
   let hasLatest = false;
-  const failure = await follow(
-    { dataset: dataset.name, field, by: 'all', ...range, ...shape },
-    signal,
-    (all) => {
-      const group = all.find((series) => series.unit === unit);
-      const traces = meter ? bucketTraces(group ? [group] : [], 'consumption') : rangeTraces(group);
-      const end = live ? Date.now() : last;
-      const span = { from: end - DAY, to: meter ? end + HOUR / 2 : end };
-      chart.draw({
-        traces: traces.map((trace) => ({ ...trace, colour })),
-        span,
-        unit,
-        barMs: meter ? HOUR : undefined,
-      });
-      if (meter)
-        say(
-          total(group?.consumption ?? []),
-          live ? 'used in the last 24 hours' : `used in the day to ${when(last, zone)}`,
-        );
-      else if (!hasLatest)
-        say(
-          group?.mean.findLast((/** @type {unknown} */ mean) => mean !== null),
-          'mean of the latest half-hour',
-        );
-    },
-  ).catch((error) => (signal.aborted ? Promise.reject(error) : problem(error)));
+  // A subscription would start at a whole bucket, and so hold more than 24 hours.
+  async function refresh() {
+    const all = await readSeries({ dataset: dataset.name, field, by: 'all', ...range, ...shape }, signal);
+    const group = all.find((series) => series.unit === unit);
+    const traces = meter ? bucketTraces(group ? [group] : [], 'consumption') : rangeTraces(group);
+    const end = live ? Date.now() : last;
+    const span = { from: end - DAY, to: meter ? end + HOUR : end };
+    chart.draw({
+      traces: traces.map((trace) => ({ ...trace, colour })),
+      span,
+      unit,
+      barMs: meter ? HOUR : undefined,
+    });
+    const day = live ? 'the last 24 hours' : `the day to ${when(last, zone)}`;
+    if (meter) say(total(group?.consumption ?? []), `used in ${day}`);
+    else if (!hasLatest) say(group?.mean.findLast(Number.isFinite), 'mean of the latest half-hour');
+  }
+  const failure = await (live ? poll(REFRESH_MS, signal, refresh) : refresh()).catch((error) =>
+    signal.aborted ? Promise.reject(error) : problem(error),
+  );
 
   /** @param {Series[]} latest */
   function showLatest(latest) {
@@ -90,7 +84,8 @@ async function tile(dataset, profile, colour, signal) {
       .filter((series) => profile.kind === 'step' || newest - series.time[0] < HOUR)
       .map((series) => Number(series.value?.[0]));
     const age = Date.now() - newest < MINUTE ? 'now' : ago(newest);
-    const spread = `, mean of ${values.length} (${number(Math.min(...values))} to ${number(Math.max(...values))})`;
+    const [low, high] = [Math.min(...values), Math.max(...values)].map(number);
+    const spread = `, mean of ${values.length} (${low} to ${high})`;
     say((total(values) ?? 0) / values.length, age + (values.length > 1 ? spread : ''));
   }
 
