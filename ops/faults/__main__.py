@@ -73,10 +73,10 @@ def plan_runs(arguments: argparse.Namespace) -> list[Plan]:
     names, sabotage = arguments.scenario, SABOTAGES.get(arguments.sabotage, Sabotage.HONEST)
     proof = []
     if sabotage and not names:
-        names = ["torn-tail"]
+        names = ["power-cut"]
     elif arguments.short and not names:
         names = [name for name, scenario in SCENARIOS.items() if scenario.in_short]
-        proof = [Plan(arguments.seed, "torn-tail", Sabotage.SKIP_SYNC)]
+        proof = [Plan(arguments.seed, "power-cut", Sabotage.SKIP_SYNC)]
     seeds = range(arguments.seed, arguments.seed + (arguments.runs or len(names or range(200))))
     return [
         Plan(seed, names[turn % len(names)] if names else scenario_of(seed), sabotage)

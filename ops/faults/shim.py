@@ -82,7 +82,7 @@ class Shim:
             for call, path, renamed_to, size, number, struck in rows
         ]
 
-    def cut_power(self, random: Random) -> list[str]:
+    def cut_power(self, random: Random, garble: bool = True) -> list[str]:
         """Spoils what a dead Weir had written but not synced, and names the files."""
         unsynced: dict[str, int] = {}
         for step in self.steps():
@@ -102,7 +102,7 @@ class Shim:
                 os.truncate(path, kept)
                 # The file's length may have reached the disk without its contents.
                 with path.open("ab") as file:
-                    lost = size - kept
+                    lost = size - kept if garble else 0
                     file.write(random.choice([b"", bytes(lost), random.randbytes(lost)]))
                 spoilt.append(name)
         return spoilt

@@ -43,6 +43,7 @@ SCENARIOS = {
     "kill-in-recovery": Scenario(crashes.kill_in_recovery, 4, in_short=True),
     "kill-in-shutdown": Scenario(crashes.kill_in_shutdown, 4),
     "kill-at-random": Scenario(crashes.kill_at_random, 6),
+    "power-cut": Scenario(crashes.power_cut, 1, in_short=True),
     "torn-tail": Scenario(crashes.torn_tail, 4, in_short=True),
     "full-disk": Scenario(partial(disk.failing_disk, Fault.FULL), 7, in_short=True),
     "failed-fsync": Scenario(partial(disk.failing_disk, Fault.BAD_SYNC), 7, in_short=True),

@@ -123,6 +123,21 @@ def kill_with_kafka_source(run: Run) -> None:
     kill_at_random(run, Feed(run, run.setup.kafka_port))
 
 
+def power_cut(run: Run) -> None:
+    """Nothing is sealed, so that the journal alone stands between each write and its loss."""
+    server, workload = run.add_server(), Workload(run)
+    server.start()
+    workload.begin()
+    for _ in range(3):
+        for _ in range(5):
+            workload.write()
+        server.kill()
+        run.fault("power cut", server.shim.cut_power(run.random, garble=False))
+        server.start()
+        workload.recover()
+    workload.finish()
+
+
 def torn_tail(run: Run) -> None:
     server, workload = embedded(run)
     torn = False

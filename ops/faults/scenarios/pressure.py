@@ -17,7 +17,8 @@ from ..server import Reply, Request, Server
 from ..workload import Workload, line_protocol
 from .deploy import embedded
 
-CAP_MIB = 384
+# The budgets below, with a dozen queries open, and a little for the rest.
+CAP_MIB = 512
 BUDGETS = ["--hot-memory", "32MiB", "--cache-memory", "16MiB", "--query-memory", "32MiB"]
 QUICK_SECONDS = 20
 
