@@ -2,7 +2,9 @@
 
 mod analysts;
 mod api;
+mod backup;
 mod cassandra;
+mod cluster;
 mod commands;
 mod crashes;
 mod dataspace;

@@ -39,6 +39,8 @@ pub(crate) struct Archive<'a> {
     catalogs: HashMap<u64, Arc<Catalog>>,
     /// For each source, the last version that gave it other rules in the stored history than in this one.
     pub replaced: BTreeMap<String, u64>,
+    /// The stretch that is walked.
+    pub share: std::ops::Range<Place>,
 }
 
 impl<'a> Archive<'a> {
@@ -57,6 +59,7 @@ impl<'a> Archive<'a> {
             history,
             catalogs: [(planned.version(), planned.clone())].into(),
             replaced: BTreeMap::new(),
+            share: Place::ALL,
         }
     }
 
@@ -126,18 +129,21 @@ impl<'a> Archive<'a> {
         let named = |source: &String| {
             !source.is_empty() && reprocessed.iter().any(|catalog| self.may_feed(catalog, source))
         };
+        let share = self.share.clone();
         let chunks = self.settled.pin.manifest.raw.iter();
+        let chunks = chunks.filter(|chunk| chunk.last >= share.start.epoch && chunk.first <= share.end.epoch);
         let chunks: Vec<_> = chunks
             .filter(|chunk| {
                 chunk.about.datasets.contains(self.dataset) || chunk.about.sources.iter().any(named)
             })
             .collect();
-        let files = history.imports.iter().flat_map(|import| &import.files).map(|file| file.object);
+        let imports = history.imports.iter().filter(|import| share.contains(&import.place));
+        let files = imports.clone().flat_map(|import| &import.files).map(|file| file.object);
         context.progress.total.fetch_add(
             chunks.iter().map(|chunk| chunk.object).chain(files).map(|object| object.bytes).sum(),
             Ordering::Relaxed,
         );
-        let mut imports = history.imports.iter().peekable();
+        let mut imports = imports.peekable();
         for chunk in chunks {
             for item in LogReader::new(&context.batch.deep, Magic::Raw, chunk.object) {
                 context.go_on()?;
@@ -147,7 +153,7 @@ impl<'a> Archive<'a> {
                 while let Some(import) = imports.next_if(|import| import.place < place) {
                     self.import(import, visit)?;
                 }
-                for input in record.inputs() {
+                for input in record.inputs().iter().filter(|_| share.contains(&place)) {
                     if let Some(catalog) = &self.reading(place, record.catalog, &input.source)? {
                         visit(Arrival {
                             place,

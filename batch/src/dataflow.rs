@@ -61,11 +61,17 @@ pub(crate) struct Tally {
     kept: u64,
 }
 
+impl Tally {
+    pub fn of_rules(by_rule: BTreeMap<Arc<str>, u64>) -> Tally {
+        Tally { by_rule, ..Tally::default() }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Built {
     /// Of two that hold the same series, the later wins.
     pub segments: Vec<Staged>,
-    pub rejects: Option<(Staged, u64)>,
+    pub rejects: Vec<(Staged, u64)>,
     pub tallies: Vec<Tally>,
 }
 
@@ -144,7 +150,7 @@ pub(crate) fn build(
         .take()
         .map(|(upload, count)| upload.finish().map(|staged| (staged, count)))
         .transpose()?;
-    Ok(Built { rejects, ..std::mem::take(&mut *shared.built.lock()) })
+    Ok(Built { rejects: Vec::from_iter(rejects), ..std::mem::take(&mut *shared.built.lock()) })
 }
 
 impl Feed<'_> {

@@ -43,6 +43,9 @@ pub enum Request {
     Retention {
         dataset: String,
     },
+    Mend {
+        dataset: String,
+    },
 }
 
 impl Request {
@@ -56,6 +59,7 @@ impl Request {
             Request::Rollback { dataset } => ("rollback", Some(dataset.clone()), false),
             Request::Verify { dataset } => ("verify", dataset.clone(), false),
             Request::Delete { dataset, .. } => ("delete", Some(dataset.clone()), false),
+            Request::Mend { dataset } => ("mend", Some(dataset.clone()), false),
             Request::Retention { dataset } => ("retention", Some(dataset.clone()), false),
         }
     }
@@ -172,6 +176,15 @@ impl Context<'_> {
 
     pub fn folder(&self) -> Result<tempfile::TempDir> {
         Ok(tempfile::tempdir_in(&self.batch.options.scratch)?)
+    }
+
+    /// A store for a rebuild that is only looked at. Helpers cannot reach this folder, so theirs go to the real store, and become garbage.
+    pub fn trial_store(&self) -> Result<(Arc<Deep>, tempfile::TempDir)> {
+        if self.batch.live.helpers() > 0 {
+            Ok((self.batch.deep.clone(), self.folder()?))
+        } else {
+            self.scratch_store()
+        }
     }
 
     /// A store for results that are only looked at. It lasts as long as the folder.

@@ -1,5 +1,6 @@
 //! The batch layer from outside, and the thread that compacts, expires and collects by itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -43,38 +44,74 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Returns once every dataset that could not be opened has been made again.
     pub fn start(deep: Arc<Deep>, live: impl Live + 'static, options: Options) -> Result<Arc<Batch>> {
+        let (view, batch) = (deep.view(), Batch::new(deep, live, options)?);
+        let spawn = |name: &str, work: fn(&Batch)| {
+            let own = batch.clone();
+            let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&own));
+            thread.map(|thread| batch.threads.lock().push(thread))
+        };
+        spawn("jobs", Batch::run_jobs)?;
+        for (dataset, damage) in
+            view.manifest.datasets.keys().filter_map(|it| Some((it, view.dataset(it)?.damage.as_ref()?)))
+        {
+            tracing::warn!(
+                "making {dataset:?} again from the raw archive, since a segment is damaged: {damage}"
+            );
+            let job = batch.job(
+                batch.submit(Request::Mend { dataset: dataset.clone() })?.id,
+                Duration::from_secs(u32::MAX.into()),
+            )?;
+            job.error.map_or(Ok(()), |error| {
+                Err(Error::Refused(format!("{dataset:?} is damaged, and cannot be made again: {error}")))
+            })?;
+        }
+        spawn("upkeep", Batch::keep_up)?;
+        Ok(batch)
+    }
+
+    pub(crate) fn new(deep: Arc<Deep>, live: impl Live + 'static, options: Options) -> Result<Arc<Batch>> {
         if options.scratch.exists() {
             std::fs::remove_dir_all(&options.scratch)?;
         }
         std::fs::create_dir_all(&options.scratch)?;
-        let (turns, compacting, status, threads) = Default::default();
-        let batch = Arc::new(Batch {
+        let (stop, queue, turns, compacting, status, threads) = Default::default();
+        Ok(Arc::new(Batch {
             deep,
             live: Box::new(live),
             options,
-            stop: Stop::default(),
-            queue: Queue::default(),
+            stop,
+            queue,
             turns,
             compacting,
             status,
             threads,
-        });
-        for (name, work) in [("upkeep", Batch::keep_up as fn(&Batch)), ("jobs", Batch::run_jobs)] {
-            let own = batch.clone();
-            batch
-                .threads
-                .lock()
-                .push(std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&own))?);
+        }))
+    }
+
+    /// Has each dataset with a segment that was found damaged made again. `tried` is when that last was.
+    fn mend(&self, tried: &mut BTreeMap<String, Instant>) {
+        tried.retain(|_, when| when.elapsed() < AFTER_FAILURE);
+        // While a job runs, that may be the one that mends it.
+        for dataset in if self.is_idle() { self.deep.take_damaged() } else { Vec::new() } {
+            let revision = self.deep.view().manifest.datasets[&dataset].revision;
+            tried.entry(format!("{revision} {dataset}")).or_insert_with(|| {
+                self.submit(Request::Mend { dataset }).ok();
+                Instant::now()
+            });
         }
-        Ok(batch)
     }
 
     fn keep_up(&self) {
-        let (mut wait, mut seen, mut expired) = (UPKEEP_EVERY, None, (0, Instant::now()));
-        let mut sealed = (0, Instant::now());
+        let (mut failed, mut seen, mut expired) = (None, None, (0, Instant::now()));
+        let (mut sealed, mut mended) = ((0, Instant::now()), BTreeMap::new());
         weir_store::give_way(10);
-        while self.stop.pause(wait) {
+        while self.stop.pause(UPKEEP_EVERY) {
+            self.mend(&mut mended);
+            if failed.is_some_and(|when: Instant| when.elapsed() < AFTER_FAILURE) {
+                continue;
+            }
             let view = self.deep.view();
             if sealed.0 != view.manifest.sealed {
                 sealed = (view.manifest.sealed, Instant::now());
@@ -90,7 +127,7 @@ impl Batch {
             }
             let outcome = if now == seen { self.collect() } else { self.compact_with(effort).map(|_| ()) };
             let error = outcome.err().filter(|error| *error != weir_store::Error::Stopping);
-            (wait, seen) = if error.is_some() { (AFTER_FAILURE, None) } else { (UPKEEP_EVERY, now) };
+            (failed, seen) = if error.is_some() { (Some(Instant::now()), None) } else { (None, now) };
             self.status.lock().upkeep_error = error
                 .inspect(|error| tracing::warn!("upkeep failed: {error}"))
                 .map(|error| error.to_string());

@@ -15,6 +15,7 @@ mod merge;
 mod queue;
 mod rebuild;
 mod repair;
+mod spread;
 mod tiers;
 mod trace;
 mod turns;
@@ -28,6 +29,7 @@ pub use compact::Compacted;
 pub use import::{Choices, Upload};
 pub use job::{Job, JobState, Request};
 pub use layer::{Batch, BatchStatus};
+pub use spread::Helper;
 pub use trace::{Traced, Wanted};
 
 /// What batch work needs of the speed layer, which it does not know by name.
@@ -36,6 +38,16 @@ pub trait Live: Send + Sync {
     fn apply(&self, definitions: Definitions) -> Result<Arc<Catalog>>;
     /// Returns once all that has been acknowledged is in the deep store.
     fn seal(&self) -> Result<()>;
+
+    /// How many other processes can take a share of a job.
+    fn helpers(&self) -> usize {
+        0
+    }
+
+    /// Has one of those, counting from 1, [run](Helper::run) an errand.
+    fn delegate(&self, _helper: usize, _errand: Vec<u8>) -> Vec<u8> {
+        unreachable!("there are no helpers")
+    }
 }
 
 #[derive(Clone, Debug)]

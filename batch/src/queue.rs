@@ -174,6 +174,7 @@ impl Batch {
             Request::Rollback { dataset } => repair::rollback(context, &dataset),
             Request::Verify { dataset } => repair::verify(context, dataset),
             Request::Delete { dataset, filter, span } => delete::readings(context, &dataset, filter, span),
+            Request::Mend { dataset } => repair::mend(context, &dataset),
             Request::Retention { dataset } => delete::expired(context, &dataset),
         }?;
         context.go_on()?;

@@ -1,6 +1,7 @@
 //! Makes a dataset again from its raw archive, as some history says it should be.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use weir_catalog::Catalog;
@@ -14,16 +15,23 @@ use crate::dataflow::{self, Built, Stage};
 use crate::job::{Context, Outcome, Settled};
 use crate::{Error, Result};
 
-/// Also gives [`Archive::replaced`].
-pub(crate) fn rebuild(
-    context: &Context,
-    settled: &Settled,
-    deep: &Arc<Deep>,
-    dataset: &str,
-    history: &History,
-    planned: &Arc<Catalog>,
-) -> Result<(Built, BTreeMap<String, u64>)> {
+/// What to make again, and where to put it.
+#[derive(Clone, Copy)]
+pub(crate) struct Rebuild<'a> {
+    pub context: &'a Context<'a>,
+    pub settled: &'a Settled,
+    pub deep: &'a Arc<Deep>,
+    pub dataset: &'a str,
+    pub history: &'a History,
+    /// A version that `history` names and that may not be stored.
+    pub planned: &'a Arc<Catalog>,
+}
+
+/// From what arrived in `share`. Also gives [`Archive::replaced`].
+pub(crate) fn rebuild_share(work: Rebuild, share: Range<Place>) -> Result<(Built, BTreeMap<String, u64>)> {
+    let Rebuild { context, settled, deep, dataset, history, planned } = work;
     let mut archive = Archive::new(context, settled, dataset, history, planned);
+    archive.share = share;
     let built = dataflow::build(context, deep, dataset, |feed| {
         let mut open = None;
         archive.walk(&mut |arrival| {
@@ -62,6 +70,14 @@ pub(crate) fn rebuild(
 }
 
 impl Built {
+    pub fn by_rule(&self) -> BTreeMap<Arc<str>, u64> {
+        let mut by_rule = BTreeMap::new();
+        for (rule, count) in self.tallies.iter().flat_map(|tally| &tally.by_rule) {
+            *by_rule.entry(rule.clone()).or_default() += count;
+        }
+        by_rule
+    }
+
     pub fn open(&self, deep: &Deep) -> Result<Vec<Arc<Segment>>> {
         Ok(self.segments.iter().map(|staged| deep.open_segment(staged)).collect::<weir_store::Result<_>>()?)
     }
@@ -103,6 +119,8 @@ impl Built {
             Change::Rejects { dataset: dataset.clone(), swap: rejects },
             Change::History { dataset, history },
         ]);
-        outcome.staged.extend(self.segments.into_iter().chain(self.rejects.map(|(staged, _)| staged)));
+        outcome
+            .staged
+            .extend(self.segments.into_iter().chain(self.rejects.into_iter().map(|(staged, _)| staged)));
     }
 }

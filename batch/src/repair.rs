@@ -1,4 +1,4 @@
-//! The jobs that rebuild a dataset from raw: reprocess and its preview, rollback, undo and verify.
+//! The jobs that rebuild a dataset from raw: reprocess and its preview, rollback, undo, verify and mend.
 //!
 //! Each changes the dataset's history and makes what that says, so none loses what has arrived since.
 
@@ -14,8 +14,8 @@ use weir_store::history::{History, JobId, Reprocessed};
 use crate::dataflow::Built;
 use crate::difference::{self, Difference};
 use crate::job::{Context, Outcome, Settled};
-use crate::rebuild::rebuild;
-use crate::{Error, Result, delete};
+use crate::rebuild::Rebuild;
+use crate::{Error, Result, delete, spread};
 
 #[derive(Serialize)]
 struct Report {
@@ -46,7 +46,7 @@ fn compare(
     planned: &Arc<Catalog>,
     strict: bool,
 ) -> Result<Rebuilt> {
-    let (built, replaced) = rebuild(context, settled, deep, dataset, history, planned)?;
+    let (built, replaced) = spread::rebuild(Rebuild { context, settled, deep, dataset, history, planned })?;
     let served = settled.pin.dataset(dataset).map_or(&[][..], |view| &view.segments);
     let between = |before: &[_]| {
         difference::between(context, dataset, (before, &settled.catalog), (&built.open(deep)?, planned))
@@ -57,18 +57,12 @@ fn compare(
         }
         other => (other?, Vec::new()),
     };
-    let mut by_rule = BTreeMap::new();
-    built
-        .tallies
-        .iter()
-        .flat_map(|tally| &tally.by_rule)
-        .for_each(|(rule, count)| *by_rule.entry(rule.clone()).or_default() += count);
     let report = Report {
         dataset: dataset.to_owned(),
         difference,
         rejects_before: settled.state.rejects.iter().map(|log| log.about).sum(),
-        rejects_after: built.rejects.as_ref().map_or(0, |(_, count)| *count),
-        by_rule,
+        rejects_after: built.rejects.iter().map(|(_, count)| count).sum(),
+        by_rule: built.by_rule(),
         deletes: history.deletes.iter().map(delete::describe).collect(),
         remarks,
     };
@@ -101,8 +95,19 @@ pub(crate) fn reprocess(context: &Context, dataset: &str) -> Result<Outcome> {
     Ok(install(&settled, rebuilt, history))
 }
 
+/// Makes a dataset with a damaged segment again, under the rules that it has.
+pub(crate) fn mend(context: &Context, dataset: &str) -> Result<Outcome> {
+    let settled = &context.settle(dataset)?;
+    let (deep, history, planned) = (&context.batch.deep, &settled.state.history, &settled.catalog);
+    let (built, _) = spread::rebuild(Rebuild { context, settled, deep, dataset, history, planned })?;
+    let mut outcome = Outcome::reporting(json!({ "dataset": dataset, "segments": built.segments.len() }));
+    let history = History { rebuilt_through: settled.place.epoch, ..history.clone() };
+    built.install(dataset, settled.place, Some(settled), history, &mut outcome);
+    Ok(outcome)
+}
+
 pub(crate) fn preview(context: &Context, dataset: &str, with: Definitions) -> Result<Outcome> {
-    let (settled, (deep, _folder)) = (context.look(dataset)?, context.scratch_store()?);
+    let (settled, (deep, _folder)) = (context.look(dataset)?, context.trial_store()?);
     let mut planned = settled.catalog.apply(with)?.next;
     // A real version with the next number may be sealed by now, and must not be taken for this one.
     planned.iter_mut().for_each(|planned| planned.rules.version = u64::MAX);
@@ -206,7 +211,7 @@ pub(crate) fn verify(context: &Context, dataset: Option<String>) -> Result<Outco
     };
     let (mut reports, mut differing) = (Vec::new(), Vec::new());
     for dataset in dataset.map_or_else(every, |one| Ok(vec![one]))? {
-        let (settled, (deep, _folder)) = (context.look(&dataset)?, context.scratch_store()?);
+        let (settled, (deep, _folder)) = (context.look(&dataset)?, context.trial_store()?);
         let report =
             compare(context, &settled, &deep, &dataset, &settled.state.history, &settled.catalog, true)?
                 .report;

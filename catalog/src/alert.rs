@@ -47,7 +47,7 @@ impl Amount {
 
     pub fn share(&self) -> Result<f64, String> {
         match self.parse()? {
-            (share, None) if share >= 0.0 => Ok(share),
+            (share, None) if (0.0..=1.0).contains(&share) => Ok(share),
             (percent, Some(unit)) if percent >= 0.0 && unit.name() == "%" => Ok(percent / 100.0),
             _ => Err("it is not a share; write it like 0.1 or \"10%\"".to_owned()),
         }
@@ -214,10 +214,15 @@ impl Alert {
         }
     }
 
+    /// A threshold's. By default, the one that a single reading beyond the limit puts beyond it.
+    pub fn aggregate(&self) -> &str {
+        self.agg.as_deref().unwrap_or(if self.above.is_some() { "max" } else { "min" })
+    }
+
     /// The series query whose buckets the rule looks at.
     pub fn pairs(&self) -> Pairs {
         let (agg, every) = match self.rule {
-            RuleKind::Threshold => (self.agg.as_deref().unwrap_or("mean"), "1m"),
+            RuleKind::Threshold => (self.aggregate(), "1m"),
             RuleKind::ContinuousFlow => ("integral", "1h"),
             RuleKind::NightFlow => ("integral", "15m"),
             RuleKind::Stagnation | RuleKind::UnusualDay => ("integral", "1d"),

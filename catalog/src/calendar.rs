@@ -60,6 +60,7 @@ impl Holiday {
 }
 
 /// The working days of one series.
+#[derive(Debug)]
 pub struct Calendar {
     week: [bool; 7],
     holidays: Vec<RangeInclusive<i64>>,

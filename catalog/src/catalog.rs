@@ -351,6 +351,11 @@ fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), 
     each("entities", &definitions.entities, |entity| entity.check())?;
     each("datasets", &definitions.datasets, |dataset| crate::Publish::check(&dataset.publish))?;
     each("views", &definitions.views, |view| view.check())?;
+    if let Some(name) = definitions.views.keys().find(|name| definitions.datasets.contains_key(*name)) {
+        return Err(format!(
+            "views.{name}: a dataset has this name, and both would be tables in SQL; rename the view"
+        ));
+    }
     each("alerts", &definitions.alerts, |alert| alert.check())?;
     each("queries", &definitions.queries, |query| query.check())?;
     each("users", &definitions.users, |user| user.check())?;

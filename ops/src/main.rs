@@ -1,5 +1,6 @@
 //! The `weir` binary: the server that wires the layers together, and the commands that talk to it.
 
+mod backup;
 mod client;
 mod demo;
 mod serve;
@@ -30,6 +31,10 @@ enum Command {
     Demo(demo::Demo),
     /// Run the server
     Serve(Box<settings::Settings>),
+    /// Save all that a running server holds to a file, as of one epoch
+    Backup { file: std::path::PathBuf },
+    /// Make a new store from a backup
+    Restore(backup::Restore),
     #[command(flatten)]
     Client(client::Command),
 }
@@ -39,6 +44,8 @@ fn run() -> anyhow::Result<()> {
     match cli.command {
         Command::Demo(demo) => demo.run(),
         Command::Serve(settings) => serve::run(&settings, |_| {}),
+        Command::Backup { file } => backup::backup(&client::Client::new(cli.connection)?, &file),
+        Command::Restore(restore) => restore.run(&client::Client::new(cli.connection)?),
         Command::Client(command) => command.run(&client::Client::new(cli.connection)?),
     }
 }

@@ -22,6 +22,18 @@ pub struct Settings {
     /// cassandra://[user@]host:9042/keyspace or scylla://...; the password is WEIR_STORE_PASSWORD
     #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
     pub store: Option<String>,
+    /// kafka://host:9092/topic, in place of files in --data. Another Weir with the same store and journal is a standby
+    #[arg(long, env = "WEIR_JOURNAL", value_name = "URL", hide_env_values = true)]
+    pub journal: Option<String>,
+    /// The addresses at which the processes of a group reach each other, the same in all
+    #[arg(long, env = "WEIR_PEERS", value_name = "ADDR,ADDR", value_delimiter = ',', requires_all = ["process", "journal", "store"])]
+    pub peers: Vec<String>,
+    /// This process's place in --peers, from 0
+    #[arg(long, env = "WEIR_PROCESS", value_name = "N", requires = "peers")]
+    pub process: Option<usize>,
+    /// With --journal, how long a writer may be silent before another takes over. A peer is lost after half of it
+    #[arg(long, env = "WEIR_LEASE", value_name = "DURATION", default_value = "10s", value_parser = lease)]
+    pub lease: Duration,
     /// Dataflow workers [default: one for each core, up to 8]
     #[arg(long, env = "WEIR_WORKERS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub workers: Option<u16>,
@@ -120,6 +132,10 @@ fn write_size(text: &str) -> Result<usize, String> {
     Some(size(text)?).filter(|bytes| *bytes <= 1 << 30).ok_or_else(|| "the most is 1GiB".to_owned())
 }
 
+fn lease(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|term| term.as_secs() >= 1).ok_or_else(|| "the least is 1s".to_owned())
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     match weir_core::time::parse_duration(text)? {
         0 => Err("it must be longer than zero".to_owned()),
@@ -154,7 +170,10 @@ pub fn with_config_file(command: clap::Command) -> anyhow::Result<ArgMatches> {
             bail!("{}: unknown setting {key:?}{definitions}; {}", path.display(), remedy(&key, known));
         }
         if serve.value_source(&id).is_none_or(|source| source == ValueSource::DefaultValue) {
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let value = value
+                .as_array()
+                .map_or_else(|| text(&value), |all| Vec::from_iter(all.iter().map(text)).join(","));
             arguments.push(format!("--{}={value}", id.replace('_', "-")).into());
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -80,7 +80,27 @@ impl Attachments {
         frames: impl Stream<Item = Result<Bytes>>,
         added: Nanos,
     ) -> Result<Attachment> {
-        let object = random::<16>();
+        self.put_as(random::<16>(), frames, added).await
+    }
+
+    /// For a restore. A file that is there already has these bytes, since a name is never used twice.
+    pub(crate) async fn put_again(
+        &self,
+        object: &str,
+        frames: impl Stream<Item = Result<Bytes>>,
+    ) -> Result<()> {
+        if self.store.head(&self.path(object)).await.is_ok() {
+            return frames.try_for_each(async |_| Ok(())).await;
+        }
+        self.put_as(object.to_owned(), frames, 0).await.map(drop)
+    }
+
+    async fn put_as(
+        &self,
+        object: String,
+        frames: impl Stream<Item = Result<Bytes>>,
+        added: Nanos,
+    ) -> Result<Attachment> {
         let mut file = Attachment { object, bytes: 0, sha256: String::new(), checksums: Vec::new(), added };
         let mut upload = self.store.put_multipart(&self.path(&file.object)).await.map_err(failed)?;
         if let Err(error) = send(frames, &mut *upload, &mut file).await {

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod attachments;
+mod backup;
 mod caller;
 mod error;
 mod http;
@@ -28,6 +29,7 @@ use weir_speed::Speed;
 use weir_store::Deep;
 
 pub use attachments::Attachments;
+pub use backup::{Backed, check_backup, restore};
 pub use caller::Caller;
 pub use error::{Error, Result};
 pub use http::router;

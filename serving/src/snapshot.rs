@@ -101,6 +101,7 @@ impl Snapshot {
         if (self.abandoned)() {
             return Err(Error::Unavailable("the client has gone away".to_owned()));
         }
+        self.engine.deep.check_lease()?;
         if let Caller::Holder { .. } = self.caller {
             self.caller.token(&self.engine.speed.catalog(), self.engine.deep.clock().now())?;
         }
@@ -264,7 +265,7 @@ impl Snapshot {
         for generation in
             self.hot.generations.iter().filter(|it| after.is_none_or(|epoch| it.goes_past(epoch)))
         {
-            let readings = generation.read(series.slot, self.hot.epoch, span);
+            let readings = self.hot.read(generation, series.slot, span);
             if !readings.is_empty() {
                 let conversion =
                     self.conversion(wanted, generation.catalog.rules.unit(dataset, &series.key.field))?;
@@ -283,7 +284,7 @@ impl Snapshot {
             .map(|(reading, unit)| (reading.clone(), unit));
         let hot = self.hot.generations.iter().filter_map(|generation| {
             Some((
-                generation.latest(series.slot, self.hot.epoch)?,
+                self.hot.latest(generation, series.slot)?,
                 generation.catalog.rules.unit(dataset, &series.key.field),
             ))
         });

@@ -83,7 +83,11 @@ impl Snapshot {
 
     /// The series that pass `filter` and may be read at some time, in order of their keys.
     pub fn series(&self, dataset: &str, filter: &Filter) -> Vec<Series> {
-        let select = |filter: &Filter| self.engine.deep.registry().read().select(dataset, filter);
+        let select = |filter: &Filter| {
+            let selected = self.engine.deep.registry().read().select(dataset, filter);
+            self.hot.prefetch(selected.iter().map(|series| series.slot));
+            selected
+        };
         if self.reads_whole(dataset) {
             return select(filter);
         }

@@ -15,8 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
-use timely::communication::WorkerGuards;
-use timely::dataflow::channels::pact::Pipeline;
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
+use timely::communication::{AllocatorBuilder, Hooks, WorkerGuards};
+use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Probe;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::{InputHandle, ProbeHandle};
@@ -41,6 +43,8 @@ pub(crate) struct Workers {
     guards: WorkerGuards<()>,
     /// How many pieces have been dealt out.
     dealt: usize,
+    /// How many workers there are in all members.
+    shards: usize,
 }
 
 impl Workers {
@@ -49,15 +53,35 @@ impl Workers {
         let count = shared.options.workers;
         let (senders, receivers): (Vec<_>, Vec<_>) =
             (0..count).map(|_| crossbeam_channel::unbounded()).unzip();
-        let shared = shared.clone();
+        let (own, shards) = (shared.clone(), shared.shards());
         let work = move |worker: &mut Worker| {
-            shared.watched(|| run(worker, &shared, &receivers[worker.index()], &sealer))
+            own.watched(|| run(worker, &own, &receivers[worker.index() % count], &sealer))
         };
-        Workers {
-            senders,
-            guards: timely::execute(timely::Config::process(count), work).expect("threads can start"),
-            dealt: 0,
-        }
+        let guards = match shared.group.as_ref().filter(|_| shards > count) {
+            None => timely::execute(timely::Config::process(count), work),
+            Some(group) => {
+                let hooks = Hooks::default();
+                let local = ProcessBuilder::new_typed_vector(count, hooks.refill.clone(), None);
+                let (builders, network) = initialize_networking_from_sockets(
+                    local,
+                    group.take_sockets(),
+                    group.member(),
+                    count,
+                    hooks,
+                )
+                .expect("threads can start");
+                let builders = builders.into_iter().map(AllocatorBuilder::Tcp).collect();
+                timely::execute::execute_from(builders, Box::new(network), Default::default(), work)
+            }
+        };
+        Workers { senders, guards: guards.expect("threads can start"), dealt: 0, shards }
+    }
+
+    /// Closes their input, and leaves them to end with the process. Only then can those of a group end.
+    pub fn leave(self) {
+        drop(self.senders);
+        self.guards.guards().iter().for_each(|guard| guard.thread().unpark());
+        std::mem::forget(self.guards);
     }
 
     /// Deals out pieces of an epoch, each with the index of its input, and gives their ranks.
@@ -65,8 +89,9 @@ impl Workers {
         let mut hands: Vec<Vec<Ranked<Piece>>> = self.senders.iter().map(|_| Vec::new()).collect();
         let ranks = self.dealt..self.dealt + pieces.len();
         for (rank, (input, load)) in ranks.clone().zip(pieces) {
-            let worker = rank % hands.len();
-            hands[worker].push(Ranked { rank, input, worker, load });
+            let (worker, local) = (rank % self.shards, self.senders.len());
+            let load = if worker < local { load } else { load.detached() };
+            hands[worker % local].push(Ranked { rank, input, worker, load });
         }
         for (worker, hand) in hands.into_iter().enumerate().filter(|(_, hand)| !hand.is_empty()) {
             self.send(worker, Dispatch::Pieces(epoch, hand));
@@ -87,6 +112,10 @@ impl Workers {
 
     /// Returns once every dispatched epoch is visible.
     pub fn finish(self) {
+        if self.shards > self.senders.len() {
+            // The followers would take the end of the dataflow for a fault, and the last seal has waited for them.
+            return std::mem::forget(self);
+        }
         drop(self.senders);
         self.guards.guards().iter().for_each(|guard| guard.thread().unpark());
     }
@@ -127,7 +156,7 @@ fn run(worker: &mut Worker, shared: &Arc<Shared>, dispatches: &Receiver<Dispatch
 }
 
 fn decode<'scope>(pieces: Flow<'scope, Piece>, shared: Arc<Shared>) -> Flow<'scope, Batch> {
-    pieces.unary(Pipeline, "decode", |_, _| {
+    pieces.unary(Exchange::new(|piece: &Ranked<Piece>| piece.worker as u64), "decode", |_, _| {
         let mut decoder = Decoder::default();
         move |input, output| {
             input.for_each(|capability, pieces| {
@@ -148,7 +177,7 @@ fn admit<'scope>(
     shared: Arc<Shared>,
     publisher: Rc<RefCell<Publisher>>,
 ) -> Flow<'scope, Arc<Rows>> {
-    let workers = shared.options.workers;
+    let workers = shared.shards();
     let mut admission = Admission::new(workers, shared.options.series);
     in_order(
         batches,
@@ -165,11 +194,11 @@ fn admit<'scope>(
             if !batch.load.rejects.is_empty() {
                 shared.hot.generation_of(epoch).keep_rejects(std::mem::take(&mut batch.load.rejects));
             }
-            let dealt = batch.deal(dealt, workers);
-            dealt
-                .first()
-                .into_iter()
-                .for_each(|rows| publisher.borrow_mut().note_rows(epoch, rows.load.clone()));
+            let apart = workers > shared.options.workers;
+            let dealt = if apart { batch.deal_apart(&dealt, workers) } else { batch.deal(dealt, workers) };
+            for rows in dealt.iter().take(if apart { workers } else { 1 }) {
+                publisher.borrow_mut().note_rows(epoch, rows.load.clone());
+            }
             dealt
         },
     )

@@ -30,7 +30,8 @@ impl Drop for Permit {
 
 impl Shared {
     pub fn reserve(&self, bytes: usize) -> Result<Permit> {
-        let (hot_bytes, journal_bytes) = self.hot.usage();
+        // A follower's writes pass the leader's gate, which knows what every member holds.
+        let (hot_bytes, journal_bytes) = if self.following().is_some() { (0, 0) } else { self.hot.usage() };
         if hot_bytes >= self.options.hot_bytes || journal_bytes >= JOURNAL_BYTES {
             let full =
                 if journal_bytes >= JOURNAL_BYTES { "the journal" } else { "the hot index (--hot-memory)" };

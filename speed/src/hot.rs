@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use weir_catalog::Catalog;
 use weir_core::Epoch;
@@ -18,6 +19,7 @@ use weir_core::tables::Tables;
 use weir_core::time::Span;
 
 use crate::Options;
+use crate::group::{Call, Group};
 
 /// A generation is full once this much of the journal is its own.
 const JOURNAL_BYTES: u64 = 1 << 30;
@@ -35,11 +37,31 @@ pub struct Generation {
     types: Mutex<BTreeMap<Arc<str>, FieldTypes>>,
     bytes: AtomicUsize,
     pub(crate) journal_bytes: AtomicU64,
+    /// In a leader, whose followers hold all but the first few shards.
+    group: Option<Arc<Group>>,
+    /// By follower, its bytes and readings as last reported.
+    elsewhere: Mutex<BTreeMap<usize, (usize, u64)>>,
 }
 
 impl Generation {
+    /// In the member that has most, since each has a budget of its own.
     pub(crate) fn bytes(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed)
+        self.elsewhere
+            .lock()
+            .values()
+            .map(|(bytes, _)| *bytes)
+            .fold(self.bytes.load(Ordering::Relaxed), usize::max)
+    }
+
+    pub(crate) fn note_usage(&self, member: usize, bytes: usize, readings: u64) {
+        self.elsewhere.lock().insert(member, (bytes, readings));
+    }
+
+    /// The follower that holds a series, if one does.
+    fn holder(&self, slot: Slot) -> Option<(&Group, usize)> {
+        let (group, shards) = (self.group.as_deref()?, self.shards.len());
+        Some((group, slot.table as usize % shards / (shards / group.members())))
+            .filter(|(_, member)| *member > 0)
     }
 
     /// With several in the budget, ingest goes on through a slow seal, and the sealer is never out of work.
@@ -52,7 +74,15 @@ impl Generation {
     }
 
     pub(crate) fn readings(&self) -> u64 {
-        self.shards.iter().map(|shard| shard.read().readings()).sum()
+        self.readings_in(0) + self.elsewhere.lock().values().map(|(_, readings)| readings).sum::<u64>()
+    }
+
+    /// 0 stands for this process.
+    pub(crate) fn readings_in(&self, member: usize) -> u64 {
+        match member {
+            0 => self.shards.iter().map(|shard| shard.read().readings()).sum(),
+            _ => self.elsewhere.lock().get(&member).map_or(0, |(_, readings)| *readings),
+        }
     }
 
     fn tick(&self, epoch: Epoch) -> u32 {
@@ -80,24 +110,27 @@ impl Generation {
         self.shards.iter().flat_map(|shard| shard.read().slots().collect::<Vec<_>>()).collect()
     }
 
-    /// A series' settled readings inside `span`, as of `epoch`.
-    pub fn read(&self, slot: Slot, epoch: Epoch, span: Span) -> Readings {
-        self.as_arrived(slot, epoch, span).settle()
-    }
-
     pub(crate) fn as_arrived(&self, slot: Slot, epoch: Epoch, span: Span) -> Readings {
         self.shard(slot).read().read(slot, self.tick(epoch), span)
     }
 
-    pub fn latest(&self, slot: Slot, epoch: Epoch) -> Option<Reading> {
+    pub(crate) fn own_latest(&self, slot: Slot, epoch: Epoch) -> Option<Reading> {
         self.shard(slot).read().latest(slot, self.tick(epoch))
+    }
+
+    pub(crate) fn take_new_types(&self) -> Vec<(Slot, Types)> {
+        let changed = self.shards.iter().filter(|shard| shard.read().has_new_types());
+        changed.flat_map(|shard| shard.write().take_new_types()).collect()
     }
 
     /// The fields of a dataset that have readings here, with their types.
     pub fn types(&self, dataset: &str, registry: &RwLock<Registry>) -> FieldTypes {
         let mut known = self.types.lock();
-        for shard in self.shards.iter().filter(|shard| shard.read().has_new_types()) {
-            let new = shard.write().take_new_types();
+        let others = self
+            .group
+            .iter()
+            .flat_map(|group| group.followers().map(|it| group.call(it, &Call::NewTypes(self.first))));
+        for new in [self.take_new_types()].into_iter().chain(others) {
             for slots in new.chunks(4096) {
                 let registry = registry.read();
                 for (slot, types) in slots {
@@ -128,17 +161,69 @@ pub struct HotPin {
     pub catalog: Arc<Catalog>,
     /// Oldest first.
     pub generations: Vec<Arc<Generation>>,
+    /// The newest readings that followers have been asked for, by generation and series.
+    fetched: Fetched,
+}
+
+type Fetched = Arc<Mutex<HashMap<(Epoch, Slot), Option<Reading>>>>;
+
+impl HotPin {
+    /// Asks each follower at once for the newest readings of these series, where it would be asked for each in turn.
+    pub fn prefetch(&self, slots: impl Iterator<Item = Slot> + Clone) {
+        for generation in &self.generations {
+            for (group, member) in
+                generation.group.iter().flat_map(|group| group.followers().map(move |it| (group, it)))
+            {
+                let theirs =
+                    slots.clone().filter(|slot| generation.holder(*slot).is_some_and(|it| it.1 == member));
+                let slots: Vec<Slot> = theirs
+                    .filter(|slot| !self.fetched.lock().contains_key(&(generation.first, *slot)))
+                    .collect();
+                if !slots.is_empty() {
+                    let call = Call::Latest {
+                        generation: generation.first,
+                        slots: slots.clone(),
+                        epoch: self.epoch,
+                    };
+                    let found: Vec<Option<Reading>> = group.call(member, &call);
+                    self.fetched
+                        .lock()
+                        .extend(slots.into_iter().map(|slot| (generation.first, slot)).zip(found));
+                }
+            }
+        }
+    }
+
+    pub fn latest(&self, generation: &Generation, slot: Slot) -> Option<Reading> {
+        if generation.holder(slot).is_none() {
+            return generation.own_latest(slot, self.epoch);
+        }
+        self.prefetch(std::iter::once(slot));
+        self.fetched.lock()[&(generation.first, slot)].clone()
+    }
+
+    /// A series' settled readings inside `span`.
+    pub fn read(&self, generation: &Generation, slot: Slot, span: Span) -> Readings {
+        match generation.holder(slot) {
+            None => generation.as_arrived(slot, self.epoch, span).settle(),
+            Some(_) if self.latest(generation, slot).is_none_or(|newest| newest.time < span.start) => {
+                Readings::default()
+            }
+            Some((group, member)) => group
+                .call(member, &Call::Read { generation: generation.first, slot, epoch: self.epoch, span }),
+        }
+    }
 }
 
 pub(crate) struct Hot(Mutex<HotPin>);
 
 impl Hot {
     pub fn new(epoch: Epoch, catalog: Arc<Catalog>) -> Hot {
-        Hot(Mutex::new(HotPin { epoch, catalog, generations: Vec::new() }))
+        Hot(Mutex::new(HotPin { epoch, catalog, generations: Vec::new(), fetched: Fetched::default() }))
     }
 
     pub fn pin(&self) -> HotPin {
-        let mut pin = self.0.lock().clone();
+        let mut pin = HotPin { fetched: Fetched::default(), ..self.0.lock().clone() };
         pin.generations.retain(|generation| generation.first <= pin.epoch);
         pin
     }
@@ -147,7 +232,13 @@ impl Hot {
         self.0.lock().catalog.clone()
     }
 
-    pub fn open(&self, first: Epoch, catalog: Arc<Catalog>, shards: usize) -> Arc<Generation> {
+    pub fn open(
+        &self,
+        first: Epoch,
+        catalog: Arc<Catalog>,
+        shards: usize,
+        group: Option<Arc<Group>>,
+    ) -> Arc<Generation> {
         let generation = Arc::new(Generation {
             first,
             last: OnceLock::new(),
@@ -157,6 +248,8 @@ impl Hot {
             types: Mutex::default(),
             bytes: 0.into(),
             journal_bytes: 0.into(),
+            group,
+            elsewhere: Mutex::default(),
         });
         self.0.lock().generations.push(generation.clone());
         generation
@@ -189,6 +282,14 @@ impl Hot {
     /// Lets go of the oldest generation, once the deep store's view has it.
     pub fn retire_oldest(&self) {
         self.0.lock().generations.remove(0);
+    }
+
+    /// In a follower: lets go of the generations before this epoch, and gives the bytes and readings of the rest.
+    pub fn keep_from(&self, first: Epoch) -> Vec<(Epoch, usize, u64)> {
+        let dropped: Vec<_> = self.0.lock().generations.extract_if(.., |it| it.first < first).collect();
+        drop(dropped);
+        let kept = self.0.lock().generations.clone();
+        kept.iter().map(|it| (it.first, it.bytes(), it.readings())).collect()
     }
 
     /// The bytes of unsealed epochs, in memory and in the journal.

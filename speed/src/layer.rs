@@ -1,11 +1,12 @@
 //! The speed layer from outside: start it, write to it, change its catalog, pin it and stop it.
 
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 use weir_catalog::{Catalog, Edit, Plan};
 use weir_core::Epoch;
 use weir_core::format::record::Input;
@@ -13,15 +14,14 @@ use weir_store::journal::Journal;
 use weir_store::{Deep, Stop};
 
 use crate::dataflow::Workers;
-use crate::hot::Hot;
 use crate::kafka::{self, Feeds};
-use crate::sealer::{self, Seals};
+use crate::sealer;
 use crate::sequencer::{Command, Reply, Sequencer};
 use crate::shared::Shared;
 use crate::status::Tally;
 use crate::{
-    HotPin, Listener, Options, Outcome, Permit, Result, SourceState, SourceStatus, SpeedStatus, recovery,
-    stopping,
+    Failure, Group, HotPin, Listener, Options, Outcome, Permit, Port, Result, SourceState, SourceStatus,
+    SpeedStatus, recovery, stopping,
 };
 
 /// How long a requested seal may take, and the last one when stopping.
@@ -50,26 +50,24 @@ impl Shared {
 impl Speed {
     /// Returns once all that the journal holds is visible. `stop` is the deep store's own.
     pub fn start(options: Options, deep: Arc<Deep>, journal: Arc<dyn Journal>, stop: Stop) -> Result<Speed> {
-        let last = recovery::adopt(&deep, &*journal)?;
-        let (view, (commands, received)) = (deep.view(), crossbeam_channel::unbounded());
-        let shared = Arc::new(Shared {
-            hot: Hot::new(
-                view.manifest.sealed,
-                Arc::new(recovery::sealed_catalog(&deep, options.max_json_depth)?),
-            ),
-            seals: Seals::new(view.manifest.sealed),
-            positions: Mutex::new(view.manifest.positions.clone()),
-            gate: Arc::default(),
-            changes: Arc::default(),
-            samples: Mutex::default(),
-            void: Mutex::default(),
-            tallies: Mutex::default(),
-            failure: watch::Sender::new(None),
-            options,
-            deep,
-            journal,
-            commands,
-        });
+        Speed::lead(options, deep, journal, stop, None, |_, _| {})
+    }
+
+    /// The same for the leader of a group. `tunnel` is given the connections that its followers pass on.
+    pub fn lead(
+        options: Options,
+        deep: Arc<Deep>,
+        journal: Arc<dyn Journal>,
+        stop: Stop,
+        group: Option<Arc<Group>>,
+        tunnel: impl Fn(Port, TcpStream) + Send + Sync + 'static,
+    ) -> Result<Speed> {
+        let catalog = recovery::sealed_catalog(&deep, options.max_json_depth)?;
+        let (shared, received) = Shared::new(options, deep, Some(journal), catalog, group.clone());
+        if let Some(group) = group {
+            group.lead(&shared, tunnel);
+        }
+        let last = recovery::adopt(&shared.deep, shared.journal())?;
         let (to_sealer, frozen) = crossbeam_channel::unbounded();
         let mut sequencer = Sequencer::new(shared.clone(), Workers::start(&shared, to_sealer));
         let sealer = shared.spawn("sealer", {
@@ -85,7 +83,7 @@ impl Speed {
             move || shared.changes.run(&shared.deep, &stop)
         });
         let feeds = Feeds::new(shared.clone());
-        feeds.start_missing(&shared.hot.pin().catalog);
+        feeds.start_missing(&kafka::sources(&shared.hot.catalog()));
         Ok(Speed {
             shared,
             feeds,
@@ -146,11 +144,9 @@ impl Speed {
         let next = Arc::new(next);
         self.check(&next)?;
         // Stopped first, so that nothing of a removed source comes after its removal.
-        self.feeds.stop_unless(|name, kafka| {
-            next.definitions.sources.get(name).is_some_and(|source| source.kafka.as_ref() == Some(kafka))
-        });
+        self.feeds.stop_all_but(&kafka::sources(&next));
         let outcome = self.shared.ask(|reply| Command::Catalog(next.clone(), reply)).blocking_recv();
-        self.feeds.start_missing(&self.pin().catalog);
+        self.feeds.start_missing(&kafka::sources(&self.catalog()));
         outcome.map_err(stopping)?.map(|_| (edits, [before, next]))
     }
 
@@ -168,7 +164,11 @@ impl Speed {
     /// Lets a source that stopped at lost offsets go on after them, and says what was recorded.
     pub fn skip_lost(&self, source: &str) -> Result<String> {
         self.pin().catalog.source(source)?;
-        self.feeds.skip_lost(source)
+        self.feeds.skip_lost(source).unwrap_or_else(|| {
+            Err(crate::Error::Refused(format!(
+                "source {source:?} has not stopped at lost offsets, so there is nothing to skip; see weir status"
+            )))
+        })
     }
 
     /// A source's state, and how far it is behind.
@@ -177,9 +177,12 @@ impl Speed {
         (progress.state, progress.lag.unwrap_or(0))
     }
 
-    /// Holds the reason once the process must stop.
-    pub fn failure(&self) -> watch::Receiver<Option<String>> {
-        self.shared.failure.subscribe()
+    pub fn failure(&self) -> &Failure {
+        &self.shared.failure
+    }
+
+    pub fn group(&self) -> Option<&Arc<Group>> {
+        self.shared.group.as_ref()
     }
 
     pub fn status(&self) -> SpeedStatus {
@@ -214,13 +217,14 @@ impl Speed {
             seal_error: seals.error.map(|error| error.to_string()),
             writes: tally(""),
             sources: sources.collect(),
+            group: shared.group.as_ref().map(|group| group.status(&pin)),
         }
     }
 
     /// Stops the sources, finishes what they sent, and seals. If the seal fails the journal still has it all.
     pub fn stop(&self) -> Result<()> {
         let _changing = self.changing.lock();
-        self.feeds.stop_unless(|_, _| false);
+        self.feeds.stop_all_but(&Default::default());
         let sealed = self.seal_within(LAST_SEAL_PATIENCE);
         self.shared.commands.send(Command::Stop).ok();
         self.stop.request();

@@ -8,6 +8,7 @@
 mod changes;
 mod dataflow;
 mod gate;
+mod group;
 mod hot;
 mod kafka;
 mod layer;
@@ -26,11 +27,13 @@ use weir_core::registry::SeriesLimit;
 
 pub use changes::{Listener, News, Tick, Touch};
 pub use gate::Permit;
+pub use group::{Group, Peer, Port};
 pub use hot::{Generation, HotPin};
-pub use kafka::Outlet;
+pub use kafka::{KafkaJournal, Outlet};
 pub use layer::Speed;
 pub use recovery::unsealed;
-pub use status::{SourceState, SourceStatus, SpeedStatus};
+pub use shared::Failure;
+pub use status::{GroupStatus, SourceState, SourceStatus, SpeedStatus};
 
 #[derive(Clone, Debug)]
 pub struct Options {

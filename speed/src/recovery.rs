@@ -58,9 +58,9 @@ pub(crate) fn sealed_catalog(deep: &Deep, max_json_depth: usize) -> Result<Catal
 pub(crate) fn replay(shared: &Shared, sequencer: &mut Sequencer, last: Epoch) -> Result<()> {
     let pause = || {
         std::thread::sleep(Duration::from_millis(1));
-        shared.failure.borrow().clone().map_or(Ok(()), |failure| Err(Error::Refused(failure)))
+        shared.failure.reason().map_or(Ok(()), |failure| Err(Error::Refused(failure)))
     };
-    for encoded in shared.journal.read(shared.hot.pin().epoch + 1..=last) {
+    for encoded in shared.journal().read(shared.hot.pin().epoch + 1..=last) {
         let encoded = encoded?;
         let record =
             Record::decode(&encoded).map_err(|cause| weir_store::Error::format("the journal", cause))?;

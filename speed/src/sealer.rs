@@ -13,13 +13,15 @@ use weir_core::format::record::{Body, Positions, Record};
 use weir_core::format::reject::Reject;
 use weir_core::format::segment::Packing;
 use weir_core::reading::Order;
-use weir_core::registry::Series;
-use weir_core::time::Span;
+use weir_core::registry::Slot;
+use weir_core::tags::SeriesKey;
+use weir_core::time::{Nanos, Span};
 use weir_store::logs::LogUpload;
-use weir_store::manifest::{Change, RawContents, Run, Swap};
-use weir_store::{Error, Result, SegmentUpload, Staged, Stop};
+use weir_store::manifest::{Change, Object, RawContents, Run, Swap};
+use weir_store::{Deep, Error, Result, SegmentUpload, Staged, Stop};
 
 use crate::Generation;
+use crate::group::{Call, Group};
 use crate::shared::Shared;
 
 /// How often an idle writer looks whether another has taken over the store.
@@ -105,7 +107,7 @@ fn seal_at_last(shared: &Shared, frozen: &Frozen, stop: &Stop) -> Result<()> {
                 .commit()
         else {
             shared.hot.retire_oldest();
-            if let Err(error) = shared.journal.release(last) {
+            if let Err(error) = shared.journal().release(last) {
                 tracing::warn!("{error}");
             }
             shared.seals.update(|status| {
@@ -133,6 +135,50 @@ fn seal_at_last(shared: &Shared, frozen: &Frozen, stop: &Stop) -> Result<()> {
     }
 }
 
+/// Series with their keys, by dataset.
+pub(crate) type Named = BTreeMap<Arc<str>, Vec<(SeriesKey, Slot)>>;
+/// A dataset, its segment, and the time of the newest reading in that.
+pub(crate) type Sealed<T> = (Arc<str>, T, Nanos);
+
+fn name(deep: &Deep, slots: Vec<Slot>) -> Named {
+    let mut datasets = Named::new();
+    for slots in slots.chunks(4096) {
+        let registry = deep.registry().read();
+        for (dataset, series) in slots.iter().map(|slot| registry.describe(*slot)) {
+            datasets.entry(dataset.clone()).or_default().push((series.key, series.slot));
+        }
+    }
+    datasets
+}
+
+pub(crate) fn upload_segments(
+    deep: &Arc<Deep>,
+    generation: &Generation,
+    last: Epoch,
+    series: Named,
+    quick: bool,
+) -> Result<Vec<Sealed<Staged>>> {
+    let (packing, mut sealed) = (if quick { Packing::Quick } else { Packing::Tight }, Vec::new());
+    for (dataset, mut all) in series {
+        // They come in long runs that are in order already.
+        all.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut upload = SegmentUpload::begin(deep, &dataset, generation.catalog.zone(&dataset), packing)?;
+        let (mut order, mut newest) = (Order::default(), 0);
+        for (key, slot) in all {
+            let readings = generation.as_arrived(slot, last, Span::ALL).settle_after(&mut order);
+            newest = readings.times()[readings.len() - 1].max(newest);
+            upload.write(
+                &key,
+                generation.catalog.rules.unit(&dataset, &key.field),
+                &readings,
+                0..readings.len(),
+            )?;
+        }
+        sealed.push((dataset, upload.finish()?.expect("a slot holds readings"), newest));
+    }
+    Ok(sealed)
+}
+
 struct Seal<'a> {
     shared: &'a Shared,
     generation: &'a Generation,
@@ -158,7 +204,7 @@ impl Seal<'_> {
         }
         self.changes.append(&mut raw.changes);
         self.changes
-            .push(Change::Sealed { journal: self.shared.journal.id().to_owned(), through: self.last });
+            .push(Change::Sealed { journal: self.shared.journal().id().to_owned(), through: self.last });
         self.shared.deep.commit(&self.changes)
     }
 
@@ -168,33 +214,36 @@ impl Seal<'_> {
         run
     }
 
+    /// Each member uploads the segments of its own shards.
     fn segments(&mut self, contents: &mut RawContents) -> Result<()> {
-        let mut datasets: BTreeMap<Arc<str>, Vec<Series>> = BTreeMap::new();
-        for slots in self.generation.slots().chunks(4096) {
-            let registry = self.shared.deep.registry().read();
-            for (dataset, series) in slots.iter().map(|slot| registry.describe(*slot)) {
-                datasets.entry(dataset.clone()).or_default().push(series);
-            }
-        }
+        let (Seal { shared, generation, last, .. }, deep) = (&*self, &self.shared.deep);
         // Ingest waits for the seal of a generation that filled up.
-        let filled = self.generation.is_full(&self.shared.options);
-        let packing = if filled { Packing::Quick } else { Packing::Tight };
-        for (dataset, mut all) in datasets {
-            // They come in long runs that are in order already.
-            all.sort_by(|a, b| a.key.cmp(&b.key));
-            let zone = self.generation.catalog.zone(&dataset);
-            let mut upload = SegmentUpload::begin(&self.shared.deep, &dataset, zone, packing)?;
-            let mut order = Order::default();
-            for series in all {
-                let readings =
-                    self.generation.as_arrived(series.slot, self.last, Span::ALL).settle_after(&mut order);
-                let unit = self.generation.catalog.rules.unit(&dataset, &series.key.field);
-                contents.newest = contents.newest.max(readings.times()[readings.len() - 1]);
-                upload.write(&series.key, unit, &readings, 0..readings.len())?;
-            }
-            let swap = Swap::adding(self.run(upload.finish()?.expect("a slot holds readings"), ()));
+        let (last, quick) = (*last, generation.is_full(&shared.options));
+        let of_follower = |group: &Group, member| {
+            let series = name(deep, group.call(member, &Call::Slots(generation.first)));
+            let sealed: Result<Vec<Sealed<Object>>> =
+                group.call(member, &Call::Seal { generation: generation.first, last, series, quick });
+            Ok(sealed?
+                .into_iter()
+                .map(|(dataset, object, newest)| (dataset, deep.adopt(object), newest))
+                .collect())
+        };
+        let all: Vec<Result<Vec<Sealed<Staged>>>> = std::thread::scope(|scope| {
+            let followers =
+                shared.leading().into_iter().flat_map(|group| group.followers().map(move |it| (group, it)));
+            let others: Vec<_> =
+                followers.map(|(group, member)| scope.spawn(move || of_follower(group, member))).collect();
+            let own = upload_segments(deep, generation, last, name(deep, generation.slots()), quick);
+            [own]
+                .into_iter()
+                .chain(others.into_iter().map(|other| other.join().expect("a call does not panic")))
+                .collect()
+        });
+        for (dataset, staged, newest) in all.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            let swap = Swap::adding(self.run(staged, ()));
             self.changes.push(Change::Segments { dataset: dataset.to_string(), swap });
             contents.datasets.insert(dataset.to_string());
+            contents.newest = contents.newest.max(newest);
         }
         Ok(())
     }
@@ -225,7 +274,7 @@ impl Seal<'_> {
         let (deep, mut contents) = (&self.shared.deep, RawContents::default());
         let mut positions: BTreeMap<String, Option<Positions>> = BTreeMap::new();
         let mut chunk: Option<(LogUpload, Epoch, usize)> = None;
-        for encoded in self.shared.journal.read(self.generation.first..=self.last) {
+        for encoded in self.shared.journal().read(self.generation.first..=self.last) {
             let encoded = encoded?;
             let record = Record::decode(&encoded).map_err(|cause| Error::format("the journal", cause))?;
             contents.newest = contents.newest.max(record.arrival);

@@ -99,7 +99,7 @@ impl Sequencer {
         let journaled = if self.shared.has_failed() {
             Err(weir_store::Error::Stopping)
         } else {
-            self.shared.journal.append(&record)
+            self.shared.journal().append(&record)
         };
         self.failing = journaled.is_err();
         match journaled {
@@ -108,6 +108,9 @@ impl Sequencer {
             Err(error) => {
                 self.shared.void.lock().extend(early);
                 tracing::error!("{error}");
+                if !matches!(error, weir_store::Error::Unavailable { .. } | weir_store::Error::Stopping) {
+                    self.shared.fail(error.to_string());
+                }
                 waiters
                     .into_iter()
                     .filter_map(|waiter| waiter.reply)
@@ -119,10 +122,10 @@ impl Sequencer {
     /// Sends a durable epoch on its way, whether it is new or replayed.
     pub fn advance(&mut self, record: &Record, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
         self.open.get_or_insert_with(|| {
-            (
-                self.shared.hot.open(record.epoch, self.catalog.clone(), self.shared.options.workers),
-                record.arrival,
-            )
+            let (shards, group) = (self.shared.shards(), self.shared.leading());
+            let generation = self.shared.hot.open(record.epoch, self.catalog.clone(), shards, group.cloned());
+            group.into_iter().for_each(|group| group.open(&generation));
+            (generation, record.arrival)
         });
         self.deal(record);
         self.close(record, introduces, waiters);
@@ -182,7 +185,7 @@ impl Sequencer {
     fn freeze(&mut self) {
         if let Some((generation, _)) = self.open.take() {
             generation.last.set(self.last).expect("a generation freezes once");
-            self.shared.journal.cut();
+            self.shared.journal().cut();
             self.workers.close(self.last, Ticket::Frozen(generation));
         }
     }

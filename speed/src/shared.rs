@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use weir_catalog::Catalog;
 use weir_core::format::record::{Input, Positions};
 use weir_store::Deep;
 use weir_store::journal::Journal;
@@ -15,6 +16,7 @@ use weir_store::journal::Journal;
 use crate::Options;
 use crate::changes::Changes;
 use crate::gate::Gate;
+use crate::group::{Call, Group, Share};
 use crate::hot::Hot;
 use crate::sealer::Seals;
 use crate::sequencer::Command;
@@ -23,7 +25,9 @@ use crate::status::Tally;
 pub(crate) struct Shared {
     pub options: Options,
     pub deep: Arc<Deep>,
-    pub journal: Arc<dyn Journal>,
+    /// A follower has none.
+    journal: Option<Arc<dyn Journal>>,
+    pub group: Option<Arc<Group>>,
     pub hot: Hot,
     pub gate: Arc<Gate>,
     pub changes: Arc<Changes>,
@@ -36,13 +40,101 @@ pub(crate) struct Shared {
     pub tallies: Mutex<BTreeMap<Arc<str>, Tally>>,
     /// The ranks of pieces that were dealt out for an epoch that the journal then refused.
     pub void: Mutex<Vec<Range<usize>>>,
-    /// Why the process must stop, once it must.
-    pub failure: watch::Sender<Option<String>>,
+    pub failure: Failure,
+}
+
+/// Why the process must stop, once it must.
+#[derive(Clone, Default)]
+pub struct Failure(watch::Sender<Option<String>>);
+
+impl Failure {
+    /// The first reason stands.
+    pub fn report(&self, reason: String) {
+        self.0.send_if_modified(|failure| failure.is_none() && failure.replace(reason).is_none());
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        self.0.borrow().clone()
+    }
+
+    pub async fn happened(&self) -> String {
+        self.0
+            .subscribe()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone())
+            .unwrap_or_default()
+    }
 }
 
 impl Shared {
+    /// Also gives the commands for the sequencer.
+    pub fn new(
+        options: Options,
+        deep: Arc<Deep>,
+        journal: Option<Arc<dyn Journal>>,
+        catalog: Catalog,
+        group: Option<Arc<Group>>,
+    ) -> (Arc<Shared>, Receiver<Command>) {
+        let (view, (commands, received)) = (deep.view(), crossbeam_channel::unbounded());
+        let shared = Shared {
+            hot: Hot::new(view.manifest.sealed, Arc::new(catalog)),
+            seals: Seals::new(view.manifest.sealed),
+            positions: Mutex::new(view.manifest.positions.clone()),
+            gate: Arc::default(),
+            changes: Arc::default(),
+            samples: Mutex::default(),
+            void: Mutex::default(),
+            tallies: Mutex::default(),
+            failure: group.as_ref().map(|group| group.failure()).unwrap_or_default(),
+            options,
+            deep,
+            journal,
+            group,
+            commands,
+        };
+        (Arc::new(shared), received)
+    }
+
     pub fn fail(&self, reason: String) {
-        self.failure.send_if_modified(|failure| failure.is_none() && failure.replace(reason).is_none());
+        self.failure.report(reason);
+    }
+
+    pub fn journal(&self) -> &dyn Journal {
+        self.journal.as_deref().expect("only the leader uses the journal")
+    }
+
+    /// The group, if this process leads one that has followers.
+    pub fn leading(&self) -> Option<&Arc<Group>> {
+        self.group.as_ref().filter(|group| group.member() == 0 && group.members() > 1)
+    }
+
+    pub fn following(&self) -> Option<&Arc<Group>> {
+        self.group.as_ref().filter(|group| group.member() > 0)
+    }
+
+    pub fn tell_followers(&self, call: impl FnOnce() -> Call) {
+        if let Some(group) = self.leading() {
+            let call = call();
+            group.followers().for_each(|member| group.call(member, &call));
+        }
+    }
+
+    /// The workers of all members.
+    pub fn shards(&self) -> usize {
+        self.options.workers * self.group.as_ref().map_or(1, |group| group.members())
+    }
+
+    pub fn share(&self) -> Share {
+        self.group.as_ref().map_or(Share::ALL, |group| group.share())
+    }
+
+    pub fn stored_positions(&self, source: &str) -> Positions {
+        match self.following() {
+            Some(group) => group.call(0, &Call::Positions(source.to_owned())),
+            None => self.positions.lock().get(source).cloned().unwrap_or_default(),
+        }
     }
 
     /// Ranks must be asked about in order.
@@ -53,7 +145,7 @@ impl Shared {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.failure.borrow().is_some()
+        self.failure.0.borrow().is_some()
     }
 
     /// Runs `work`, and fails the layer if it panics.

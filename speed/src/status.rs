@@ -33,9 +33,24 @@ pub struct SpeedStatus {
     /// Line protocol that was posted to no source.
     pub writes: SourceStatus,
     pub sources: Vec<SourceStatus>,
+    /// Null without `--peers`.
+    pub group: Option<GroupStatus>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+/// Processes go by their places in `--peers`.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct GroupStatus {
+    pub leader: usize,
+    /// The leader comes first.
+    pub members: Vec<usize>,
+    pub configured: usize,
+    /// For each member.
+    pub hot_readings: Vec<u64>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceState {
     #[default]

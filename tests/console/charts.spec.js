@@ -176,3 +176,32 @@ test('a meter has flagged bars, a heat map and a balance, each with its download
     await page.locator('#chart').press(key);
   await expect(page.locator('.readout')).toHaveText(/2 Jan 2026, 06:00: 2 m³ \(Glitch\)/);
 });
+
+test.describe('on a touch screen', () => {
+  test.use({ hasTouch: true });
+
+  test('dates are entered on the site’s clock, and a bar is read by one tap and opened by a second', async ({
+    page,
+    weir,
+  }) => {
+    await weir.apply(
+      'datasets.water = { timezone = "Europe/Paris", fields.total = { kind = "counter", unit = "L" } }',
+    );
+    // The clocks go forward in the night to 29 March, which has 23 hours.
+    const start = Date.parse('2026-03-27T00:00:00Z') / 1000;
+    await weir.write(Array.from({ length: 120 }, (_, hour) => `water total=${hour} ${start + hour * HOUR}`));
+    await open(page, 'chart?dataset=water&every=1d');
+    await button(page, 'Dates…').tap();
+    await page.getByLabel('From', { exact: true }).fill('2026-03-28T00:00');
+    await page.getByLabel('To', { exact: true }).fill('2026-03-31T00:00');
+    await button(page, 'Show').tap();
+    await expect(cells(page, 'Figures', 'total').nth(1)).toHaveText('71 L');
+
+    const before = page.url();
+    await page.locator('#chart .u-over').tap();
+    await expect(page.locator('#chart .tip')).toContainText(/29 Mar 2026, 00:00.*23 L/);
+    expect(page.url()).toBe(before);
+    await page.locator('#chart .u-over').tap();
+    await expect(cells(page, 'Figures', 'total').nth(1)).toHaveText('23 L');
+  });
+});

@@ -78,7 +78,7 @@ fn private_world() -> Weir {
     }
     weir.command(&["verify", "zqsecret", "--token", ADMIN]);
     token(&weir, &["zqsecret"]);
-    wait_for(|| weir.get("/api/v1/episodes")["episodes"].as_array().unwrap().len(), |raised| *raised == 5);
+    wait_for(|| weir.get("/api/v1/episodes")["episodes"].as_array().unwrap().len(), |raised| *raised == 6);
     weir
 }
 

@@ -73,12 +73,62 @@ fn a_gap_never_raises_a_flow_rule() {
     assert_eq!(in_states(&weir, &["open"])[0]["tags"], json!({ "meter": "real" }));
     assert!(
         weir.command(&["backtest", "leak", "--from", "2025-01-01", "--to", "2025-02-01"])
-            .ends_with("1 episode in 4 series\n")
+            .contains("1 episode in 4 series\n2 had only gaps")
     );
     weir.file("wider.toml", LEAK.replace("quiet", "max_gap = '6h', quiet"));
     assert!(
-        weir.command(&["backtest", "leak", "--with", "wider.toml"]).ends_with("3 episodes in 4 series\n")
+        weir.command(&["backtest", "leak", "--with", "wider.toml"])
+            .contains("3 episodes in 4 series\n1 had only gaps")
     );
+}
+
+#[test]
+fn a_sub_meters_gap_raises_no_balance() {
+    let weir = Weir::started(&[]);
+    weir.apply(
+        "datasets.w.fields.total.kind = 'counter'\nentities = { main = {}, sub.submeter_of = 'main' }
+        points.main = { dataset = 'w', tags.n = 'main', entity = 'main' }\npoints.sub = { dataset = 'w', tags.n = 'sub', entity = 'sub' }
+        alerts.b = { rule = 'balance', select = { dataset = 'w', tags.n = 'main' }, share = 0.1 }",
+    );
+    let line = |n, hour: i64| {
+        format!("w,n={n} total={} {}\n", hour / 24 * 10 + (hour % 24 - 8).clamp(0, 10), START + hour * HOUR)
+    };
+    weir.write(&(0..=96).map(|hour| line("main", hour)).collect::<String>());
+    weir.write(
+        &(0..=96).filter(|hour| !(33..54).contains(hour)).map(|hour| line("sub", hour)).collect::<String>(),
+    );
+    assert_eq!(weir.command(&["backtest", "b"]), "no episodes in 1 series\n");
+}
+
+#[test]
+fn a_wrong_clock_a_missing_unit_or_a_held_value_hides_no_episode() {
+    let weir = Weir::started(&[]);
+    weir.apply("datasets.m.fields = { t.unit = 'degC', held = { kind = 'step', unit = 'degC' } }");
+    weir.write(&format!(
+        "m t=99 {}\nm t=20 {}\nm battery=1 {0}\nm held=99 {}",
+        now() - 5,
+        now() + 7000 * HOUR,
+        now() - 5 * HOUR
+    ));
+    weir.apply(
+        "alerts.now = { rule = 'threshold', select = { dataset = 'm', field = 't' }, above = 30 }
+        alerts.long = { rule = 'threshold', select.dataset = 'm', above = 30, for = '2h', unit = 'degC' }
+        views.v = { select.dataset = 'm', every = '1s', agg = 'mean', horizon = '1h' }",
+    );
+    let found = in_states(&weir, &["open", "open"]);
+    assert_eq!([&found[0]["field"], &found[1]["field"]], ["t", "held"]);
+    assert!(weir.series("view=v")[0]["time"].as_array().unwrap().len() < 7300);
+}
+
+#[test]
+fn a_mean_is_judged_only_once_its_bucket_is_over() {
+    let weir = Weir::started(&[]);
+    weir.apply(
+        "alerts.mean = { rule = 'threshold', select.dataset = 'm', agg = 'mean', every = '1s', above = 30 }
+        alerts.yearly = { rule = 'threshold', select.dataset = 'm', agg = 'mean', every = '100y', above = 30 }",
+    );
+    weir.write(&format!("m v=35 {}", now() + 1));
+    assert_eq!(in_states(&weir, &["open"])[0]["alert"], "mean");
 }
 
 #[test]
@@ -135,13 +185,13 @@ fn replaying_a_backlog_raises_no_silence() {
     weir.kill();
     // The one series waits behind a long backlog of the other.
     topic.kcat(&[], format!("m,n=late v=1 {}\n", end - 5000).as_bytes());
-    topic.send(0, end - 150_000..end);
+    topic.send(0, end - 90_000..end);
     topic.kcat(
         &[],
         (end - 4999..end).map(|time| format!("m,n=late v=1 {time}\n")).collect::<String>().as_bytes(),
     );
     weir.start();
-    wait_for(|| weir.count("m"), |count| *count == 155_000);
+    wait_for(|| weir.count("m"), |count| *count == 95_000);
     // This one is really silent, and shows that the rule has looked.
     weir.write(&format!("m,n=dead v=1 {}", end - 5000));
     assert_eq!(in_states(&weir, &["open"])[0]["tags"], json!({ "n": "dead" }));

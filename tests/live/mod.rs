@@ -6,7 +6,7 @@ mod property;
 mod publishing;
 mod real_data;
 mod replay;
-mod subscriber;
+pub mod subscriber;
 mod subscriptions;
 
 use serde_json::Value;

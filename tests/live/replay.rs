@@ -75,7 +75,7 @@ fn the_same_holds_for_the_gaps_that_silence_finds() {
     weir.apply("alerts.silence = { rule = 'silence', select.dataset = 'w', for = '3h' }");
     let (mut random, mut hours) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..200));
     random.shuffle(&mut hours);
-    weir.write(&format!("w v=1 {}", now() + DAY));
+    weir.write(&format!("w v=1 {}", now() + HOUR));
     for some in hours[..60].chunks(6) {
         weir.write(&some.iter().map(|hour| format!("w v=1 {}\n", START + hour * HOUR)).collect::<String>());
         assert!(as_backtested(&weir, "silence") > 1);

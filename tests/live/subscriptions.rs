@@ -62,24 +62,22 @@ fn buckets_that_slide_out_of_the_range_are_deleted() {
 
 #[test]
 fn a_reader_that_stalls_holds_up_nothing_and_then_gets_a_snapshot() {
-    let weir = Weir::started(&["--max-subscribers", "1"]);
+    let weir = Weir::started(&["--max-subscribers", "2"]);
     weir.write("m v=\"\" 0");
-    let mut stalled = Subscriber::open(&weir, "dataset=m&tag.n=", "");
+    let counts = "dataset=m&agg=count";
+    let (mut stalled, mut lively) =
+        (Subscriber::open(&weir, "dataset=m", ""), Subscriber::open(&weir, counts, ""));
     let (status, refusal) = weir.try_get("/api/v1/subscribe?dataset=m");
     assert!(status == 503 && refusal["error"].as_str().unwrap().contains("--max-subscribers"), "{refusal}");
     // More than the connection buffers, and then more than the log of changes keeps.
-    for round in 0..40 {
-        weir.write(
-            &(0..16)
-                .map(|index| format!("m v=\"{}\" {index}\n", format!("{round:02}").repeat(30_000)))
-                .collect::<String>(),
-        );
-        weir.get("/api/v1/series?dataset=m&agg=count");
+    for round in 1..30 {
+        let line = |time| format!("m v=\"{}\" {time}\n", format!("{round:02}").repeat(30_000));
+        weir.write(&(0..16).map(line).chain([format!("m v=\"\" {}", 100 + round)]).collect::<String>());
+        lively.comes_to("", fresh(&weir, counts));
     }
-    for round in 0..12 {
-        weir.write(&(0..20_000).map(|index| format!("other,n={index} v=1 {round}\n")).collect::<String>());
-    }
+    weir.write(&(0..110_000).map(|index| format!("other,n={index} v=1 0\n")).collect::<String>());
     weir.write("m v=\"last\" 99");
+    lively.comes_to("", fresh(&weir, counts));
     stalled.comes_to("", fresh(&weir, "dataset=m"));
     assert_eq!(
         stalled.names().iter().filter(|name| **name == "snapshot").count(),

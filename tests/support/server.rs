@@ -123,12 +123,14 @@ impl Weir {
         wait_for(|| self.process.as_mut().unwrap().try_wait().unwrap(), Option::is_some).unwrap()
     }
 
+    pub fn signal(&self, name: &str) {
+        let id = self.process.as_ref().unwrap().id().to_string();
+        assert!(Command::new("bash").args(["-c", "kill -$0 $1", name, &id]).status().unwrap().success());
+    }
+
     /// SIGTERM, which must end in success.
     pub fn stop(&mut self) {
-        Command::new("bash")
-            .args(["-c", "kill -TERM $0", &self.process.as_ref().unwrap().id().to_string()])
-            .status()
-            .unwrap();
+        self.signal("TERM");
         assert!(self.exit_status().success());
     }
 

@@ -34,6 +34,14 @@ impl<T> Ranked<T> {
             .map(|worker| Ranked { rank, input, worker, load: load.clone() })
             .collect()
     }
+
+    /// For workers in several processes: each gets only the rows of its own tables.
+    pub fn deal_apart(&self, rows: &Rows, workers: usize) -> Vec<Ranked<Arc<Rows>>> {
+        let hands = rows.by_table(workers).into_iter().enumerate().filter(|(_, hand)| !hand.is_empty());
+        hands
+            .map(|(worker, hand)| Ranked { rank: self.rank, input: self.input, worker, load: hand.into() })
+            .collect()
+    }
 }
 
 /// Sends each load to the worker that `route` names, where `step` takes them in order of arrival.

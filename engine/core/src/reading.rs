@@ -24,7 +24,7 @@ pub enum ValueType {
 }
 
 /// A set of the types that values have had.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Types(pub(crate) u8);
 
 impl Types {
@@ -50,7 +50,7 @@ impl Types {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Quality {
     #[default]
     Good,
@@ -64,7 +64,7 @@ impl Quality {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     Float(f64),
     Integer(i64),
@@ -171,7 +171,7 @@ impl Mark {
 }
 
 /// One reading on its own, for the edges of the system. The hot path moves columns.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub time: Nanos,
     pub value: Value,
@@ -190,7 +190,7 @@ impl Reading {
 }
 
 /// Readings of one series. Once [`Readings::settle`]d, times rise strictly.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Readings {
     pub(crate) times: Vec<Nanos>,
     pub(crate) bits: Vec<u64>,

@@ -13,7 +13,9 @@ use hashbrown::HashTable;
 use crate::tags::{SeriesKey, Tags};
 
 /// Where a series lives in [`Tables`](crate::tables::Tables).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Slot {
     pub table: u32,
     pub column: u32,

@@ -87,6 +87,17 @@ impl Rows {
         kept
     }
 
+    /// By the remainder of each row's table.
+    pub(crate) fn by_table(&self, count: usize) -> Vec<Rows> {
+        let mut hands = vec![Rows::default(); count];
+        for (row, (key, time)) in self.keys.iter().zip(&self.times).enumerate() {
+            let hand = &mut hands[*key as usize % count];
+            self.cells(row).for_each(|cell| hand.copy_cell(self.columns[cell], self, cell));
+            hand.close_row(*key, *time);
+        }
+        hands
+    }
+
     #[inline]
     pub(crate) fn cells(&self, row: usize) -> Range<usize> {
         row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[row] as usize

@@ -97,7 +97,7 @@ pub fn check_name(what: &str, name: &str) -> Result<(), String> {
 }
 
 /// Names a series within its dataset. The text values of a field form a series of their own.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SeriesKey {
     pub tags: Tags,
     pub field: Arc<str>,

@@ -6,26 +6,32 @@
 //! and otherwise the writer has been replaced.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_core::format::Magic;
 
 use crate::manifest::{Change, Manifest, Object, ObjectId};
 use crate::store::Store;
-use crate::{Error, Result, Stop};
+use crate::{Error, Lease, Result, Stop};
 
 /// A checkpoint follows this many deltas, so that starting up reads few objects.
 const DELTAS: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Head {
-    version: u64,
+pub(crate) struct Head {
+    pub version: u64,
     writer: u64,
     commit: u64,
     root: Option<Object>,
     /// What a reader must understand. There is nothing optional yet.
     features: Vec<String>,
+    #[serde(default)]
+    pub lease: Option<Lease>,
+    /// Tells this store from any other, once it has had a lease.
+    #[serde(default)]
+    lineage: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,9 +50,11 @@ pub(crate) struct Chain {
     pub links: Vec<ObjectId>,
     /// Set once the outcome of a swap can no longer be learned.
     ended: Option<Error>,
+    /// When the lease can no longer be relied on.
+    pub leased_until: Arc<Mutex<Option<Instant>>>,
 }
 
-fn read_head(store: &dyn Store) -> Result<Option<Head>> {
+pub(crate) fn read_head(store: &dyn Store) -> Result<Option<Head>> {
     let decode = |bytes: Vec<u8>| {
         Magic::Head.decode_document(&bytes).map_err(|cause| Error::format("the store's head", cause))
     };
@@ -83,6 +91,18 @@ pub fn peek_manifest(store: &dyn Store) -> Result<Manifest> {
     load(store, read_head(store)?.and_then(|head| head.root), &mut Vec::new())
 }
 
+/// Makes the objects that a restore has put in an empty store into a store with this manifest.
+pub fn found(store: &dyn Store, manifest: &Manifest) -> Result<()> {
+    let writer = manifest.objects().map(|object| object.id.writer).max().unwrap_or(0) + 1;
+    let link = Magic::Manifest.encode_document(&Link::<_, ()>::Checkpoint(manifest));
+    let root = Object { id: ObjectId { writer, number: 0 }, bytes: link.len() as u64 };
+    let mut upload = store.create(&root.id.to_string())?;
+    upload.write(&link)?;
+    upload.finish()?;
+    let head = Head { version: 1, writer, root: Some(root), ..Head::default() };
+    store.swap_head(0, &Magic::Head.encode_document(&head))?.then_some(()).ok_or(Error::Stale)
+}
+
 /// Fails if `writer` has been replaced.
 pub(crate) fn check_writer(store: &dyn Store, writer: u64) -> Result<()> {
     match read_head(store)?.ok_or_else(|| Error::missing("the store's head"))?.writer {
@@ -93,9 +113,16 @@ pub(crate) fn check_writer(store: &dyn Store, writer: u64) -> Result<()> {
 
 impl Chain {
     /// Raises the writer epoch, which fences every earlier writer, and then reads the manifest.
-    pub fn claim(store: Arc<dyn Store>, seed: u64, stop: Stop) -> Result<(Chain, Manifest)> {
-        let ids = fastrand::Rng::with_seed(seed);
-        let mut chain = Chain { store, stop, ids, head: Head::default(), links: Vec::new(), ended: None };
+    ///
+    /// A lease is taken only from the head of the version given, and otherwise this is [`Error::Stale`].
+    pub fn claim(
+        store: Arc<dyn Store>,
+        seed: u64,
+        stop: Stop,
+        lease: Option<(Lease, u64)>,
+    ) -> Result<(Chain, Manifest)> {
+        let (ids, (head, links, ended, leased_until)) = (fastrand::Rng::with_seed(seed), Default::default());
+        let mut chain = Chain { store, stop, ids, head, links, ended, leased_until };
         loop {
             chain.head = match read_head(&*chain.store)? {
                 Some(head) => head,
@@ -110,6 +137,21 @@ impl Chain {
                     "the store needs the feature {feature:?}, which this Weir lacks; upgrade Weir"
                 )));
             }
+            match &lease {
+                Some((_, version)) if *version != chain.head.version => return Err(Error::Stale),
+                Some((lease, _)) => {
+                    chain.head.lease = Some(lease.clone());
+                    chain.head.lineage = Some(chain.head.lineage).filter(|it| *it != 0).unwrap_or(seed | 1);
+                }
+                None if chain.head.lease.is_some() => {
+                    return Err(Error::Refused(
+                        "the store is in use with --journal, which may hold unsealed writes; give the same \
+                         --journal, or first start with it and stop cleanly"
+                            .to_owned(),
+                    ));
+                }
+                None => {}
+            }
             match chain.swap(chain.head.writer + 1, chain.head.root) {
                 Err(Error::Fenced { .. }) => continue,
                 outcome => break outcome?,
@@ -123,8 +165,24 @@ impl Chain {
         self.head.writer
     }
 
-    pub fn version(&self) -> u64 {
-        self.head.version
+    pub fn lineage(&self) -> u64 {
+        self.head.lineage
+    }
+
+    /// Moves the head, and changes nothing else.
+    pub fn renew(&mut self) -> Result<()> {
+        self.ended.clone().map_or(Ok(()), Err)?;
+        self.swap(self.head.writer, self.head.root).inspect_err(|error| self.ended = Some(error.clone()))
+    }
+
+    /// Lets a standby take over at once. No commit can follow.
+    pub fn resign(&mut self) -> Result<()> {
+        if self.head.lease.take().is_some() {
+            *self.leased_until.lock() = Some(Instant::now());
+            self.renew()?;
+            self.ended = Some(Error::Stopping);
+        }
+        Ok(())
     }
 
     fn checkpoint_is_due(&self) -> bool {
@@ -146,6 +204,7 @@ impl Chain {
     ///
     /// After an error the commit may have landed, and no other can follow.
     pub fn advance(&mut self, link: Object) -> Result<Vec<ObjectId>> {
+        self.ended.clone().map_or(Ok(()), Err)?;
         self.swap(self.head.writer, Some(link)).inspect_err(|error| self.ended = Some(error.clone()))?;
         let dropped = if self.checkpoint_is_due() { std::mem::take(&mut self.links) } else { Vec::new() };
         self.links.push(link.id);
@@ -158,9 +217,9 @@ impl Chain {
             writer,
             commit: self.ids.u64(..),
             root,
-            features: Vec::new(),
+            ..self.head.clone()
         };
-        let encoded = Magic::Head.encode_document(&next);
+        let (encoded, began) = (Magic::Head.encode_document(&next), Instant::now());
         let mut wait = Duration::from_millis(2);
         loop {
             let outcome = self.store.swap_head(self.head.version, &encoded);
@@ -189,6 +248,9 @@ impl Chain {
                 return Err(Error::Stopping);
             }
             wait = (wait * 2).min(Duration::from_secs(2));
+        }
+        if let Some(lease) = &next.lease {
+            *self.leased_until.lock() = Some(began + lease.trusted_for());
         }
         self.head = next;
         Ok(())

@@ -3,20 +3,23 @@
 //! An object is deleted only when no commit can name it and no live pin can read it.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
+use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use weir_core::format::Magic;
 use weir_core::registry::Registry;
 use weir_core::time::{HOUR, Nanos};
 
 use crate::chain::{self, Chain};
-use crate::manifest::{Change, Object, ObjectId};
+use crate::manifest::{Change, DatasetState, Manifest, Object, ObjectId};
 use crate::segment::Shelf;
 use crate::store::Store;
 use crate::upload::Upload;
-use crate::{Clock, Result, Segment, Staged, Stop, View};
+use crate::{Clock, Error, Lease, Result, Segment, Staged, Stop, View, lease};
 
 pub struct DeepOptions {
     pub store: Arc<dyn Store>,
@@ -35,7 +38,11 @@ pub struct Deep {
     registry: RwLock<Registry>,
     writer: u64,
     numbers: AtomicU64,
-    chain: Mutex<Chain>,
+    lineage: u64,
+    chain: Option<Arc<Mutex<Chain>>>,
+    leased_until: Arc<Mutex<Option<Instant>>>,
+    /// Held through a commit. The chain is not, so that a slow one lets the lease be renewed.
+    committing: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -77,23 +84,100 @@ impl Drop for Pin {
 impl Deep {
     /// Becomes the store's one writer.
     pub fn open(options: DeepOptions) -> Result<Arc<Deep>> {
-        let DeepOptions { store, clock, seed, cache_bytes, stop } = options;
-        let (chain, manifest) = Chain::claim(store.clone(), seed, stop)?;
-        let (shelf, registry) = (Arc::new(Shelf::new(store.clone(), cache_bytes)), RwLock::default());
+        Deep::claim(options, None)
+    }
+
+    /// The same, with a lease that a [`Vigil`](crate::Vigil) has found free at a version of the head.
+    pub fn claim(options: DeepOptions, lease: Option<(Lease, u64)>) -> Result<Arc<Deep>> {
+        let (term, stop) = (lease.as_ref().map(|(lease, _)| lease.term), options.stop.clone());
+        let (chain, manifest) = Chain::claim(options.store.clone(), options.seed, stop.clone(), lease)?;
         let inherited =
             manifest.objects().map(|object| object.id).chain(chain.links.iter().copied()).collect();
-        let view = Arc::new(View::default().followed_by(chain.version(), manifest, &shelf, &registry)?);
-        let state = Mutex::new(State { view, inherited: Some(inherited), ..State::default() });
-        Ok(Arc::new(Deep {
+        let mut deep = Deep::new(options, chain.writer(), 0);
+        (deep.lineage, deep.leased_until) = (chain.lineage(), chain.leased_until.clone());
+        let chain = Arc::downgrade(deep.chain.insert(Arc::new(Mutex::new(chain))));
+        // Before the segments are opened, which may take longer than a term.
+        term.map(|term| std::thread::spawn(move || lease::keep(&chain, term, &stop)));
+        let view = Arc::new(View::default().followed_by(1, manifest, &deep.shelf, &deep.registry)?);
+        deep.state = Mutex::new(State { view, inherited: Some(inherited), ..State::default() });
+        Ok(Arc::new(deep))
+    }
+
+    /// For another member of the writer's group. It uploads under names of its own, and cannot commit.
+    pub fn helping(options: DeepOptions, writer: u64, member: usize) -> Arc<Deep> {
+        Arc::new(Deep::new(options, writer, (member as u64) << 40))
+    }
+
+    fn new(
+        DeepOptions { store, clock, cache_bytes, .. }: DeepOptions,
+        writer: u64,
+        first_number: u64,
+    ) -> Deep {
+        let (shelf, numbers) = (Arc::new(Shelf::new(store.clone(), cache_bytes)), first_number.into());
+        let (registry, lineage, leased_until, committing, state) = Default::default();
+        Deep {
             store,
             clock,
             shelf,
             registry,
-            writer: chain.writer(),
-            numbers: 0.into(),
-            chain: Mutex::new(chain),
+            writer,
+            lineage,
+            numbers,
+            chain: None,
+            leased_until,
+            committing,
             state,
-        }))
+        }
+    }
+
+    /// What tells this store from any other, and this writer from those before it.
+    pub fn writer(&self) -> (u64, u64) {
+        (self.lineage, self.writer)
+    }
+
+    /// Fails while another process could have taken over. What is served must have been asked for before this.
+    pub fn check_lease(&self) -> Result<()> {
+        if self.leased_until.lock().is_some_and(|until| Instant::now() >= until) {
+            let cause = "the lease has run out, and the store has not yet answered to renew it";
+            return Err(Error::unavailable("serve", cause));
+        }
+        Ok(())
+    }
+
+    /// Gives up the lease, if there is one.
+    pub fn resign(&self) -> Result<()> {
+        self.chain.iter().try_for_each(|chain| chain.lock().resign())
+    }
+
+    /// The datasets with a live segment that has been found damaged since the last call.
+    pub fn take_damaged(&self) -> Vec<String> {
+        let (found, view) = (self.shelf.take_damaged(), self.view());
+        let damaged = |state: &DatasetState| state.segments.iter().any(|run| found.contains(&run.object.id));
+        view.manifest
+            .datasets
+            .iter()
+            .filter(|(_, state)| damaged(state))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    pub fn read_object(&self, object: Object, range: Range<u64>) -> Result<Bytes> {
+        self.store.read(&object.id.to_string(), range)
+    }
+
+    /// Takes charge of an upload that another member has [handed over](Staged::hand_over).
+    pub fn adopt(self: &Arc<Self>, object: Object) -> Staged {
+        self.state.lock().staged.insert(object.id);
+        Staged { deep: self.clone(), object }
+    }
+
+    /// The lists of a version that the writer has pinned for this member.
+    pub fn pin_of_writer(self: &Arc<Self>, manifest: Manifest) -> Pin {
+        Pin { deep: self.clone(), id: 0, view: Arc::new(View::of_lists(manifest)) }
+    }
+
+    pub(crate) fn forget(&self, id: ObjectId) {
+        self.state.lock().staged.remove(&id);
     }
 
     pub fn clock(&self) -> &dyn Clock {
@@ -172,17 +256,19 @@ impl Deep {
     /// It waits for as long as the outcome is unknown. `Fenced` and `Stopping` leave it unknown, and
     /// after any other error nothing was committed.
     pub fn commit(self: &Arc<Self>, changes: &[Change]) -> Result<()> {
-        let mut chain = self.chain.lock();
+        let (chain, _committing) =
+            (self.chain.as_ref().expect("only the writer commits"), self.committing.lock());
         let before = self.view();
         let mut manifest = before.manifest.clone();
         changes.iter().try_for_each(|change| manifest.apply(change))?;
-        let link = self.put(&chain.next_link(changes, &manifest)?)?;
+        let link = chain.lock().next_link(changes, &manifest)?;
+        let link = self.put(&link)?;
         // Reading the new segments back first means that nothing can fail once the head has moved.
-        let after = before.followed_by(chain.version() + 1, manifest, &self.shelf, &self.registry)?;
+        let after = before.followed_by(before.version + 1, manifest, &self.shelf, &self.registry)?;
         let live: HashSet<ObjectId> =
             after.manifest.objects().map(|object| object.id).chain([link.object().id]).collect();
         self.state.lock().staged.retain(|id| !live.contains(id));
-        let links = chain.advance(link.object())?;
+        let links = chain.lock().advance(link.object())?;
         let dropped = before.manifest.objects().map(|object| object.id).filter(|id| !live.contains(id));
         let mut state = self.state.lock();
         state

@@ -6,12 +6,12 @@ use weir_core::format::FormatError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum Error {
     /// Trying again may work.
     #[error("cannot {doing}: {cause}")]
     Unavailable { doing: String, cause: String },
-    #[error("cannot read {object}: {cause}; restore it from a backup")]
+    #[error("cannot read {object}: {cause}; {}", remedy(object))]
     Damaged { object: String, cause: String },
     /// This process must stop.
     #[error("another Weir (writer {by}) has taken over the store; run one at a time")]
@@ -27,12 +27,20 @@ pub enum Error {
     Refused(String),
 }
 
+fn remedy(object: &str) -> &'static str {
+    if object.starts_with("segment ") {
+        "Weir makes it again from the raw archive, and weir jobs shows that"
+    } else {
+        "restore it from a backup"
+    }
+}
+
 impl Error {
-    pub(crate) fn unavailable(doing: impl Into<String>, cause: impl ToString) -> Error {
+    pub fn unavailable(doing: impl Into<String>, cause: impl ToString) -> Error {
         Error::Unavailable { doing: doing.into(), cause: cause.to_string() }
     }
 
-    pub(crate) fn missing(object: impl ToString) -> Error {
+    pub fn missing(object: impl ToString) -> Error {
         Error::Damaged { object: object.to_string(), cause: "it is missing or cut short".to_owned() }
     }
 

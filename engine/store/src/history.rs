@@ -67,6 +67,10 @@ pub struct Reprocessed {
     pub replaced: BTreeMap<String, u64>,
 }
 
+impl Place {
+    pub const ALL: std::ops::Range<Place> = Place { epoch: 0, job: 0 }..Place { epoch: Epoch::MAX, job: 0 };
+}
+
 impl History {
     /// The catalog version for what arrived at `place` under version `own`.
     pub fn catalog_for(&self, place: Place, own: u64) -> u64 {

@@ -1,9 +1,11 @@
 //! Reads a stored segment by range, through one bounded cache of decoded pages and blocks.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use weir_core::format::FormatError;
 use weir_core::format::segment::{self, Block, Entry, Extent, Footer, Page, RankedBlock, TRAILER_BYTES};
 use weir_core::reading::{Reading, Readings};
@@ -29,6 +31,7 @@ enum Decoded {
 pub(crate) struct Shelf {
     store: Arc<dyn Store>,
     cache: Cache<(ObjectId, u64), Decoded>,
+    damaged: Mutex<HashSet<ObjectId>>,
 }
 
 impl Shelf {
@@ -38,7 +41,12 @@ impl Shelf {
             Decoded::Block(readings) => (readings.heap_bytes() + 256) as u32,
             Decoded::Ranked(ranked) => (ranked.as_ref().map_or(0, |ranked| ranked.heap_bytes()) + 256) as u32,
         };
-        Shelf { store, cache: Cache::builder().max_capacity(cache_bytes).weigher(weigh).build() }
+        let cache = Cache::builder().max_capacity(cache_bytes).weigher(weigh).build();
+        Shelf { store, cache, damaged: Mutex::default() }
+    }
+
+    pub fn take_damaged(&self) -> HashSet<ObjectId> {
+        std::mem::take(&mut self.damaged.lock())
     }
 }
 
@@ -65,13 +73,21 @@ impl Segment {
     }
 
     fn bytes(&self, extent: Extent) -> Result<Bytes> {
-        self.shelf.store.read(&self.name, extent.range())
+        self.shelf.store.read(&self.name, extent.range()).map_err(|error| self.blame(error))
+    }
+
+    /// Names the segment in an error of damage, and lists it to be made again.
+    fn blame(&self, error: Error) -> Error {
+        let Error::Damaged { cause, .. } = error else { return error };
+        self.shelf.damaged.lock().insert(self.object.id);
+        Error::Damaged {
+            object: format!("segment {} of dataset {:?}", self.name, self.footer.dataset),
+            cause,
+        }
     }
 
     fn sound<T>(&self, decoded: Result<T, FormatError>) -> Result<T> {
-        decoded.map_err(|cause| {
-            Error::format(format_args!("segment {} of dataset {:?}", self.name, self.footer.dataset), cause)
-        })
+        decoded.map_err(|cause| self.blame(Error::format(&self.name, cause)))
     }
 
     fn read_page(&self, extent: Extent) -> Result<Page> {

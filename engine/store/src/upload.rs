@@ -14,12 +14,18 @@ use crate::{Deep, Result};
 
 /// An uploaded object that a commit may name while this is held.
 pub struct Staged {
-    deep: Arc<Deep>,
-    object: Object,
+    pub(crate) deep: Arc<Deep>,
+    pub(crate) object: Object,
 }
 
 impl Staged {
     pub fn object(&self) -> Object {
+        self.object
+    }
+
+    /// Leaves it to the writer, which [adopts](Deep::adopt) it. If word is lost the group restarts, and it is an orphan.
+    pub fn hand_over(self) -> Object {
+        self.deep.forget(self.object.id);
         self.object
     }
 }

@@ -9,7 +9,7 @@ use weir_core::registry::{Registry, Series, Slot};
 
 use crate::manifest::{DatasetState, Manifest};
 use crate::segment::Shelf;
-use crate::{Cursor, Result, Segment};
+use crate::{Cursor, Error, Result, Segment};
 
 #[derive(Default)]
 pub struct View {
@@ -23,6 +23,8 @@ pub struct DatasetView {
     /// In the manifest's order: oldest first.
     pub segments: Vec<Arc<Segment>>,
     last: Arc<LastValues>,
+    /// Why it could not be opened with the store. It shows nothing, so it must be rebuilt before anything is served.
+    pub damage: Option<Error>,
 }
 
 #[derive(Clone, Default)]
@@ -33,6 +35,10 @@ struct LastValues {
 }
 
 impl View {
+    pub(crate) fn of_lists(manifest: Manifest) -> View {
+        View { manifest, ..View::default() }
+    }
+
     pub fn dataset(&self, name: &str) -> Option<&DatasetView> {
         self.datasets.get(name).map(|dataset| &**dataset)
     }
@@ -54,10 +60,17 @@ impl View {
                 .get(name)
                 .zip(self.datasets.get(name))
                 .unwrap_or((&nothing.0, &nothing.1));
-            let view = if was.segments == state.segments {
+            let view = if was.segments == state.segments
+                || (view.damage.is_some() && was.revision == state.revision)
+            {
                 view.clone()
             } else {
-                Arc::new(view.followed_by(was, state, shelf, registry)?)
+                Arc::new(match view.followed_by(was, state, shelf, registry) {
+                    Err(damage @ Error::Damaged { .. }) if self.version == 0 => {
+                        DatasetView { damage: Some(damage), ..DatasetView::default() }
+                    }
+                    opened => opened?,
+                })
             };
             datasets.insert(name.clone(), view);
         }
@@ -91,7 +104,7 @@ impl DatasetView {
         for (_, segment) in state.segments.iter().zip(&segments).filter(|(run, _)| Some(run.last) > known) {
             Arc::make_mut(&mut last).absorb(segment, registry)?;
         }
-        Ok(DatasetView { segments, last })
+        Ok(DatasetView { segments, last, damage: None })
     }
 }
 

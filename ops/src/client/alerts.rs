@@ -101,14 +101,21 @@ impl Backtest {
             request.query(&[("from", self.from), ("to", self.to)]).body(body),
             |reply: &Value| {
                 let (episodes, series) = (&reply["episodes"], &reply["series"]);
-                match items(episodes).len() {
+                let (count, list) = (
+                    items(episodes).len(),
+                    table::of_objects(episodes, &["start", "raised", "end", "summary"]),
+                );
+                let found = match count {
                     0 => format!("no episodes in {series} series"),
-                    count => {
-                        let list = table::of_objects(episodes, &["start", "raised", "end", "summary"]);
-                        format!(
-                            "{list}\n{count} episode{} in {series} series",
-                            if count == 1 { "" } else { "s" }
-                        )
+                    _ => format!(
+                        "{list}\n{count} episode{} in {series} series",
+                        if count == 1 { "" } else { "s" }
+                    ),
+                };
+                match reply["unjudged"].as_u64() {
+                    Some(0) | None => found,
+                    Some(unjudged) => {
+                        format!("{found}\n{unjudged} had only gaps, and could not be judged; see max_gap")
                     }
                 }
             },

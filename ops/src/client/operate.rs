@@ -42,6 +42,10 @@ pub fn status(client: &Client) -> anyhow::Result<()> {
         for (what, key) in [("sealing", "seal_error"), ("upkeep ", "upkeep_error")] {
             lines.extend(status[key].as_str().map(|error| format!("{what}  is failing: {error}")));
         }
+        lines.extend(status["group"].as_object().map(|group| {
+            let (members, configured) = (&group["members"], &group["configured"]);
+            format!("group    processes {members} of {configured}, led by {}", group["leader"])
+        }));
         let publishing = status["publish_errors"].as_object().into_iter().flatten();
         lines.extend(
             publishing.map(|(dataset, error)| format!("publish  of {dataset} is failing: {}", text(error))),

@@ -44,6 +44,7 @@ impl Demo {
             listen: self.listen,
             pg_listen: self.pg_listen,
             store: None,
+            journal: None,
             attachments: None,
             tls_cert: None,
             ..defaults

@@ -99,7 +99,7 @@ export function plot({ label, zone, size, id, zoom, pick }) {
   function create(state, data) {
     const colours = palette();
     const { barMs } = state.drawing;
-    const axis = { stroke: colours.text, font: colours.font, ticks: { show: false }, gap: 6 };
+    const axis = { stroke: colours.text, font: colours.font, ticks: { show: false }, gap: colours.size / 2 };
     /** @type {(trace: Shown) => uPlot.Series} */
     const line = ({ colour, faint, stepped }) => ({
       stroke: faded(colours.series[colour], faint ? 0.25 : 1),

@@ -154,7 +154,10 @@ impl Book {
             kept.push(held);
         }
         for mut held in gone.into_iter().chain(old.into_values()) {
-            self.record(&mut held, entry(Event::Withdrawn, Some(occasion.cause.to_owned())), occasion);
+            // A new limit can take back hundreds that are long over, and that is no news.
+            let notify = occasion.notify.filter(|_| occasion.arrived || held.episode.end.is_none());
+            let withdrawal = entry(Event::Withdrawn, Some(occasion.cause.to_owned()));
+            self.record(&mut held, withdrawal, Occasion { notify, ..occasion });
             // What nobody was told of, and nobody has looked at, leaves no trace.
             if held.told || held.episode.history.iter().any(|entry| entry.by.is_some()) {
                 kept.push(held);

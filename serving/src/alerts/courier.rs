@@ -36,7 +36,7 @@ pub(super) fn run(engine: &Arc<Engine>, desk: &Desk, channel: Channel) {
             Channel::Kafka => courier.produce(&to, &notice),
         };
         failures = if outcome.is_ok() { 0 } else { failures + 1 };
-        desk.errors.lock().delivery[channel as usize] = outcome.err();
+        desk.condition.lock().delivery[channel as usize] = outcome.err();
         if let Some(mut book) = desk.book(engine).ok().filter(|_| failures == 0) {
             book.outbox[channel as usize].pop_front_if(|first| first.id == notice.id);
             book.edits += 1;

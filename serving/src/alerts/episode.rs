@@ -70,6 +70,8 @@ pub(crate) struct Entry {
 pub(crate) struct Episode {
     pub id: String,
     pub alert: String,
+    /// The alert's.
+    pub title: Option<String>,
     pub rule: RuleKind,
     pub state: State,
     pub dataset: String,
@@ -111,6 +113,7 @@ impl Subject {
         Episode {
             id: hex(&openssl::sha::sha256(named.as_bytes())[..8]),
             alert: alert.to_owned(),
+            title: None,
             rule,
             state: if end.is_some() { State::Ended } else { State::Open },
             dataset: self.dataset.clone(),

@@ -51,8 +51,9 @@ impl Judge {
 
     /// An hourly meter whose minutes drift must not count as having gaps, nor a daily one for a rule over days.
     fn max_gap(&self, group: usize) -> Nanos {
-        Alert::duration(&self.alert.max_gap)
-            .unwrap_or_else(|| self.width(group).clamp(HOUR, DAY) + 30 * MINUTE)
+        // A balance is a small difference of large amounts, so any smearing shows in it.
+        let widest = if self.alert.rule == RuleKind::Balance { HOUR } else { self.width(group) };
+        Alert::duration(&self.alert.max_gap).unwrap_or(widest.clamp(HOUR, DAY) + 30 * MINUTE)
     }
 
     fn width(&self, group: usize) -> Nanos {
@@ -98,6 +99,7 @@ impl Judge {
                 let clear = self.amount(label, "clear", &alert.clear)?.unwrap_or(limit);
                 Rule::Threshold {
                     above: above.is_some(),
+                    grows: alert.aggregate() != "min",
                     limit,
                     clear,
                     lasting,
@@ -149,32 +151,39 @@ impl Judge {
 
     /// The episodes that start in `span`, as the readings up to its end give them. A series that has not
     /// been heard since its last reading counts as silent if that was long enough before `silent_at`.
+    /// `None` if there is no bucket that the rule could judge.
     pub fn episodes(
         &self,
         snapshot: &Snapshot,
         group: usize,
         span: Span,
         silent_at: Nanos,
-    ) -> Result<Vec<Episode>> {
+    ) -> Result<Option<Vec<Episode>>> {
         let findings = match (self.rule(group)?, self.standing.extent(snapshot, group)?) {
-            (_, None) => Vec::new(),
+            (_, None) => return Ok(None),
             (None, _) => self.silences(snapshot, group, span, silent_at)?,
             (Some(rule), Some(extent)) => {
                 let start = span.start.saturating_sub(rule.lookback()).max(extent.start);
                 // A night is whole only if the bucket before it is there too.
                 let window = Span { start: start - self.width(group), end: span.end.min(extent.end) };
                 if window.start >= window.end {
-                    return Ok(Vec::new());
+                    return Ok(None);
                 }
                 let samples =
                     self.standing.samples(snapshot, group, window, extent.end, self.max_gap(group))?;
+                let threshold = self.alert.rule == RuleKind::Threshold;
+                if !samples.iter().any(|sample| !sample.value.is_nan() && (threshold || sample.measured)) {
+                    return Ok(None);
+                }
                 rule.episodes(&samples, span.start)
             }
         };
-        Ok(findings
-            .into_iter()
-            .map(|finding| self.word(&self.standing.groups[group].label, finding))
-            .collect())
+        Ok(Some(
+            findings
+                .into_iter()
+                .map(|finding| self.word(&self.standing.groups[group].label, finding))
+                .collect(),
+        ))
     }
 
     fn silences(
@@ -235,6 +244,7 @@ impl Judge {
             summary: format!("{}.{}{} {said}", label.dataset, label.field, label.tags),
             evidence,
             query: self.query_of(label),
+            title: self.alert.title.clone(),
             ..self.subject(label).episode(&self.name, self.alert.rule, [start, raised], end)
         }
     }

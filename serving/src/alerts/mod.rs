@@ -41,18 +41,23 @@ pub(crate) struct Desk {
     book: Mutex<Option<Book>>,
     /// How many of the book's edits are stored. It is held while storing.
     stored: Mutex<u64>,
-    errors: Mutex<Errors>,
+    condition: Mutex<Condition>,
 }
 
 #[derive(Default)]
-struct Errors {
+struct Condition {
     rule: Option<String>,
     delivery: [Option<String>; 2],
+    series: usize,
+    unjudged: usize,
 }
 
 #[derive(Serialize)]
 pub(crate) struct AlertStatus {
     pub open: usize,
+    /// How many series or groups it watches, and of how many the latest buckets were all gaps.
+    series: usize,
+    unjudged: usize,
     /// Why the rule cannot be run, on some series or all.
     pub error: Option<String>,
     /// Notices that wait to be delivered, and those that were given up.
@@ -61,11 +66,20 @@ pub(crate) struct AlertStatus {
     delivery_error: Option<String>,
 }
 
+#[derive(Serialize, utoipa::ToSchema)]
+pub(crate) struct Backtest {
+    episodes: Vec<Episode>,
+    /// How many series, or groups of them, the rule was run on.
+    series: usize,
+    /// How many of those had no bucket that it could judge.
+    unjudged: usize,
+}
+
 pub(crate) fn desk(engine: &Arc<Engine>, name: &str) -> Arc<Desk> {
     let state = || {
         let last_job = engine.deep.view().manifest.reports.keys().last().copied().unwrap_or(0);
-        let (book, stored, errors) = Default::default();
-        Desk { name: name.to_owned(), began: (engine.deep.clock().now(), last_job), book, stored, errors }
+        let (book, stored, condition) = Default::default();
+        Desk { name: name.to_owned(), began: (engine.deep.clock().now(), last_job), book, stored, condition }
     };
     engine.live.alerts.ensure(engine, name, state, run)
 }
@@ -103,15 +117,17 @@ impl Desk {
     }
 
     pub fn status(&self, engine: &Engine) -> Result<AlertStatus> {
-        let (book, errors) = (self.book(engine)?, self.errors.lock());
+        let (book, condition) = (self.book(engine)?, self.condition.lock());
         let pending = book.outbox.iter().map(|outbox| outbox.len()).sum();
         let is_open = |held: &&book::Held| matches!(held.episode.state, State::Open | State::Acknowledged);
         Ok(AlertStatus {
             open: book.subjects.values().flatten().filter(is_open).count(),
-            error: errors.rule.clone(),
+            series: condition.series,
+            unjudged: condition.unjudged,
+            error: condition.rule.clone(),
             pending,
             undelivered: book.given_up,
-            delivery_error: errors.delivery.iter().flatten().next().filter(|_| pending > 0).cloned(),
+            delivery_error: condition.delivery.iter().flatten().next().filter(|_| pending > 0).cloned(),
         })
     }
 }
@@ -151,7 +167,11 @@ fn run(engine: &Arc<Engine>, name: &str, desk: &Desk) {
                 }
             }
             let failed = outcome.as_ref().err().map(ToString::to_string);
-            desk.errors.lock().rule = failed.or_else(|| watch.as_ref().and_then(Watch::fault));
+            let (own, mut shown) = (watch.as_ref(), desk.condition.lock());
+            shown.rule = failed.or_else(|| own.and_then(Watch::fault));
+            (shown.series, shown.unjudged) =
+                own.map_or((0, 0), |it| (it.judge.standing.groups.len(), it.unjudged.len()));
+            drop(shown);
             if matches!(outcome, Err(Error::Unavailable(_) | Error::Internal(_))) {
                 engine.live.stop.pause(AFTER_FAILURE);
             }
@@ -229,8 +249,9 @@ impl Snapshot {
         if !subject.is_covered(self, Right::Write, &episode) {
             return Err(self.caller.refusal("acknowledge or resolve this episode"));
         }
-        if matches!(episode.state, State::Withdrawn | State::Resolved) {
-            let state = serde_json::json!(episode.state);
+        let repeats = episode.history.last().is_some_and(|last| last.event == event);
+        if repeats || matches!(episode.state, State::Withdrawn | State::Resolved) {
+            let state = if repeats { serde_json::json!(event) } else { serde_json::json!(episode.state) };
             return Err(Error::Conflict(format!(
                 "episode {id} is already {state}, so there is nothing to do"
             )));
@@ -242,19 +263,15 @@ impl Snapshot {
         desk.store(&self.engine, occasion).map(|()| episode)
     }
 
-    /// What a rule raises over a range, and on how many series it was run. Nothing is stored or sent.
-    pub(crate) fn backtest(
-        &self,
-        name: &str,
-        alert: &Alert,
-        range: [Option<String>; 2],
-    ) -> Result<(Vec<Episode>, usize)> {
+    /// What a rule raises over a range. Nothing is stored or sent.
+    pub(crate) fn backtest(&self, name: &str, alert: &Alert, range: [Option<String>; 2]) -> Result<Backtest> {
         if !alert.rule.reads_series() {
             return Err(Error::Invalid(format!(
                 "alert {name:?} watches Weir itself, so it has no history to be run over"
             )));
         }
         let (mut judge, mut found) = (Judge::new(name, alert)?, Vec::new());
+        let mut unjudged = 0;
         judge.standing.advance(self, &News::default())?;
         for (group, tracked) in judge.standing.groups.iter().enumerate() {
             let zone =
@@ -266,10 +283,12 @@ impl Snapshot {
             if span.start >= span.end {
                 return Err(Error::Invalid("from is not before to; swap them".to_owned()));
             }
-            found.extend(judge.episodes(self, group, span, span.end.min(self.now))?);
+            let episodes = judge.episodes(self, group, span, span.end.min(self.now))?;
+            unjudged += usize::from(episodes.is_none());
+            found.extend(episodes.into_iter().flatten());
             self.check_memory(found.len() as f64 * 2000.0)?;
         }
         found.sort_by(|a, b| (b.start, &a.id).cmp(&(a.start, &b.id)));
-        Ok((found, judge.standing.groups.len()))
+        Ok(Backtest { episodes: found, series: judge.standing.groups.len(), unjudged })
     }
 }

@@ -34,18 +34,21 @@ struct Due {
 pub(super) struct Watch {
     pub judge: Judge,
     due: BTreeMap<Arc<Label>, Due>,
-    /// For silence: when each series was last heard, and when it will have been silent for long enough.
+    /// When each series was last heard, and when the clock alone calls for another look at it.
     heard: BTreeMap<Arc<Label>, (Nanos, Option<Nanos>)>,
     /// The last time that no source of its datasets had a backlog.
     caught_up: Nanos,
     rested: Instant,
     /// The groups that the rule cannot be run on, and why.
     faults: BTreeMap<Arc<Label>, String>,
+    /// Those whose latest buckets were all gaps, and the source that silence waits for.
+    pub unjudged: BTreeSet<Arc<Label>>,
+    awaited: Option<String>,
 }
 
 impl Watch {
     pub fn new(name: &str, alert: &Alert) -> Result<Watch> {
-        let (due, heard, faults) = Default::default();
+        let (due, heard, faults, unjudged, awaited) = Default::default();
         Ok(Watch {
             judge: Judge::new(name, alert)?,
             due,
@@ -53,23 +56,29 @@ impl Watch {
             caught_up: Nanos::MIN,
             rested: Instant::now(),
             faults,
+            unjudged,
+            awaited,
         })
     }
 
     pub fn fault(&self) -> Option<String> {
-        self.faults.values().next().cloned()
+        let awaited =
+            |name| format!("no series is judged silent while source {name} is waiting; see weir status");
+        self.faults.values().next().cloned().or(self.awaited.as_ref().map(awaited))
     }
 
     /// Readings that wait in a topic have been sent, so nothing is judged silent until they are in.
-    fn has_backlog(&self, engine: &Engine) -> bool {
+    fn has_backlog(&mut self, engine: &Engine) -> bool {
         let (datasets, catalog) = (&self.judge.standing.query.datasets, engine.speed.catalog());
         let feeds = |dataset: &Option<String>| {
             dataset.as_ref().is_none_or(|it| datasets.is_empty() || datasets.contains(it))
         };
         let mut sources =
             catalog.definitions.sources.iter().filter(|(_, source)| feeds(&source.rules.dataset));
+        self.awaited = None;
         sources.any(|(name, _)| {
             let (state, lag) = engine.speed.backlog(name);
+            self.awaited = (state == SourceState::Waiting).then(|| name.clone());
             state == SourceState::Waiting || (state == SourceState::Running && lag > 0)
         })
     }
@@ -79,15 +88,12 @@ impl Watch {
         if self.judge.standing.is_concerned(news, engine.stamp(), now) {
             self.take_news(&Snapshot::for_upkeep(engine), desk, news)?;
         }
-        if silence {
-            if self.has_backlog(engine) {
-                return Ok(());
-            }
+        if !(silence && self.has_backlog(engine)) {
             self.caught_up = now;
-            for (label, (_, overdue)) in &mut self.heard {
-                if overdue.take_if(|overdue| *overdue < now).is_some() {
-                    self.due.entry(label.clone()).or_default();
-                }
+        }
+        for (label, (_, overdue)) in &mut self.heard {
+            if overdue.take_if(|overdue| *overdue < self.caught_up).is_some() {
+                self.due.entry(label.clone()).or_default();
             }
         }
         if self.due.is_empty() || Instant::now() < self.rested {
@@ -128,6 +134,7 @@ impl Watch {
         if stale.replanned {
             for label in &stale.removed {
                 (_, _, _) = (self.due.remove(label), self.heard.remove(label), self.faults.remove(label));
+                self.unjudged.remove(label);
             }
             let watched: BTreeSet<Subject> =
                 self.judge.standing.groups.iter().map(|group| self.judge.subject(&group.label)).collect();
@@ -167,7 +174,7 @@ impl Watch {
             let at = (last.max(*heard).saturating_add(judge.lasting()))
                 .max(engine.live.started() + judge.lasting().min(GRACE));
             let is_silent = at < self.caught_up || open_since.is_some_and(|since| since >= last);
-            (silent_at, *overdue) = if is_silent { (self.caught_up, None) } else { (Nanos::MIN, Some(at)) };
+            (silent_at, *overdue) = if is_silent { (snapshot.now, None) } else { (Nanos::MIN, Some(at)) };
         }
         let found = judge.episodes(snapshot, group, Span { start: from, end: Nanos::MAX }, silent_at)?;
         let cause = if due.from.is_some() {
@@ -181,7 +188,14 @@ impl Watch {
             arrived: due.from.is_some(),
             cause,
         };
-        desk.book(engine)?.settle(&subject, from, found, occasion);
+        if let Some(buckets) =
+            judge.standing.buckets(group).filter(|_| judge.alert.rule == RuleKind::Threshold)
+        {
+            self.heard.entry(label.clone()).or_default().1 =
+                Some(buckets.around(newest).end).filter(|end| *end >= snapshot.now);
+        }
+        _ = if found.is_some() { self.unjudged.remove(label) } else { self.unjudged.insert(label.clone()) };
+        desk.book(engine)?.settle(&subject, from, found.unwrap_or_default(), occasion);
         Ok(())
     }
 }

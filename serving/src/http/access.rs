@@ -64,6 +64,7 @@ fn admit(request: &Request, engine: &Engine) -> Result<Caller> {
     if route.is_some_and(|route| OPEN.contains(&route)) {
         return Ok(Caller::Anonymous);
     }
+    engine.deep.check_lease()?;
     let caller = engine.identify(presented(request).as_deref())?;
     let grant = || caller.grant(&engine.speed.catalog(), engine.deep.clock().now());
     match route.map(|route| right_needed(request.method(), route)) {

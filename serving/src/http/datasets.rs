@@ -27,6 +27,8 @@ pub(super) struct DatasetInfo {
     series: usize,
     /// Whether the caller may read any of it.
     readable: bool,
+    /// Whether the caller may read all of it, and so its attached files.
+    whole: bool,
 }
 
 fn info(snapshot: &Snapshot, name: String) -> DatasetInfo {
@@ -35,7 +37,14 @@ fn info(snapshot: &Snapshot, name: String) -> DatasetInfo {
         false => snapshot.series(&name, &Filter::default()).len(),
     };
     let (tags, readable) = (snapshot.tag_keys(&name).into_iter().collect(), snapshot.share(&name).is_some());
-    DatasetInfo { definition: snapshot.dataset(&name), tags, series, readable, name }
+    DatasetInfo {
+        definition: snapshot.dataset(&name),
+        tags,
+        series,
+        readable,
+        whole: snapshot.reads_whole(&name),
+        name,
+    }
 }
 
 #[derive(Serialize, ToSchema)]

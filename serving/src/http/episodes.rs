@@ -9,7 +9,7 @@ use weir_core::time::{Nanos, Span, Zone, parse_instant};
 
 use super::reply::{Failure, Page};
 use super::{App, Name, body, catalog};
-use crate::alerts::{Episode, Event, State};
+use crate::alerts::{Backtest, Episode, Event, State};
 use crate::error::{Error, Result};
 use crate::query::Params;
 
@@ -106,13 +106,6 @@ pub(super) async fn resolve(
     mark(app, id, Event::Resolved, headers, body).await
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Backtest {
-    episodes: Vec<Episode>,
-    /// How many series, or groups of them, the rule was run on.
-    series: usize,
-}
-
 /// What an alert raises over history. Nothing is stored or sent. The body may define the alert, or redefine it.
 #[utoipa::path(post, path = "/api/v1/alerts/{name}/backtest",
     params(("name" = String, Path), ("from" = Option<String>, Query), ("to" = Option<String>, Query)),
@@ -133,9 +126,7 @@ pub(super) async fn backtest(
             snapshot.hot.catalog = next.into();
         }
         let alert = snapshot.hot.catalog.alert(&name)?;
-        let (episodes, series) =
-            snapshot.backtest(&name, alert, [params.text("from")?, params.text("to")?])?;
-        Ok(Json(Backtest { episodes, series }))
+        snapshot.backtest(&name, alert, [params.text("from")?, params.text("to")?]).map(Json)
     })
     .await
 }

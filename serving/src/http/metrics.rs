@@ -10,6 +10,7 @@ use weir_speed::{SourceState, SourceStatus};
 
 use super::App;
 use super::operate::Status;
+use crate::alerts::AlertStatus;
 
 const VALID: &str = "metric names are fixed and distinct";
 
@@ -98,6 +99,16 @@ fn families(status: &Status) -> Vec<Box<dyn Collector>> {
         one("compactions_total", "Merges committed.", status.batch.compacted.merges as f64),
         one("collected_objects_total", "Objects deleted as garbage.", status.batch.collected_objects as f64),
         one("subscribers", "Open subscriptions.", status.subscribers as f64),
+        one(
+            "group_members",
+            "Processes in the group.",
+            speed.group.as_ref().map_or(1, |it| it.members.len()) as f64,
+        ),
+        one(
+            "group_configured",
+            "Processes in --peers.",
+            speed.group.as_ref().map_or(1, |it| it.configured) as f64,
+        ),
         one("segments", "Live segments.", deep.segments as f64),
         one("segment_bytes", "Size of the live segments.", deep.segment_bytes as f64),
         one("raw_bytes", "Size of the raw archive.", deep.raw_bytes as f64),
@@ -109,7 +120,24 @@ fn families(status: &Status) -> Vec<Box<dyn Collector>> {
 pub(super) async fn metrics(app: App) -> impl IntoResponse {
     let registry = Registry::new();
     let running = app.engine.queries_running.load(std::sync::atomic::Ordering::Relaxed) as f64;
-    let own: [Box<dyn Collector>; 3] = [
+    let alerts = app.blocking(|app| {
+        let names = app.engine.speed.catalog().definitions.alerts.keys().cloned().collect::<Vec<_>>();
+        Ok(Vec::from_iter(
+            names.iter().map(|name| crate::alerts::desk(&app.engine, name).status(&app.engine).ok()),
+        ))
+    });
+    let alerts = alerts.await.unwrap_or_default();
+    let of_alerts = |name, help, each: fn(Option<&AlertStatus>) -> usize| {
+        family(name, help, &[], [("", alerts.iter().map(Option::as_ref).map(each).sum::<usize>() as f64)])
+    };
+    let own: [Box<dyn Collector>; 6] = [
+        of_alerts("alerts_open", "Episodes that are open or acknowledged.", |it| it.map_or(0, |it| it.open)),
+        of_alerts("alerts_failing", "Alerts whose rule cannot be run.", |it| {
+            it.is_none_or(|it| it.error.is_some()).into()
+        }),
+        of_alerts("notices_pending", "Notices that wait to be delivered.", |it| {
+            it.map_or(0, |it| it.pending)
+        }),
         Box::new(app.metrics.query_seconds.clone()),
         Box::new(app.metrics.busy.clone()),
         family("queries_running", "Queries that hold a snapshot.", &[], [("", running)]),

@@ -118,6 +118,7 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         .routes(routes!(operate::status))
         .routes(routes!(operate::seal))
         .routes(routes!(operate::compact))
+        .routes(routes!(operate::backup))
         .routes(routes!(operate::health))
         .routes(routes!(operate::ready))
         .routes(routes!(metrics::metrics))

@@ -111,6 +111,18 @@ pub(super) async fn seal(app: App) -> Result<Json<Sealed>> {
     app.blocking(|app| Ok(Json(Sealed { sealed_epoch: app.engine.speed.seal()? }))).await
 }
 
+/// Seals, and gives all that is stored as of that epoch, as a tar file that `weir restore` takes.
+#[utoipa::path(get, path = "/api/v1/backup",
+    responses((status = 200, body = String, content_type = "application/x-tar"), (status = "default", body = Failure)))]
+pub(super) async fn backup(app: App, params: crate::query::Params) -> Result<axum::response::Response> {
+    params.only(&[])?;
+    app.blocking(|app| Ok(app.engine.speed.seal()?)).await?;
+    super::reply::streamed(&app, "application/x-tar", |snapshot, out| {
+        crate::backup::write(&snapshot.engine, out)
+    })
+    .await
+}
+
 /// Merges the deep store's objects as far as they go, and waits for that.
 #[utoipa::path(post, path = "/api/v1/compact", responses((status = 200, body = Compacted), (status = "default", body = Failure)))]
 pub(super) async fn compact(app: App) -> Result<Json<Compacted>> {
@@ -139,7 +151,8 @@ pub(super) async fn health() -> Json<Said> {
 /// Whether the journal has been replayed and every worker is alive.
 #[utoipa::path(get, path = "/ready", responses((status = 200, body = Said), (status = 503, body = Failure)))]
 pub(super) async fn ready(app: App) -> Result<Json<Said>> {
-    match app.engine.speed.failure().borrow().clone() {
+    app.engine.deep.check_lease()?;
+    match app.engine.speed.failure().reason() {
         Some(failure) => Err(Error::Unavailable(failure)),
         None if !(app.engine.batch.is_alive() && app.engine.live.is_alive()) => {
             Err(Error::Unavailable("a thread has died, and the log says why; start Weir again".to_owned()))

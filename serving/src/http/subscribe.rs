@@ -26,22 +26,40 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// A reader that takes nothing for this long is dropped.
 const STALL: Duration = Duration::from_secs(300);
 
-/// One of the places that `--max-subscribers` allows.
-struct Seat(Arc<Engine>);
+/// At about 40 bytes each.
+const MOST_BUCKETS: usize = 10_000_000;
+
+/// One of the places that `--max-subscribers` allows, and the buckets that it is charged for.
+struct Seat(Arc<Engine>, usize);
 
 impl Seat {
     fn take(engine: &Arc<Engine>) -> Result<Seat> {
-        let (taken, seat, limit) =
-            (engine.live.subscribers.fetch_add(1, Relaxed), Seat(engine.clone()), engine.limits.subscribers);
+        let (taken, seat, limit) = (
+            engine.live.subscribers.fetch_add(1, Relaxed),
+            Seat(engine.clone(), 0),
+            engine.limits.subscribers,
+        );
         let full =
             || format!("there are {limit} subscribers already; close some, or raise --max-subscribers");
         (taken < limit).then_some(seat).ok_or_else(|| Error::Unavailable(full()))
+    }
+
+    fn charge(&mut self, buckets: usize) -> Result<()> {
+        let (all, before) = (&self.0.live.subscribed_buckets, std::mem::replace(&mut self.1, buckets));
+        all.fetch_add(buckets.wrapping_sub(before), Relaxed);
+        if buckets > before && all.load(Relaxed) > MOST_BUCKETS {
+            return Err(Error::Unavailable(format!(
+                "all subscriptions together hold at most {MOST_BUCKETS} buckets; choose a shorter range or a wider every"
+            )));
+        }
+        Ok(())
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
         self.0.live.subscribers.fetch_sub(1, Relaxed);
+        self.0.live.subscribed_buckets.fetch_sub(self.1, Relaxed);
     }
 }
 
@@ -50,14 +68,14 @@ impl Drop for Seat {
 #[utoipa::path(get, path = "/api/v1/subscribe", params(SelectionParams, SeriesParams),
     responses((status = 200, body = String, content_type = "text/event-stream"), (status = "default", body = Failure)))]
 pub(super) async fn subscribe(app: App, params: Params) -> Result<Response> {
-    let (follower, seat, listener) =
+    let (follower, mut seat, listener) =
         (Follower::new(params)?, Seat::take(&app.engine)?, app.engine.speed.listen());
     let (sender, mut events) = mpsc::channel(1);
     let (follower, first) = advance(&app, follower, News::default(), &sender).await?;
+    seat.charge(follower.buckets())?;
     sender.try_send(first).ok();
     tokio::spawn(async move {
-        let _seat = seat;
-        if let Err(error) = follow(&app, follower, listener, &sender).await {
+        if let Err(error) = follow(&app, follower, (seat, listener), &sender).await {
             let event =
                 format!("event: error\ndata: {}\n\n", serde_json::json!({ "error": error.to_string() }));
             sender.send_timeout(event.into_bytes(), KEEP_ALIVE).await.ok();
@@ -88,7 +106,7 @@ async fn advance(
 async fn follow(
     app: &App,
     mut follower: Follower,
-    mut listener: Listener,
+    (mut seat, mut listener): (Seat, Listener),
     sender: &mpsc::Sender<Vec<u8>>,
 ) -> Result<()> {
     let mut spoke = Instant::now();
@@ -99,6 +117,7 @@ async fn follow(
         let (news, began, mut events) = (listener.news(), Instant::now(), Vec::new());
         if follower.is_concerned(&app.engine, &news) {
             (follower, events) = advance(app, follower, news, sender).await?;
+            seat.charge(follower.buckets())?;
         }
         if events.is_empty() && spoke.elapsed() > KEEP_ALIVE {
             events.extend(b":\n\n");

@@ -47,6 +47,11 @@ impl Follower {
         Ok(Follower { view, epoch, own, shared: None, sent: None, checked: 0, events: Vec::new() })
     }
 
+    /// How many it remembers.
+    pub fn buckets(&self) -> usize {
+        self.sent.as_ref().map_or(0, Sent::buckets)
+    }
+
     /// Whether [`Follower::advance`] could give any event.
     pub fn is_concerned(&self, engine: &Engine, news: &News) -> bool {
         let (stamp, now) = (engine.stamp(), engine.deep.clock().now());

@@ -33,6 +33,8 @@ pub struct Live {
     pub(crate) dataset_publishers: Crew<Publisher>,
     pub(crate) alerts: Crew<Desk>,
     pub(crate) subscribers: AtomicUsize,
+    /// What all of them remember.
+    pub(crate) subscribed_buckets: AtomicUsize,
     /// Ends subscriptions, which would otherwise hold up the end of the listener.
     pub closing: Stop,
     pub(crate) stop: Stop,

@@ -33,6 +33,10 @@ impl Delta {
 }
 
 impl Sent {
+    pub fn buckets(&self) -> usize {
+        self.rows.values().map(BTreeMap::len).sum()
+    }
+
     pub fn remove(&mut self, label: &Arc<Label>, delta: &mut Delta) {
         delta.delete(label, self.rows.remove(label).unwrap_or_default().into_keys().collect());
     }

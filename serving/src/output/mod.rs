@@ -177,6 +177,17 @@ impl Spool {
     }
 }
 
+impl std::io::Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.bytes.extend_from_slice(bytes);
+        self.pass_on().map(|()| bytes.len()).map_err(std::io::Error::other)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 struct Times {
     epoch: Option<Precision>,
     /// The last day written, and its date.

@@ -9,10 +9,10 @@ use weir_core::tags::Tags;
 use weir_core::time::Periods;
 use weir_core::unit::conversion;
 
-use super::Query;
 use super::aggregate::{Aggregate, Figure};
 use super::select::{Member, join_renamed};
 use super::units::Units;
+use super::{Purpose, Query};
 use crate::error::{Error, Result};
 use crate::snapshot::Snapshot;
 
@@ -115,7 +115,14 @@ fn add_field(
             continue;
         }
         if known.iter().all(|(other, _)| *other != sort) {
-            known.push((sort, Arc::new(Units::of(snapshot, query, dataset, &member.series, sort.0)?)));
+            match Units::of(snapshot, query, dataset, &member.series, sort.0) {
+                // One series without a unit must not turn off the watch on all the others.
+                Err(Error::Invalid(unfit)) if query.purpose == Purpose::Alert && query.by.is_none() => {
+                    fault.get_or_insert(unfit);
+                    continue;
+                }
+                units => known.push((sort, Arc::new(units?))),
+            }
         }
         let (_, units) = known.iter().find(|(other, _)| *other == sort).expect("just added");
         // Points may give the series of a field kinds and units of their own, and those never pool.

@@ -4,36 +4,42 @@
 
 use weir_catalog::{Calendar, Kind};
 use weir_core::curve::{Behaviour, Flags};
-use weir_core::time::{DAY, Nanos, Periods, Span};
+use weir_core::time::{DAY, Nanos, Periods, SECOND, Span};
 use weir_live::Sample;
 
 use super::aggregate::{Aggregate, Column};
 use super::buckets::Task;
 use super::fill::usable_time;
-use super::{Standing, curves};
+use super::{Standing, balance, curves};
 use crate::error::Result;
 use crate::snapshot::{Snapshot, Wanted};
 
 /// Coverage is rounded to this.
 const ROUNDING: f64 = 1e-9;
+/// A reading from further ahead of the clock is passed over, or it would stand for the present for months.
+const MOST_AHEAD: Nanos = DAY;
 
 impl Standing {
-    /// From a group's first reading to just after its last, or a little wider.
+    /// From a group's first reading, or a little before, to just after its last.
     pub fn extent(&self, snapshot: &Snapshot, group: usize) -> Result<Option<Span>> {
         let (Task { plan, group, .. }, mut extent) = (self.task(snapshot, group), None::<Span>);
         for wanted in plan.members(group) {
             let Some(newest) = snapshot.latest(wanted)? else { continue };
-            let lasts = match curves::behaviour(snapshot, wanted, group.kind) {
+            let kind = snapshot.kind_of(wanted.dataset, wanted.series);
+            let lasts = match curves::behaviour(snapshot, wanted, kind) {
                 Behaviour::Interval { duration } if newest.duration == 0 => duration,
                 _ => newest.duration,
             };
-            let until = if group.kind == Kind::Step { snapshot.now } else { Nanos::MIN };
-            let end = until.max(newest.time.saturating_add(lasts.max(1)));
-            let stored =
-                snapshot.deep.dataset(&plan.dataset).into_iter().flat_map(|dataset| &dataset.segments);
-            let sealed = stored.map(|segment| segment.footer.span.start).min().unwrap_or(newest.time);
-            let earlier = snapshot.scan(wanted, Span { end: sealed, ..Span::ALL })?;
-            let start = earlier.parts().map(|part| part.span().start).fold(sealed, Nanos::min);
+            let credible = Span { end: snapshot.now + MOST_AHEAD, ..Span::ALL };
+            let last = if credible.contains(newest.time) {
+                Some(newest.time)
+            } else {
+                usable_time(snapshot, wanted, credible, true)?
+            };
+            let start = snapshot.scan(wanted, credible)?.parts().map(|part| part.span().start).min();
+            let Some((start, last)) = start.zip(last) else { continue };
+            let end =
+                last.saturating_add(lasts.max(1)).max(if kind == Kind::Step { snapshot.now } else { last });
             extent =
                 Some(extent.map_or(Span { start, end }, |it| Span {
                     start: it.start.min(start),
@@ -45,7 +51,12 @@ impl Standing {
 
     pub fn last_before(&self, snapshot: &Snapshot, group: usize, end: Nanos) -> Result<Option<Nanos>> {
         let Task { plan, group, .. } = self.task(snapshot, group);
-        usable_time(snapshot, plan.wanted(group, 0), Span { end, ..Span::ALL }, true)
+        usable_time(
+            snapshot,
+            plan.wanted(group, 0),
+            Span { end: end.min(snapshot.now + MOST_AHEAD), ..Span::ALL },
+            true,
+        )
     }
 
     /// The last time that a series belongs to the selection.
@@ -66,6 +77,7 @@ impl Standing {
         longest: Nanos,
     ) -> Result<(Vec<Span>, Option<Nanos>)> {
         let Task { plan, group, .. } = self.task(snapshot, group);
+        let span = Span { end: span.end.min(snapshot.now + MOST_AHEAD), ..span };
         let (wanted, periods) = (plan.wanted(group, 0), group.members[0].periods());
         let (mut scan, mut pauses, mut last) = (snapshot.scan(wanted, span)?, Vec::new(), None);
         while let Some(slice) = scan.next_slice()? {
@@ -101,26 +113,40 @@ impl Standing {
         };
         let (coverage, adds_up) =
             (self.query.aggregates.len(), aggregate.is_total() || aggregate == Aggregate::Count);
-        let mut gaps = Vec::new();
-        for wanted in task.plan.members(task.group).filter(|_| aggregate.is_curve() && adds_up) {
-            gaps.extend(gaps_of(snapshot, wanted, task.group.kind, whole, max_gap)?.spans());
-        }
-        let gaps = Periods::from_iter(gaps);
+        let gaps =
+            if aggregate.is_curve() && adds_up { gaps(task, &edges, max_gap)? } else { Periods::default() };
+        // A point that is logged on change has its value through the buckets without a reading.
+        let held = match Vec::from_iter(task.plan.members(task.group))[..] {
+            [only]
+                if !adds_up
+                    && !aggregate.is_curve()
+                    && snapshot.kind_of(only.dataset, only.series) == Kind::Step =>
+            {
+                curves::tallies(snapshot, only, Kind::Step, None, &edges)?
+            }
+            _ => Vec::new(),
+        };
         let calendar =
             Calendar::of(&snapshot.hot.catalog, &task.plan.dataset, &task.group.members[0].series.key);
         let sample = |(row, ends): (usize, &[Nanos])| {
             let (span, wall) = (Span { start: ends[0], end: ends[1] }, buckets.wall(ends[0]));
             let (full, doubtful) = match columns.get(coverage + 1) {
-                _ if !adds_up => (true, false),
+                _ if !adds_up => (span.end <= newest.max(snapshot.now), false),
                 Some(Column::Flags(flags)) => (
                     number(coverage, row) >= 1.0 - ROUNDING,
                     flags[row].has(Flags::ESTIMATED | Flags::GLITCH),
                 ),
                 _ => (span.end <= newest, false),
             };
+            let value = match (number(0, row), held.get(row)) {
+                // Until it is over, a mean can go either way.
+                _ if !(full || adds_up || matches!(aggregate, Aggregate::Min | Aggregate::Max)) => f64::NAN,
+                (own, Some((held, _))) if own.is_nan() => held.amount / (held.covered as f64 / SECOND as f64),
+                (own, _) => own,
+            };
             Sample {
                 span: Span { end: span.end.min(newest), ..span },
-                value: number(0, row),
+                value,
                 whole: number(coverage - 1, row),
                 full,
                 measured: full && !doubtful && gaps.meeting(span).is_empty(),
@@ -130,6 +156,23 @@ impl Standing {
         };
         Ok(edges.windows(2).enumerate().map(sample).collect())
     }
+}
+
+/// The gaps of a group's members and of their sub-meters. One that lies inside a bucket changes nothing in it.
+fn gaps(task: Task, edges: &[Nanos], max_gap: Nanos) -> Result<Periods> {
+    let (Task { snapshot, plan, group, query }, mut gaps) = (task, Vec::new());
+    let whole = Span { start: edges[0], end: edges[edges.len() - 1] };
+    for (member, wanted) in group.members.iter().zip(plan.members(group)) {
+        gaps.extend(gaps_of(snapshot, wanted, group.kind, whole, max_gap)?.spans());
+        for (dataset, meter) in
+            if query.asks_balance() { balance::submeters(task, member)? } else { Vec::new() }
+        {
+            let kind = snapshot.kind_of(&dataset, &meter.series);
+            gaps.extend(gaps_of(snapshot, meter.wanted(&dataset, None), kind, whole, max_gap)?.spans());
+        }
+    }
+    let next_edge = |gap: &Span| edges.get(edges.partition_point(|edge| *edge <= gap.start));
+    Ok(gaps.into_iter().filter(|gap| next_edge(gap).is_some_and(|edge| *edge < gap.end)).collect())
 }
 
 /// Where a member's curve rests on readings further apart than `max_gap`, or on an interval that is longer.

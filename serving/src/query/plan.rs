@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use weir_core::curve::Behaviour;
 use weir_core::suggest::remedy;
-use weir_core::time::{Buckets, Nanos, Span, parse_instant, rfc3339};
+use weir_core::time::{Buckets, DAY, HOUR, Nanos, Span, parse_instant, rfc3339};
 
 use super::groups::{self, Group};
 use super::{Format, Purpose, Query, curves, profile, raw};
@@ -69,12 +69,19 @@ impl Plan {
         let groups = groups::of(snapshot, query, &dataset)?;
         let every = query.every.or(profile::width(&query.profile));
         let buckets = every.map(|every| Buckets { every, zone });
-        if let Some(buckets) = buckets.filter(|_| query.purpose == Purpose::Standing && moves(&query.from)) {
+        let sliding = query.purpose == Purpose::Standing && moves(&query.from);
+        if let Some(buckets) = buckets.filter(|_| sliding) {
             span.start = buckets.around(span.start).start;
         }
         let mut plan = Plan { dataset, groups, span, buckets };
         if !query.aggregates.is_empty() && query.purpose != Purpose::Alert {
             plan.close_span(snapshot, query)?;
+        }
+        // One sensor whose clock is a year ahead must not stretch every standing answer that far.
+        if let Some(buckets) = buckets.filter(|_| sliding && query.to.is_none()) {
+            let ahead = snapshot.now.saturating_sub(span.start).max(HOUR);
+            plan.span.end =
+                plan.span.end.min(buckets.around(snapshot.now + ahead.min(400 * DAY)).end).max(span.start);
         }
         Ok(plan)
     }

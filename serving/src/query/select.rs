@@ -173,6 +173,7 @@ pub(super) fn bound(
             }
         }
     }
+    snapshot.hot.prefetch(found.values().map(|(series, _)| series.slot));
     let member = |(series, periods): (Series, Periods)| {
         snapshot.newest(dataset, &series)?;
         let mut member =

@@ -77,6 +77,9 @@ impl Sheet {
             };
             let start = instant(&choice.from)?.map_or(Nanos::MIN, |from| buckets.around(from).start);
             let span = Span { start, end: instant(&choice.to)?.unwrap_or(Nanos::MAX) };
+            if span.start > span.end {
+                return Err(Error::Invalid("from is after to; swap them".to_owned()));
+            }
             let rows: Vec<usize> =
                 (0..piece.times.len()).filter(|row| span.contains(piece.times[*row])).collect();
             let whole = rows.len() == piece.times.len();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use weir_catalog::Kind;
+use weir_catalog::{Calendar, Kind};
 use weir_core::curve::Behaviour;
 use weir_core::time::{Buckets, DAY, MINUTE, Nanos, Periods, SECOND, Span, parse_instant};
 use weir_speed::{News, Tick, Touch};
@@ -233,13 +233,14 @@ impl Standing {
                 spans.into_iter().map(widen).collect()
             }
             Some(Behaviour::Step { .. } | Behaviour::Interval { .. }) => from(first),
-            // It can explain a fall of a day before, which can take back a peak of a day before that.
+            // However much later it is, it ends the wait for what could explain a fall in the day before the
+            // last reading. That fall can have taken back a peak of a day before.
             Some(Behaviour::Counter(_)) => {
-                let before = Span { end: first.saturating_sub(2 * DAY), ..Span::ALL };
-                from(
-                    usable_time(snapshot, Wanted { during: None, ..wanted }, before, true)?
-                        .unwrap_or(Nanos::MIN),
-                )
+                let before = |end| {
+                    usable_time(snapshot, Wanted { during: None, ..wanted }, Span { end, ..Span::ALL }, true)
+                };
+                let settled = before(first)?.map(|last| before(last.saturating_sub(2 * DAY))).transpose()?;
+                from(settled.flatten().unwrap_or(Nanos::MIN))
             }
         })
     }
@@ -431,7 +432,8 @@ fn recipe(Task { snapshot, query, plan, group }: Task, dataset: &str, member: &M
     let stored =
         (catalog.first_unit(dataset, &series.key.field), snapshot.deep.manifest.datasets.get(dataset));
     let stored = (stored.0, stored.1.map_or(0, |state| state.revision));
-    // A balance also depends on the graph, and a rule on the calendar.
-    let version = (query.asks_balance() || query.purpose == Purpose::Alert).then(|| catalog.version());
-    format!("{:?}", (slots, &member.during, curve, units, stored, plan.buckets, version))
+    let graph = query.asks_balance().then(|| catalog.version());
+    let calendar = (query.purpose == Purpose::Alert)
+        .then(|| (Calendar::of(catalog, dataset, &series.key), snapshot.kind_of(dataset, series)));
+    format!("{:?}", (slots, &member.during, curve, units, stored, plan.buckets, graph, calendar))
 }

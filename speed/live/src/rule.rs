@@ -27,8 +27,10 @@ pub struct Sample {
 /// Amounts are in the unit of the samples.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rule {
+    /// `grows` says that the value of a bucket that is still filling can only rise, and otherwise it can only fall.
     Threshold {
         above: bool,
+        grows: bool,
         limit: f64,
         clear: f64,
         lasting: Nanos,
@@ -95,8 +97,8 @@ impl Rule {
     pub fn episodes(&self, samples: &[Sample], from: Nanos) -> Vec<Finding> {
         let first = samples.partition_point(|sample| sample.span.start < from);
         match *self {
-            Rule::Threshold { above, limit, clear, lasting, max_gap } => {
-                runs::threshold(&samples[first..], above, [limit, clear], lasting, max_gap)
+            Rule::Threshold { above, grows, limit, clear, lasting, max_gap } => {
+                runs::threshold(&samples[first..], [above, grows], [limit, clear], lasting, max_gap)
             }
             Rule::ContinuousFlow { quiet, lasting } => {
                 runs::continuous_flow(&samples[first..], quiet, lasting)

@@ -51,17 +51,21 @@ pub(crate) fn runs(
 
 pub(crate) fn threshold(
     samples: &[Sample],
-    above: bool,
+    [above, grows]: [bool; 2],
     [limit, clear]: [f64; 2],
     lasting: Nanos,
     max_gap: Nanos,
 ) -> Vec<Finding> {
     let sign = if above { 1.0 } else { -1.0 };
-    // A total of part of a bucket can only grow, so it shows that the bucket is high, and never that it is low.
+    // Part of a bucket shows only what the rest cannot take back.
     let judge = |index: usize| match samples[index] {
         Sample { value, .. } if value.is_nan() => Verdict::Unknown,
-        Sample { value, full, .. } if sign * value > sign * limit && (above || full) => Verdict::Beyond,
-        Sample { value, full, .. } if sign * value <= sign * clear && (!above || full) => Verdict::Clear,
+        Sample { value, full, .. } if sign * value > sign * limit && (above == grows || full) => {
+            Verdict::Beyond
+        }
+        Sample { value, full, .. } if sign * value <= sign * clear && (above != grows || full) => {
+            Verdict::Clear
+        }
         Sample { full: true, .. } => Verdict::Between,
         _ => Verdict::Unknown,
     };

@@ -30,15 +30,21 @@ fn figure(finding: &Finding, name: &str) -> f64 {
 
 #[test]
 fn a_threshold_waits_for_its_duration_and_clears_with_hysteresis() {
-    let rule =
-        Rule::Threshold { above: true, limit: 25.0, clear: 23.0, lasting: 3 * MINUTE, max_gap: 2 * MINUTE };
+    let rule = Rule::Threshold {
+        above: true,
+        grows: true,
+        limit: 25.0,
+        clear: 23.0,
+        lasting: 3 * MINUTE,
+        max_gap: 2 * MINUTE,
+    };
     let gap = f64::NAN;
     let values = [26., 26., 24., 26., gap, gap, gap, 26., gap, 30., 24., gap, 26., 23., 26.];
     let found = rule.episodes(&samples(MINUTE, values), 0);
     assert_eq!(times(&found, MINUTE), [(7, 10, Some(13))]);
     assert_eq!(figure(&found[0], "peak"), 30.0);
 
-    let frost = Rule::Threshold { above: false, limit: 5.0, clear: 7.0, lasting: 0, max_gap: 0 };
+    let frost = Rule::Threshold { above: false, grows: true, limit: 5.0, clear: 7.0, lasting: 0, max_gap: 0 };
     assert_eq!(
         times(&frost.episodes(&samples(MINUTE, [5., 4., 6., 7., 3.]), 0), MINUTE),
         [(1, 1, Some(3)), (4, 4, None)]
@@ -113,7 +119,14 @@ fn from_any_time_outside_an_episode_a_rule_finds_what_it_finds_over_all() {
         (
             MINUTE,
             3,
-            Rule::Threshold { above: true, limit: 5.0, clear: 2.0, lasting: 5 * MINUTE, max_gap: 2 * MINUTE },
+            Rule::Threshold {
+                above: true,
+                grows: true,
+                limit: 5.0,
+                clear: 2.0,
+                lasting: 5 * MINUTE,
+                max_gap: 2 * MINUTE,
+            },
         ),
         (HOUR, 9, Rule::ContinuousFlow { quiet: 2.0, lasting: DAY }),
         (15 * MINUTE, 150, Rule::NightFlow { share: 0.25, floor: 1.0, nights: 3 }),

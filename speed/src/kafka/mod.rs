@@ -1,10 +1,11 @@
-//! Kafka sources. Each has a reader that assigns itself every partition of its topic.
+//! Kafka sources. Each has a reader in every member of the group, which assigns itself its share of the partitions.
 //!
 //! Positions are journaled with the records before them, so nothing is skipped or read twice.
 //! Offsets that are committed to the broker are for lag monitors only, and are never read back.
 
 mod client;
 mod describe;
+mod journal;
 mod outlet;
 mod position;
 mod reader;
@@ -20,13 +21,15 @@ use tokio::sync::oneshot;
 use weir_catalog::{Catalog, Kafka};
 use weir_store::Stop;
 
+pub use journal::KafkaJournal;
 pub use outlet::Outlet;
 
+use crate::group::Call;
 use crate::sequencer::Reply;
 use crate::shared::Shared;
-use crate::{Error, Result, SourceState};
+use crate::{Result, SourceState};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Progress {
     pub state: SourceState,
     pub reason: Option<String>,
@@ -60,17 +63,11 @@ impl Feeds {
         Feeds { shared, running: Mutex::default() }
     }
 
-    pub fn start_missing(&self, catalog: &Catalog) {
-        for (name, source) in &catalog.definitions.sources {
-            let Some(kafka) = &source.kafka else { continue };
+    pub fn start_missing(&self, sources: &Sources) {
+        for (name, kafka) in sources {
             self.running.lock().entry(name.clone()).or_insert_with(|| {
-                let waiting = Progress {
-                    state: SourceState::Waiting,
-                    reason: Some(format!("connecting to {}", kafka.brokers)),
-                    lag: None,
-                };
-                let (stop, progress, (skips, asked)) =
-                    (Stop::default(), Arc::new(Mutex::new(waiting)), crossbeam_channel::bounded(1));
+                let (stop, progress) = (Stop::default(), Arc::new(Mutex::new(Progress::connecting(kafka))));
+                let (skips, asked) = crossbeam_channel::bounded(1);
                 let reader = reader::Reader::new(
                     self.shared.clone(),
                     name,
@@ -78,42 +75,78 @@ impl Feeds {
                     stop.clone(),
                     progress.clone(),
                 );
-                Feed {
-                    kafka: kafka.clone(),
-                    stop,
-                    skips,
-                    progress,
-                    thread: self.shared.spawn("kafka", move || reader.run(&asked)),
-                }
+                let thread = self.shared.spawn("kafka", move || reader.run(&asked));
+                Feed { kafka: kafka.clone(), stop, skips, progress, thread }
             });
         }
+        self.shared.tell_followers(|| Call::StartFeeds(encode(sources)));
     }
 
     /// Returns once all that the stopped feeds sent is visible.
-    pub fn stop_unless(&self, keep: impl Fn(&str, &Kafka) -> bool) {
+    pub fn stop_all_but(&self, kept: &Sources) {
         let stopped: Vec<_> =
-            self.running.lock().extract_if(.., |name, feed| !keep(name, &feed.kafka)).collect();
+            self.running.lock().extract_if(.., |name, feed| kept.get(name) != Some(&feed.kafka)).collect();
         stopped.iter().for_each(|(_, feed)| feed.stop.request());
+        self.shared.tell_followers(|| Call::StopFeeds(encode(kept)));
         stopped.into_iter().for_each(|(_, feed)| drop(feed.thread.join()));
     }
 
-    /// A source without a feed takes posts, and is always running.
-    pub fn progress(&self, name: &str) -> Progress {
-        self.running.lock().get(name).map(|feed| feed.progress.lock().clone()).unwrap_or_default()
+    pub fn own_progress(&self) -> BTreeMap<String, Progress> {
+        self.running.lock().iter().map(|(name, feed)| (name.clone(), feed.progress.lock().clone())).collect()
     }
 
-    pub fn skip_lost(&self, name: &str) -> Result<String> {
-        let (reply, answer) = oneshot::channel();
-        if let Some(feed) = self.running.lock().get(name) {
-            feed.skips.try_send(reply).ok();
-        } else {
-            drop(reply);
-        }
-        let nothing = || {
-            Error::Refused(format!(
-                "source {name:?} has not stopped at lost offsets, so there is nothing to skip; see weir status"
-            ))
-        };
-        answer.blocking_recv().map_err(|_| nothing())?
+    /// Of all members together. A source without a feed takes posts, and is always running.
+    pub fn progress(&self, name: &str) -> Progress {
+        let running = self.running.lock();
+        let Some(feed) = running.get(name) else { return Progress::default() };
+        let others = self.shared.leading().into_iter().flat_map(|group| group.progress(name));
+        let own = feed.progress.lock().clone();
+        others.map(|other| other.unwrap_or_else(|| Progress::connecting(&feed.kafka))).fold(
+            own,
+            |one, other| {
+                let lag = one.lag.zip(other.lag).map(|(one, other)| one + other);
+                Progress { lag, ..if other.state > one.state { other } else { one } }
+            },
+        )
     }
+
+    /// `None` if it has not stopped at lost offsets in any member.
+    pub fn skip_lost(&self, name: &str) -> Option<Result<String>> {
+        let (reply, answer) = oneshot::channel();
+        self.running.lock().get(name)?.skips.try_send(reply).ok();
+        let others = self
+            .shared
+            .leading()
+            .into_iter()
+            .flat_map(|group| group.followers().map(move |member| (group, member)));
+        let others = others.filter_map(|(group, member)| group.call(member, &Call::Skip(name.to_owned())));
+        let others = others.map(|said: Result<String, String>| said.map_err(crate::Error::Refused));
+        let said: Result<Vec<String>> = answer.blocking_recv().into_iter().chain(others).collect();
+        said.map(|said| (!said.is_empty()).then(|| said.join("; "))).transpose()
+    }
+}
+
+impl Progress {
+    fn connecting(kafka: &Kafka) -> Progress {
+        Progress {
+            state: SourceState::Waiting,
+            reason: Some(format!("connecting to {}", kafka.brokers)),
+            lag: None,
+        }
+    }
+}
+
+pub(crate) type Sources = BTreeMap<String, Kafka>;
+
+pub(crate) fn sources(catalog: &Catalog) -> Sources {
+    catalog
+        .definitions
+        .sources
+        .iter()
+        .filter_map(|(name, it)| Some((name.clone(), it.kafka.clone()?)))
+        .collect()
+}
+
+fn encode(sources: &Sources) -> String {
+    serde_json::json!(sources).to_string()
 }

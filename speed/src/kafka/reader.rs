@@ -83,9 +83,9 @@ impl Reader {
         let (sender, sightings) = crossbeam_channel::bounded(0);
         match client::connect(&self.kafka, None) {
             Ok(client) => {
-                let kafka = self.kafka.clone();
+                let (kafka, share) = (self.kafka.clone(), self.shared.share());
                 // It ends by itself, at most one time-out after this reader does.
-                self.shared.spawn("kafka-watch", move || watcher::run(&client, &kafka, &sender));
+                self.shared.spawn("kafka-watch", move || watcher::run(&client, &kafka, share, &sender));
             }
             Err(reason) => self.report(SourceState::Stopped, Some(reason)),
         }
@@ -107,7 +107,11 @@ impl Reader {
                     continue;
                 }
             };
-            let stored = self.shared.positions.lock().get(&*self.source).cloned().unwrap_or_default();
+            let mut stored = self.shared.stored_positions(&self.source);
+            for other in (0..topic.partitions.len()).filter(|partition| !self.shared.share().has(*partition))
+            {
+                stored.remove(&position::encode(&self.kafka.topic, other, "", 0).0);
+            }
             let plan = position::resume(&self.kafka.topic, &topic, &stored);
             self.progress.lock().lag = Some(lag(&topic, &plan.next));
             blocked = None;
@@ -153,9 +157,10 @@ impl Reader {
         let positions = next
             .iter()
             .enumerate()
+            .filter(|(partition, _)| self.shared.share().has(*partition))
             .map(|(partition, next)| position::encode(&self.kafka.topic, partition, &topic.id, *next));
         let input = Input { notice, positions: positions.collect(), ..self.input(Vec::new()) };
-        let stored = self.shared.positions.lock().get(&*self.source).cloned().unwrap_or_default();
+        let stored = self.shared.stored_positions(&self.source);
         if input.positions.iter().any(|(stream, position)| stored.get(stream) != Some(position)) {
             self.send(vec![input])?.blocking_recv().map_err(stopping)??;
         }
@@ -179,7 +184,9 @@ impl Reader {
 
     fn offsets(&self, next: &[i64]) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
-        for (next, partition) in next.iter().zip(0..) {
+        for (next, partition) in
+            next.iter().zip(0..).filter(|(_, partition)| self.shared.share().has(*partition as usize))
+        {
             list.add_partition_offset(&self.kafka.topic, partition, Offset::Offset(*next))
                 .expect("offsets are not negative");
         }

@@ -10,6 +10,7 @@ use weir_catalog::Kafka;
 
 use super::client::Client;
 use super::describe::describe;
+use crate::group::Share;
 
 const EVERY: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -17,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Topic {
     pub id: String,
-    /// For each partition, the offsets that can be read.
+    /// For each partition, the offsets that can be read. Another member's has none.
     pub partitions: Vec<Range<i64>>,
 }
 
@@ -28,11 +29,16 @@ pub(super) struct Sighting {
 }
 
 /// Runs until nobody listens.
-pub(super) fn run(client: &Client, kafka: &Kafka, sightings: &Sender<Sighting>) {
+pub(super) fn run(client: &Client, kafka: &Kafka, share: Share, sightings: &Sender<Sighting>) {
     loop {
         let began = Instant::now();
         let topic = match look(client, &kafka.topic) {
-            Ok(Some(topic)) => Ok(topic),
+            Ok(Some(mut topic)) => {
+                let others =
+                    topic.partitions.iter_mut().enumerate().filter(|(partition, _)| !share.has(*partition));
+                others.for_each(|(_, readable)| *readable = 0..0);
+                Ok(topic)
+            }
             Ok(None) => Err(format!("topic {:?} does not exist yet on {}", kafka.topic, kafka.brokers)),
             Err(cause) => {
                 // Faults reach the context only when the client is polled.

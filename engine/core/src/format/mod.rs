@@ -36,6 +36,8 @@ pub enum Magic {
     Report,
     /// What an alert or a publisher remembers.
     State,
+    /// The first and last entries of a backup.
+    Backup,
 }
 
 pub const HEADER_BYTES: usize = 12;
@@ -45,7 +47,7 @@ impl Magic {
     fn bytes(self) -> &'static [u8; 6] {
         [
             b"WEIRjn", b"WEIRrw", b"WEIRrj", b"WEIRsg", b"WEIRmf", b"WEIRct", b"WEIRhd", b"WEIRfl",
-            b"WEIRjb", b"WEIRst",
+            b"WEIRjb", b"WEIRst", b"WEIRbk",
         ][self as usize]
     }
 

@@ -105,6 +105,16 @@ impl Piece {
         Piece { input: input.clone(), arrival, lines: None }
     }
 
+    /// The same without the rest of its input, for sending to another process.
+    pub fn detached(self) -> Piece {
+        let (Some((range, before)), Some(message)) = (self.lines.clone(), self.input.iter().next()) else {
+            return self;
+        };
+        let Input { messages, .. } =
+            Input::of("", &Message { payload: &message.payload[range.clone()], ..message });
+        Piece { input: Input { messages, ..self.input }, lines: Some((0..range.len(), before)), ..self }
+    }
+
     /// Cuts an input up so that several workers can decode it. The cuts depend on the input alone.
     pub fn split(input: &Input, arrival: Nanos, rules: &Rulebook) -> Vec<Piece> {
         const PIECE_BYTES: usize = 256 << 10;
