@@ -129,7 +129,7 @@ impl Attachments {
                 if crc32fast::hash(&bytes) != checksum {
                     let (start, end) = (own.start, own.end);
                     return Err(Error::Internal(format!(
-                        "the stored file is damaged between bytes {start} and {end}; attach it again"
+                        "the stored file {path} is damaged between bytes {start} and {end}; attach it again"
                     )));
                 }
                 Ok(bytes.slice(
