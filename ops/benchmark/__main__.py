@@ -12,6 +12,7 @@ parts:
   size         bytes a reading on four real sets
   catalog      search and selection by entity among a million series
   tenfold      Weir on ten times the days, against itself
+  growth       a year of ten-minute seals, early against late; memory for a million series
 
 variables:
   WEIR_TEST_DATA  the folder of real files; without it values are simulated and size is left out
@@ -42,7 +43,7 @@ from .engines.duckdb import DuckDB
 from .engines.questdb import QuestDB
 from .engines.victoriametrics import VictoriaMetrics
 from .engines.weir import Weir
-from .parts import Run, campus, catalog, ingest, kafka, latency, size, subscribers, tenfold
+from .parts import Run, campus, catalog, growth, ingest, kafka, latency, size, subscribers, tenfold
 from .workloads.campus import DEVICES, Campus
 from .workloads.queries import PANEL_DEVICES
 
@@ -61,10 +62,11 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "size": size.run_size,
     "catalog": catalog.run_catalog,
     "tenfold": tenfold.run_tenfold,
+    "growth": growth.run_growth,
 }
 # In `size`, the peers are given the readings that Weir imported.
-PARTS_NEEDING_WEIR = ("latency", "subscribers", "size", "catalog", "tenfold")
-PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "subscribers", "catalog", "tenfold")
+PARTS_NEEDING_WEIR = ("latency", "subscribers", "size", "catalog", "tenfold", "growth")
+PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "subscribers", "catalog", "tenfold", "growth")
 
 
 def positive(text: str) -> int:
@@ -117,7 +119,7 @@ def parse_arguments() -> argparse.Namespace:
         "--minutes",
         type=positive,
         default=subscribers.MINUTES,
-        help=f"how long subscribers goes on (default: {subscribers.MINUTES})",
+        help=f"how long subscribers goes on, and growth at most (default: {subscribers.MINUTES})",
     )
     add(
         "--against",

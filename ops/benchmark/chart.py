@@ -26,7 +26,7 @@ def bars(sections: list[Section]) -> list[Bar]:
     for section in sections:
         for row in section.rows:
             # In these parts, Weir is compared with itself.
-            if section.part not in ("subscribers", "tenfold") and row.ratio and row.bound:
+            if section.part not in ("subscribers", "tenfold", "growth") and row.ratio and row.bound:
                 power = -1 if row.less_is_better else 1
                 title = section.title.partition(",")[0]
                 found.append(

@@ -14,6 +14,8 @@ from .engines import Engine
 
 PATIENCE_SECONDS = 900
 POLL_SECONDS = 0.02
+# Fine enough to time a start-up of a few milliseconds.
+READY_POLL_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,14 @@ class Server:
     process: subprocess.Popen[bytes]
     port: int
 
-    def wait_until(self, what: str, holds: Callable[[], bool]) -> None:
+    def wait_until(self, what: str, holds: Callable[[], bool], poll: float = POLL_SECONDS) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not holds():
             if (status := self.process.poll()) is not None:
                 raise BenchmarkError(f"exited with status {status} before {what}")
             if time.monotonic() > deadline:
                 raise BenchmarkError(f"waited {PATIENCE_SECONDS} s in vain until {what}")
-            time.sleep(POLL_SECONDS)
+            time.sleep(poll)
 
     def peak_memory_mib(self) -> float:
         """The peak resident size, which includes pages of files that the server has mapped."""
@@ -44,31 +46,41 @@ class Server:
         return int(rest.split()[0]) / 1024
 
 
+def data_folder(engine: Engine) -> tempfile.TemporaryDirectory[str]:
+    # Not in /tmp, which may be memory, where a sync costs nothing.
+    return tempfile.TemporaryDirectory(prefix=f"{engine.name}-", dir=cache_folder())
+
+
 @contextmanager
 def running(engine: Engine, corrections: bool = False) -> Iterator[Server]:
-    log = cache_folder() / f"{engine.name}.log"
-    # Not in /tmp, which may be memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix=f"{engine.name}-", dir=cache_folder()) as data:
-        port = free_port()
-        launch = engine.launch(Path(data), port, corrections)
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                launch.command,
-                env=programs.without_settings() | launch.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        try:
-            server = Server(process, port)
-            server.wait_until("it was ready", lambda: client.answers(port, engine.ready_path))
-            yield server
-        except (BenchmarkError, *client.FAILURES) as error:
-            raise BenchmarkError(f"{engine.name}: {error} (its log is {log})") from error
-        finally:
-            # The data is about to be deleted, so an orderly shutdown has nothing to save.
-            process.kill()
-            process.wait()
+    with data_folder(engine) as data, running_on(engine, Path(data), corrections) as server:
+        yield server
+
+
+@contextmanager
+def running_on(engine: Engine, data: Path, corrections: bool = False) -> Iterator[Server]:
+    """Ends with `kill -9`, and leaves the folder."""
+    log, port = cache_folder() / f"{engine.name}.log", free_port()
+    launch = engine.launch(data, port, corrections)
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            launch.command,
+            env=programs.without_settings() | launch.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        server = Server(process, port)
+        server.wait_until(
+            "it was ready", lambda: client.answers(port, engine.ready_path), READY_POLL_SECONDS
+        )
+        yield server
+    except (BenchmarkError, *client.FAILURES) as error:
+        raise BenchmarkError(f"{engine.name}: {error} (its log is {log})") from error
+    finally:
+        process.kill()
+        process.wait()
 
 
 def free_port() -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from statistics import geometric_mean
 
-from .parts import Figures, catalog
+from .parts import Figures, catalog, growth
 from .workloads.queries import ALL, BUT_SCAN, NARROW
 from .workloads.real import SETS
 
@@ -18,6 +18,9 @@ SUBSCRIBER_LIMIT_MS = 100
 CATALOG_LIMIT_MS = 20
 # Peak memory is not the same twice, even on the same load.
 SAME_MEMORY = 1.1
+SAME_TIME = 1.5
+FEW_OBJECTS = 100
+MILLION_SERIES_MIB = 1536
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,8 @@ def judge(figures: Figures) -> list[Section]:
         Section("Bytes a reading", "size", list(sizes(figures))),
         Section("Among a million series, median ms", "catalog", finding),
         Section("Ten times the campus", "tenfold", list(tenfold(figures))),
+        Section("After many seals", "growth", list(aged(figures))),
+        Section("A million series", "growth", list(crowded(figures))),
     ]
 
 
@@ -165,14 +170,42 @@ def sizes(figures: Figures) -> Iterator[Row]:
         yield at_most(label, {}, mean_of_all([to_least(s, among) for s in each.values()]), bound)
 
 
-def tenfold(figures: Figures) -> Iterator[Row]:
-    def growth(measure: str) -> tuple[dict[str, float], float | None]:
-        small, large = (figures.get(f"{size}.{measure}") for size in ("onefold", "tenfold"))
-        if not (small and large):
-            return {}, None
-        return {WEIR: large[WEIR], "at 1x": small[WEIR]}, large[WEIR] / small[WEIR]
+def to_itself(
+    before: dict[str, float] | None, after: dict[str, float] | None, heading: str
+) -> tuple[dict[str, float], float | None]:
+    if not (before and after):
+        return {}, None
+    return {WEIR: after[WEIR], heading: before[WEIR]}, after[WEIR] / before[WEIR]
 
-    yield at_least("rows a second", *growth("rows_per_second"), 0.8)
-    yield at_most("peak memory, MiB", *growth("peak_memory_mib"), SAME_MEMORY)
+
+def within(label: str, figures: dict[str, float], limit: int) -> Row:
+    return Row(label, figures, f"<= {limit}", met=figures[WEIR] <= limit if figures else None)
+
+
+def tenfold(figures: Figures) -> Iterator[Row]:
+    def change(measure: str) -> tuple[dict[str, float], float | None]:
+        small, large = (figures.get(f"{size}.{measure}") for size in ("onefold", "tenfold"))
+        return to_itself(small, large, "at 1x")
+
+    yield at_least("rows a second", *change("rows_per_second"), 0.8)
+    yield at_most("peak memory, MiB", *change("peak_memory_mib"), SAME_MEMORY)
     for name in ALL:
-        yield at_most(f"{name}, ms", *growth(f"{name}.ms"), 1.5 if name in NARROW else 10)
+        yield at_most(f"{name}, ms", *change(f"{name}.ms"), 1.5 if name in NARROW else 10)
+
+
+def aged(figures: Figures) -> Iterator[Row]:
+    def change(measure: str) -> tuple[dict[str, float], float | None]:
+        early, late = (figures.get(f"growth.{when}.{measure}") for when in ("early", "late"))
+        return to_itself(early, late, "early")
+
+    yield Row("seals", change("seals")[0])
+    yield within("objects", change("objects")[0], FEW_OBJECTS)
+    for name in ("start", "seal", *growth.NARROW):
+        yield at_most(f"{name}, ms", *change(f"{name}.ms"), SAME_TIME)
+    yield Row("every_day, ms", change("every_day.ms")[0])
+
+
+def crowded(figures: Figures) -> Iterator[Row]:
+    yield within("peak memory, MiB", figures.get("million.peak_memory_mib", {}), MILLION_SERIES_MIB)
+    yield Row("after a restart, MiB", figures.get("million.restarted_memory_mib", {}))
+    yield Row("start, ms", figures.get("million.start.ms", {}))

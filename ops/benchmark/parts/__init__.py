@@ -29,7 +29,7 @@ class Run:
     data: Path | None
     scale: float
     rounds: int
-    # How long `subscribers` goes on.
+    # How long `subscribers` goes on, and `growth` at most.
     minutes: int
     figures: Figures = field(default_factory=dict)
     # What a reader of the figures must know.
