@@ -185,6 +185,10 @@ interface Status {
   seals: number;
   seal_error: string | null;
   upkeep_error: string | null;
+  /** By dataset. */
+  publish_errors: Record<string, string>;
+  subscribers: number;
+  group: { leader: number; members: number[]; configured: number } | null;
   writes: SourceStatus;
   sources: SourceStatus[];
   deep: { segments: number; segment_bytes: number; readings: number; raw_bytes: number; rejects: number };

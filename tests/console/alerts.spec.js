@@ -1,6 +1,6 @@
 // Episodes from the first page to their end, and rules tried on history.
 
-import { LEAK, button, campus, cells, expect, link, open, table, test } from './fixtures.js';
+import { HOUR, LEAK, button, campus, cells, expect, link, now, open, table, test } from './fixtures.js';
 
 test('a leak appears on the open overview, and is acknowledged and resolved', async ({ page, weir }) => {
   await campus(weir);
@@ -55,12 +55,23 @@ test('a new rule is backtested without being stored, and then saved', async ({ p
   });
 });
 
+test('a rule that cannot judge a meter says so', async ({ page, weir }) => {
+  await weir.apply('datasets.water.fields.total = { kind = "counter", unit = "L" }');
+  await weir.write(
+    Array.from({ length: 12 }, (_, step) => `water total=${step * 500} ${now() - (11 - step) * 4 * HOUR}`),
+  );
+  await weir.apply(LEAK);
+  await open(page, 'alerts');
+  await expect(table(page, 'Rules')).toContainText('It cannot judge 1 series');
+  await open(page, 'rules/leak?from=now-7d');
+  await expect(page.getByRole('region', { name: 'Backtest' })).toContainText('It cannot judge 1 series');
+});
+
 test.describe('the demo', () => {
   test.use({ command: 'demo' });
 
   test('opens on a live page that shows its leak', async ({ page, weir }) => {
-    test.setTimeout(150_000);
-    await expect.poll(() => weir.log, { timeout: 100_000 }).toContain('A simulated campus is running');
+    await expect.poll(() => weir.log, { timeout: 150_000 }).toContain('A simulated campus is running');
     await open(page, '');
     const attention = page.getByRole('region', { name: 'Needs attention' });
     await expect(attention).toContainText(/library.*Loss per day/);

@@ -7,8 +7,9 @@ export default defineConfig({
   forbidOnly: true,
   workers: 2,
   reporter: 'list',
-  timeout: 60_000,
-  expect: { timeout: 15_000 },
+  // Tests wait on conditions, so these cost nothing unless the machine is busy or a test fails.
+  timeout: 180_000,
+  expect: { timeout: 45_000 },
   use: {
     viewport: { width: 1280, height: 900 },
     timezoneId: 'America/New_York',

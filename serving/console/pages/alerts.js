@@ -8,7 +8,7 @@ import { link, varied } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { SECOND } from '../lib/time.js';
 import { badge, card, empty, page, quiet, table, tabs } from '../lib/widgets.js';
-import { ACTIVE, episodeTable } from './episodes.js';
+import { ACTIVE, episodeTable, unjudged } from './episodes.js';
 
 const PAGE = 50;
 const STATES = new Map([
@@ -30,6 +30,7 @@ function ruleTable(rules) {
     [
       badge(status.error ? 'failed' : enabled === false ? 'off' : 'watching'),
       [status.error, status.delivery_error].map((error) => error && h('small', 'prose', error)),
+      status.unjudged > 0 && h('small', 'prose', unjudged(status.unjudged)),
     ],
     status.open ? h('a', { href: link('alerts', { alert: name }) }, status.open) : 0,
   ]);

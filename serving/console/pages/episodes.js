@@ -2,7 +2,7 @@
 
 import { path } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { exact, number, withUnit, words } from '../lib/format.js';
+import { counted, exact, number, withUnit, words } from '../lib/format.js';
 import { link } from '../lib/route.js';
 import { lasting, when } from '../lib/time.js';
 import { badge, stat, table } from '../lib/widgets.js';
@@ -65,3 +65,7 @@ export function episodeTable(episodes) {
   ]);
   return table('Episodes', ['State', 'Alert', 'Began (your time)'], rows);
 }
+
+/** Without this, a rule that sees only gaps would look like one that found nothing. @param {number} count */
+export const unjudged = (count) =>
+  `It cannot judge ${counted(count, 'series', 'series')}: the readings are too far apart. Raise its max_gap.`;

@@ -21,7 +21,7 @@ import {
   table,
   toast,
 } from '../lib/widgets.js';
-import { finding, period, subject } from './episodes.js';
+import { finding, period, subject, unjudged } from './episodes.js';
 
 const MOST_ROWS = 200;
 
@@ -98,14 +98,17 @@ function pruned(definition) {
 }
 
 /**
- * @param {{episodes: Episode[], series: number}} found
+ * @param {{episodes: Episode[], series: number, unjudged: number}} found
  * @param {Record<string, string>} range
  * @param {AbortSignal} signal
  */
-async function findings({ episodes, series }, range, signal) {
+async function findings({ episodes, series, unjudged: blind }, range, signal) {
   const count = `${counted(episodes.length, 'episode')} over ${counted(series, 'series', 'series')}`;
-  const verdict = `This rule would have raised ${count}. Nothing was stored, and nobody was told.`;
-  if (!episodes.length) return notice('info', verdict);
+  const verdict = [
+    notice('info', `This rule would have raised ${count}. Nothing was stored, and nobody was told.`),
+    blind > 0 && notice('warn', unjudged(blind)),
+  ];
+  if (!episodes.length) return verdict;
   const [zone, picture] = [await zoneOf(episodes[0], signal), h('div', 'stack')];
   const span = { from: instant(range.from, zone), to: instant(range.to, zone) };
   const draw = (/** @type {Episode} */ chosen) => {
@@ -128,7 +131,7 @@ async function findings({ episodes, series }, range, signal) {
       h('div', 'prose', finding(episode)),
     ]);
   return [
-    notice('info', verdict),
+    verdict,
     picture,
     table('Episodes found', ['Series', 'Began', 'Finding'], rows),
     episodes.length > MOST_ROWS && quiet(`The download has the other ${episodes.length - MOST_ROWS}.`),

@@ -93,9 +93,25 @@ function flow({ status, metrics, rate }, earlier) {
       facts([
         ['Mean time', queries ? `${number((seconds / queries) * 1000)} ms` : '–'],
         ['Running', metric(metrics, 'queries_running')],
+        ['Subscribers', exact(status.subscribers)],
         ['Series', exact(status.series)],
       ]),
     ),
+  ];
+}
+
+/** @param {Status} status */
+function troubles({ seal_error, upkeep_error, publish_errors, sources, group }) {
+  const faults = [
+    seal_error,
+    upkeep_error,
+    ...Object.entries(publish_errors).map(([name, error]) => `${name} is not being published: ${error}`),
+    ...sources.map(({ name, state, reason }) => state === 'stopped' && `${name} has stopped: ${reason}`),
+  ];
+  const short = group && group.members.length < group.configured;
+  return [
+    faults.map((fault) => fault && notice('bad', fault)),
+    short && notice('warn', `The group has ${group.members.length} of its ${group.configured} processes.`),
   ];
 }
 
@@ -121,17 +137,12 @@ export async function status({ signal }) {
     const time = Date.now();
     const rate = [now.writes, ...now.sources].reduce((sum, source) => sum + source.readings_per_second, 0);
     seen = [...seen.filter((old) => old.time > time - WINDOW), { time, rate, status: now, metrics }];
-    patch(about, `Weir ${now.version} · catalog version ${now.catalog_version}`);
     patch(
-      faults,
-      [
-        now.seal_error,
-        now.upkeep_error,
-        ...now.sources.map(
-          (source) => source.state === 'stopped' && `${source.name} has stopped: ${source.reason}`,
-        ),
-      ].map((fault) => fault && notice('bad', fault)),
+      about,
+      `Weir ${now.version} · catalog version ${now.catalog_version}`,
+      now.group && ` · process ${now.group.leader} leads a group of ${now.group.members.length}`,
     );
+    patch(faults, troubles(now));
     patch(layers, flow(seen[seen.length - 1], seen.at(-5) ?? seen[0]));
     patch(jobs, jobTable(latest.jobs));
     const trace = {
