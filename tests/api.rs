@@ -134,7 +134,11 @@ fn with_an_admin_token_every_route_needs_it() {
             .send()
             .unwrap()
             .status();
-        assert_eq!(status == 401, !["/health", "/ready", "/ping", "/api/v1/me"].contains(&path.as_str()), "{path}");
+        assert_eq!(
+            status == 401,
+            !["/health", "/ready", "/ping", "/api/v1/me"].contains(&path.as_str()),
+            "{path}"
+        );
     }
     // The sign-in page asks here whether a token is good.
     let me = weir.http.get(format!("{}/api/v1/me", weir.url)).bearer_auth("sesam").send().unwrap();

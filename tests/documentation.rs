@@ -30,7 +30,7 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 
 #[test]
 fn every_definitions_file_is_accepted() {
-    let weir = Weir::started(&[]);
+    let weir = Weir::started(&["--source-root", "."]);
     let mut all: Vec<String> = files(&repository().join("configs"), "toml")
         .iter()
         .map(|path| fs::read_to_string(path).unwrap())
@@ -39,7 +39,12 @@ fn every_definitions_file_is_accepted() {
     assert!(all.len() > 4);
     for definitions in all {
         let (status, reply) = weir.try_post("/api/v1/apply?dry_run=true", definitions.clone());
-        assert_eq!(status, 200, "{reply}\n{definitions}");
+        if definitions.contains("[collections.") && !cfg!(feature = "grids") {
+            assert_eq!(status, 400, "{reply}");
+            assert!(reply.to_string().contains("--features grids"), "{reply}");
+        } else {
+            assert_eq!(status, 200, "{reply}\n{definitions}");
+        }
     }
 }
 
@@ -53,7 +58,7 @@ fn every_console_example_prints_what_it_shows() {
     );
     let mut commands = 0;
     for (name, page) in pages() {
-        let weir = Weir::started(&[]);
+        let weir = Weir::started(&["--source-root", "."]);
         let script = format!("\n{}", blocks(&page, "console").collect::<String>());
         for example in script.split("\n$ ").skip(1) {
             let (command, expected) = example.split_once('\n').unwrap_or((example, ""));

@@ -183,20 +183,24 @@ impl<'a> Archive<'a> {
                 self.context.go_on()?;
                 restored.write_all(&bytes?)?;
             }
-            Spooled::new(restored.into_temp_path(), None).with_content(|content| {
-                let what = What::File {
-                    name: &file.name,
-                    message: FileMessage::new(&file.source, &file.name, import.arrival),
-                    content,
-                };
-                visit(Arrival {
-                    place: import.place,
-                    time: import.arrival,
-                    source: &file.source,
-                    catalog: &catalog,
-                    what,
-                })
-            })??;
+            Spooled::new(restored.into_temp_path(), None).with_content(
+                &self.context.batch.options,
+                &file.name,
+                |content| {
+                    let what = What::File {
+                        name: &file.name,
+                        message: FileMessage::new(&file.source, &file.name, import.arrival),
+                        content,
+                    };
+                    visit(Arrival {
+                        place: import.place,
+                        time: import.arrival,
+                        source: &file.source,
+                        catalog: &catalog,
+                        what,
+                    })
+                },
+            )??;
             self.context.progress.done.fetch_add(file.object.bytes, Ordering::Relaxed);
         }
         Ok(())

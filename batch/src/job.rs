@@ -90,6 +90,9 @@ pub struct Job {
     /// What it did, or would do. The keys depend on the kind.
     #[schema(value_type = Option<Object>)]
     pub report: Option<serde_json::Value>,
+    /// Whether it failed for want of the store, and not for what it was given.
+    #[serde(skip)]
+    pub may_pass: bool,
 }
 
 #[derive(Default)]

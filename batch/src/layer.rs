@@ -1,6 +1,7 @@
 //! The batch layer from outside, and the thread that compacts, expires and collects by itself.
 
 use std::collections::BTreeMap;
+use std::io::{Read, Seek};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use crate::compact::{Compacted, Compaction};
 use crate::queue::Queue;
 use crate::tiers::Effort;
 use crate::turns::Turns;
-use crate::{Error, Live, Options, Request, Result, delete};
+use crate::{Choices, Error, Live, Options, Request, Result, Upload, delete};
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(30);
@@ -131,6 +132,34 @@ impl Batch {
             self.status.lock().upkeep_error = error
                 .inspect(|error| tracing::warn!("upkeep failed: {error}"))
                 .map(|error| error.to_string());
+        }
+    }
+
+    /// Imports a file that a source has found, and waits. The outer error may pass, and the inner one is the file's own.
+    pub fn import_for(
+        &self,
+        source: &str,
+        name: &str,
+        content: &mut dyn Read,
+    ) -> Result<Result<(), String>, String> {
+        let unread =
+            |cause: std::io::Error| format!("cannot copy {name} to the scratch folder ({})", cause.kind());
+        let mut file = tempfile::tempfile_in(&self.options.scratch).map_err(unread)?;
+        if std::io::copy(&mut content.take(self.options.import_bytes + 1), &mut file).map_err(unread)?
+            > self.options.import_bytes
+        {
+            return Ok(Err("it is too large; split it, or raise --max-import".to_owned()));
+        }
+        file.rewind().map_err(unread)?;
+        let choices = Choices { source: Some(source.to_owned()), ..Choices::default() };
+        let job = self.submit(Request::Import(Upload { name: name.to_owned(), file }, Box::new(choices)));
+        let job = job
+            .and_then(|job| self.job(job.id, Duration::from_secs(u32::MAX.into())))
+            .map_err(|error| error.to_string())?;
+        match job.error {
+            _ if !job.is_finished() || self.stop.is_requested() => Err("the server is stopping".to_owned()),
+            Some(error) if job.may_pass => Err(error),
+            error => Ok(error.map_or(Ok(()), Err)),
         }
     }
 

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use weir_catalog::{Catalog, Definitions};
 
 pub use compact::Compacted;
-pub use import::{Choices, Upload};
+pub use import::{Choices, GridReader, Upload};
 pub use job::{Job, JobState, Request};
 pub use layer::{Batch, BatchStatus};
 pub use spread::Helper;
@@ -50,13 +50,15 @@ pub trait Live: Send + Sync {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     pub workers: usize,
     /// A folder for uploads and previews. It is emptied at start-up.
     pub scratch: PathBuf,
     /// The most that one import may unpack to.
     pub import_bytes: u64,
+    /// `None` in a build without grids.
+    pub grids: Option<Arc<dyn GridReader>>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -58,6 +58,7 @@ impl Batch {
             progress: 0.0,
             error: None,
             report: None,
+            may_pass: false,
         };
         state.last = id;
         state.waiting.push_back((id, request));
@@ -200,7 +201,15 @@ impl Batch {
         };
         let (finished, progress) =
             (Some(rfc3339(self.deep.clock().now())), f64::from(u8::from(outcome.is_ok())));
-        Job { state, finished, progress, error: outcome.err().map(|error| error.to_string()), ..job.clone() }
+        let may_pass = matches!(outcome, Err(Error::Store(_)));
+        Job {
+            state,
+            finished,
+            progress,
+            may_pass,
+            error: outcome.err().map(|error| error.to_string()),
+            ..job.clone()
+        }
     }
 
     fn commit(&self, job: &Job, mut changes: Vec<Change>) -> Result<()> {

@@ -356,6 +356,7 @@ fn check_the_rest(definitions: &Definitions, holdings: &Holdings) -> Result<(), 
             "views.{name}: a dataset has this name, and both would be tables in SQL; rename the view"
         ));
     }
+    each("collections", &definitions.collections, |collection| collection.check())?;
     each("alerts", &definitions.alerts, |alert| alert.check())?;
     each("queries", &definitions.queries, |query| query.check())?;
     each("users", &definitions.users, |user| user.check())?;
@@ -398,7 +399,7 @@ fn bind(
 }
 
 fn add_source(rules: &mut Rulebook, name: &str, source: &Source) -> Result<(), String> {
-    source.kafka.as_ref().map_or(Ok(()), |kafka| kafka.check())?;
+    source.check_feed()?;
     let mapping = Mapping::compile(&source.rules)?;
     if let Some(dataset) = &mapping.dataset {
         for (field, unit) in mapping.units() {

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use weir_core::suggest::{explain, remedy};
 
 use crate::{
-    Action, Alert, Dataset, Edit, Entity, Error, Organisation, Point, Policy, Project, Result, SavedQuery,
-    Source, User, View,
+    Action, Alert, Collection, Dataset, Edit, Entity, Error, Feed, Organisation, Point, Policy, Project,
+    Result, SavedQuery, Source, User, View,
 };
 
 /// Declares each section of the file once, for everything that treats them alike.
@@ -69,6 +69,7 @@ sections! {
     projects: Project as Project,
     entities: Entity as Entity,
     points: Point as Point,
+    collections: Collection as Collection,
     views: View as View,
     alerts: Alert as Alert,
     queries: Query as SavedQuery,
@@ -122,17 +123,16 @@ impl Definitions {
             typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
         for (name, mut keys) in given {
             let place = format!("sources.{name}");
-            let kafka = keys
-                .remove("kafka")
-                .map_or(Ok(None), |kafka| typed(kafka, &format!("{place}.kafka"), &[]))?;
-            sources.insert(name, Source { rules: typed(keys.into(), &place, &["kafka"])?, kafka });
+            let feed = Map::from_iter(Feed::KEYS.iter().filter_map(|key| keys.remove_entry(*key)));
+            let (feed, rules) = (typed(feed.into(), &place, &[])?, typed(keys.into(), &place, &Feed::KEYS)?);
+            sources.insert(name, Source { rules, feed });
         }
         Ok(Definitions { sources, ..rest })
     }
 
     /// Every topic that is read or written, with its place in the file.
     pub fn topics(&self) -> Vec<(String, &crate::Kafka)> {
-        let sources = self.sources.iter().map(|(name, it)| ("sources", name, "", it.kafka.as_ref()));
+        let sources = self.sources.iter().map(|(name, it)| ("sources", name, "", it.feed.kafka.as_ref()));
         let datasets = self.datasets.iter().map(|(name, it)| ("datasets", name, &it.publish));
         let published = datasets.chain(self.views.iter().map(|(name, it)| ("views", name, &it.publish)));
         let published =

@@ -138,7 +138,7 @@ pub struct Location {
 }
 
 /// With `west` beyond `east`, it lies across the 180th meridian.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct BoundingBox {
     pub west: f64,
     pub south: f64,
@@ -169,6 +169,18 @@ impl BoundingBox {
         let between =
             if self.west <= self.east { east_of_west && west_of_east } else { east_of_west || west_of_east };
         between && (self.south..=self.north).contains(&lat)
+    }
+
+    /// In degrees of longitude.
+    pub fn width(self) -> f64 {
+        self.east - self.west + if self.west > self.east { 360.0 } else { 0.0 }
+    }
+
+    pub fn meets(self, other: BoundingBox) -> bool {
+        let begins_in = |a: BoundingBox, b: BoundingBox| (a.west - b.west).rem_euclid(360.0) <= b.width();
+        self.south <= other.north
+            && other.south <= self.north
+            && (begins_in(self, other) || begins_in(other, self))
     }
 
     /// The least box that holds `around`, if there is one, and a location.

@@ -217,6 +217,22 @@ impl Grant {
         }
     }
 
+    /// Whether the caller may find a collection, and read it. A policy on entities says nothing of one.
+    pub fn of_collection(&self, name: &str) -> (bool, bool) {
+        let Some(collection) = self.catalog.definitions.collections.get(name) else { return (false, false) };
+        let selects = |policy: &&Policy| {
+            policy.select.as_ref().is_none_or(|scope| {
+                let by_project = collection.project.as_ref().is_some_and(|it| scope.project.contains(it));
+                scope.entity.is_empty() && (by_project || scope.datasets.iter().any(|it| it == name))
+            })
+        };
+        let own = || self.policies().filter(selects);
+        let open = self.is_admin() || collection.visibility == Some(Visibility::Public);
+        let reads = open || own().any(|policy| policy.allows(Right::Read));
+        let barred = own().any(|policy| policy.denies(Right::Read));
+        (!barred && (reads || collection.is_shared()), !barred && reads)
+    }
+
     pub fn sees_query(&self, name: &str) -> bool {
         let Some(query) = self.catalog.definitions.queries.get(name) else { return false };
         let selects = |policy: &&Policy| {

@@ -147,6 +147,7 @@ impl Policy {
         }
         // A deny of a misspelt project would guard nothing.
         let named = definitions.datasets.values().filter_map(|dataset| dataset.project.clone());
+        let named = named.chain(definitions.collections.values().filter_map(|it| it.project.clone()));
         let projects: BTreeMap<String, ()> =
             definitions.projects.keys().cloned().chain(named).map(|name| (name, ())).collect();
         for name in scope.project.iter().filter(|_| !self.deny.is_empty()) {

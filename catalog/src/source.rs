@@ -4,17 +4,86 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::pipeline::rules::Rules;
+use weir_core::pipeline::rules::{Format, Rules};
 
-use crate::Setting;
+use crate::{Files, Mqtt, Poll, Postgres, Registry, Setting};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Source {
     #[serde(flatten)]
     pub rules: Rules,
-    /// Without it, messages are posted over HTTP.
+    #[serde(flatten)]
+    pub feed: Feed,
+}
+
+/// Where a source's messages come from. With none of these, they are posted over HTTP.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Feed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<Kafka>,
+    /// Where the schemas of Kafka's messages in Avro are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<Registry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mqtt: Option<Mqtt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll: Option<Box<Poll>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<Postgres>,
+}
+
+impl Feed {
+    pub(crate) const KEYS: [&str; 6] = ["kafka", "registry", "mqtt", "files", "poll", "postgres"];
+
+    fn harvests(&self) -> usize {
+        [self.mqtt.is_some(), self.files.is_some(), self.poll.is_some(), self.postgres.is_some()]
+            .map(usize::from)
+            .iter()
+            .sum()
+    }
+
+    /// Whether Weir fetches the messages from somewhere other than Kafka.
+    pub fn is_harvested(&self) -> bool {
+        self.harvests() > 0
+    }
+}
+
+impl From<Rules> for Source {
+    fn from(rules: Rules) -> Source {
+        Source { rules, feed: Feed::default() }
+    }
+}
+
+impl Source {
+    pub(crate) fn check_feed(&self) -> Result<(), String> {
+        let (feed, format) = (&self.feed, self.rules.format);
+        if feed.harvests() + usize::from(feed.kafka.is_some()) > 1 {
+            return Err("kafka: a source has only one of kafka, mqtt, files, poll and postgres; make a source for each".to_owned());
+        }
+        if (format == Format::Avro && feed.registry.is_none())
+            || (feed.registry.is_some() && feed.kafka.is_none())
+        {
+            return Err(
+                "registry: Avro needs both kafka and registry = { url = \"http://host:8081\" }".to_owned()
+            );
+        }
+        if feed.postgres.is_some() && format != Format::Json {
+            return Err("format: the rows of a database come as JSON; leave it out".to_owned());
+        }
+        feed.kafka.iter().try_for_each(Kafka::check)?;
+        let checks = [
+            ("registry", feed.registry.as_ref().map(Registry::check)),
+            ("mqtt", feed.mqtt.as_ref().map(Mqtt::check)),
+            ("files", feed.files.as_ref().map(Files::check)),
+            ("poll", feed.poll.as_deref().map(Poll::check)),
+            ("postgres", feed.postgres.as_ref().map(Postgres::check)),
+        ];
+        checks
+            .into_iter()
+            .try_for_each(|(key, it)| it.unwrap_or(Ok(())).map_err(|fault| format!("{key}.{fault}")))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

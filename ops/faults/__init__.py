@@ -20,8 +20,9 @@ class HarnessError(Exception):
 
 
 def wait_until(what: str, holds: Callable[[], object], patience: float = PATIENCE_SECONDS) -> None:
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while not holds():
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > patience:
             raise Violation(f"waited {patience:.0f} s in vain until {what}")
-        time.sleep(0.01)
+        # A long wait must not take the processor from the server that it waits for.
+        time.sleep(min(0.01 + waited / 10, 0.1))

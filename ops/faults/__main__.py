@@ -52,7 +52,8 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help="run only these, in turn",
     )
-    add("--jobs", type=positive, default=3, metavar="N", help="runs at a time (default: 3)")
+    add("--jobs", type=positive, default=4, metavar="N", help="runs at a time (default: 4)")
+    add("--lease", type=positive, default=3, metavar="SECONDS", help="Weir's --lease (default: 3)")
     add("--short", action="store_true", help="brief runs of the quick scenarios, and one sabotaged")
     add(
         "--sabotage",
@@ -97,7 +98,9 @@ def main() -> None:
         needed = {name for plan in plans for name in SCENARIOS[plan.scenario].needs}
         ports = {name: cleanup.enter_context(shared(name, folder)) for name in sorted(needed)}
         kafka, cassandra = ports.get("kafka", 0), ports.get("cassandra", 0)
-        setup = Setup(binary, folder / "shim.so", folder, kafka, cassandra, arguments.short)
+        setup = Setup(
+            binary, folder / "shim.so", folder, kafka, cassandra, arguments.short, arguments.lease
+        )
         # A process for each run, so that no thread or socket outlives it.
         pool = ProcessPoolExecutor(
             arguments.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1
@@ -105,7 +108,7 @@ def main() -> None:
         cleanup.callback(pool.shutdown, cancel_futures=True)
         for done in as_completed([pool.submit(perform, setup, plan) for plan in plans]):
             results.append(done.result())
-            print_result(results[-1], binary, arguments.short)
+            print_result(results[-1], setup)
     print_summary(results, time.monotonic() - began)
     if not all(result.passed for result in results):
         sys.exit(1)

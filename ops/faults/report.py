@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from .run import Findings
+from .run import Findings, Setup
 from .shim import Sabotage
 
 
@@ -35,7 +35,7 @@ class Result:
         return self.wrong_answer if self.plan.sabotage else self.failure is None
 
 
-def print_result(result: Result, binary: Path, short: bool) -> None:
+def print_result(result: Result, setup: Setup) -> None:
     plan = result.plan
     verdict = "ok" if result.passed else "FAILED"
     if plan.sabotage:
@@ -44,9 +44,13 @@ def print_result(result: Result, binary: Path, short: bool) -> None:
     if result.failure:
         lines.append(f"    {result.failure}")
     if not result.passed:
-        flags = f"--seed {plan.seed} --runs 1 --scenario {plan.scenario}"
-        flags += " --short" * short + f" --sabotage {plan.sabotage_name}" * bool(plan.sabotage)
-        lines.append(f"    repeat: WEIR_BINARY={binary} ops/chaos {flags}")
+        flags = (
+            f"--seed {plan.seed} --runs 1 --scenario {plan.scenario} --lease {setup.lease_seconds}"
+        )
+        flags += " --short" * setup.short + f" --sabotage {plan.sabotage_name}" * bool(
+            plan.sabotage
+        )
+        lines.append(f"    repeat: WEIR_BINARY={setup.binary} ops/chaos {flags}")
         lines.append(f"    logs and data: {result.folder}")
     print("\n".join(lines), flush=True)
 

@@ -26,6 +26,7 @@ class Setup:
     kafka_port: int
     cassandra_port: int
     short: bool
+    lease_seconds: int
 
 
 @dataclass
@@ -164,6 +165,8 @@ class Run:
 
     def kill_servers(self) -> None:
         for server in self.servers:
+            if not server.alive:
+                self.note(f"{server.name} had ended: {server.last_words()}")
             server.kill()
 
     def check_logs(self) -> None:

@@ -51,6 +51,7 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
+    serve::Grids::be_reader_if_asked();
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of a pipe has had enough.

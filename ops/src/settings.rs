@@ -19,6 +19,9 @@ pub struct Settings {
     /// The address of the PostgreSQL wire, or off
     #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
     pub pg_listen: String,
+    /// The address of Arrow Flight for grids, or off
+    #[arg(long, env = "WEIR_FLIGHT_LISTEN", value_name = "ADDR", default_value = "off")]
+    pub flight_listen: String,
     /// cassandra://[user@]host:9042/keyspace or scylla://...; the password is WEIR_STORE_PASSWORD
     #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
     pub store: Option<String>,
@@ -49,7 +52,10 @@ pub struct Settings {
     /// Where attached files go: a folder, or s3://bucket/prefix with the AWS_* variables [default: in --data]
     #[arg(long, env = "WEIR_ATTACHMENTS", value_name = "PLACE")]
     pub attachments: Option<String>,
-    /// A PEM certificate chain. Both listeners then take only TLS
+    /// A folder whose files sources and collections may read. Repeat it for several
+    #[arg(long, env = "WEIR_SOURCE_ROOT", value_name = "DIR", value_delimiter = ',')]
+    pub source_root: Vec<PathBuf>,
+    /// A PEM certificate chain. Every listener then takes only TLS
     #[arg(long, env = "WEIR_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
     /// Its PEM private key

@@ -15,6 +15,8 @@ interface Me {
   admin: boolean;
   write: boolean;
   needs_token: boolean;
+  /** Whether the server was built to read grids. */
+  grids: boolean;
   error: string | null;
 }
 
@@ -92,6 +94,25 @@ interface Dataset {
 interface Place {
   lat: number;
   lon: number;
+}
+
+/** West, south, east and north, in degrees. */
+type Box = number[];
+
+interface GridVariable {
+  name: string;
+  title: string | null;
+  unit: string | null;
+  bbox: Box;
+  from: string | null;
+  dimensions?: Record<string, (number | string)[]>;
+}
+
+interface Collection {
+  name: string;
+  title: string | null;
+  /** Only for a caller who may read it. */
+  variables?: GridVariable[];
 }
 
 interface Entity {

@@ -76,6 +76,7 @@ impl Engine {
                     .datasets
                     .values()
                     .any(|it| it.visibility_at(now) != Visibility::Private);
+                let shared = shared || catalog.definitions.collections.values().any(|it| it.is_shared());
                 shared.then_some(Caller::Anonymous).ok_or_else(needs_token)
             }
         }

@@ -5,6 +5,7 @@ mod attachments;
 mod backup;
 mod caller;
 mod error;
+mod grids;
 mod http;
 mod lanes;
 mod live;
@@ -32,11 +33,12 @@ pub use attachments::Attachments;
 pub use backup::{Backed, check_backup, restore};
 pub use caller::Caller;
 pub use error::{Error, Result};
-pub use http::router;
+pub use grids::{GridReply, Grids, HeldVariable, Holding, Problem};
+pub use http::{array_params, router};
 pub use lanes::Lanes;
 pub use live::Live;
-pub use output::Values;
-pub use query::SeriesTable;
+pub use output::{Values, put_cell};
+pub use query::{Params, SeriesTable};
 pub use search::Indexes;
 pub use snapshot::{Snapshot, Wanted};
 pub use tls::Tls;
@@ -65,6 +67,8 @@ pub struct Engine {
     pub public_url: Option<String>,
     pub search: Indexes,
     pub live: Live,
+    /// `None` in a build without grids.
+    pub grids: Option<Arc<dyn Grids>>,
     pub queries_running: AtomicUsize,
 }
 

@@ -14,6 +14,8 @@ use weir_store::journal::Journal;
 use weir_store::{Deep, Stop};
 
 use crate::dataflow::Workers;
+use crate::harvest::{self, Harvesters, Importer};
+use crate::intake::Progress;
 use crate::kafka::{self, Feeds};
 use crate::sealer;
 use crate::sequencer::{Command, Reply, Sequencer};
@@ -31,6 +33,7 @@ const LAST_SEAL_PATIENCE: Duration = Duration::from_secs(20);
 pub struct Speed {
     shared: Arc<Shared>,
     feeds: Feeds,
+    harvesters: Harvesters,
     /// Held from planning a catalog change until it is visible.
     changing: Mutex<()>,
     sequencer: Mutex<Option<JoinHandle<()>>>,
@@ -84,9 +87,12 @@ impl Speed {
         });
         let feeds = Feeds::new(shared.clone());
         feeds.start_missing(&kafka::sources(&shared.hot.catalog()));
+        let harvesters = Harvesters::new(shared.clone());
+        harvesters.start_missing(&shared.hot.catalog());
         Ok(Speed {
             shared,
             feeds,
+            harvesters,
             changing: Mutex::default(),
             sequencer: Some(sequencer).into(),
             sealer: Some(sealer).into(),
@@ -126,7 +132,16 @@ impl Speed {
 
     /// Refuses a catalog whose sources could never start.
     pub fn check(&self, catalog: &Catalog) -> Result<()> {
-        kafka::check(catalog)
+        kafka::check(catalog).and(Ok(harvest::check(&self.shared, catalog)?))
+    }
+
+    /// Gives the sources that find whole files a way to import them.
+    pub fn import_with(&self, importer: Box<Importer>) {
+        self.harvesters.importer.get_or_init(|| importer);
+    }
+
+    fn progress(&self, source: &str) -> Progress {
+        self.harvesters.progress(source).unwrap_or_else(|| self.feeds.progress(source))
     }
 
     /// Carries out the plan that `plan` makes from the present version, as an epoch of its own.
@@ -145,8 +160,10 @@ impl Speed {
         self.check(&next)?;
         // Stopped first, so that nothing of a removed source comes after its removal.
         self.feeds.stop_all_but(&kafka::sources(&next));
+        self.harvesters.stop_all_but(Some(&next));
         let outcome = self.shared.ask(|reply| Command::Catalog(next.clone(), reply)).blocking_recv();
         self.feeds.start_missing(&kafka::sources(&self.catalog()));
+        self.harvesters.start_missing(&self.catalog());
         outcome.map_err(stopping)?.map(|_| (edits, [before, next]))
     }
 
@@ -173,7 +190,7 @@ impl Speed {
 
     /// A source's state, and how far it is behind.
     pub fn backlog(&self, source: &str) -> (SourceState, u64) {
-        let progress = self.feeds.progress(source);
+        let progress = self.progress(source);
         (progress.state, progress.lag.unwrap_or(0))
     }
 
@@ -191,7 +208,7 @@ impl Speed {
             (shared.seals.status(), shared.hot.usage(), shared.deep.clock().now());
         let tally = |name: &str| shared.tallies.lock().get(name).unwrap_or(&Tally::default()).report(now);
         let sources = pin.catalog.definitions.sources.iter().map(|(name, source)| {
-            let kafka::Progress { state, reason, lag } = self.feeds.progress(name);
+            let Progress { state, reason, lag } = self.progress(name);
             SourceStatus {
                 name: name.clone(),
                 dataset: source.rules.dataset.clone(),
@@ -225,6 +242,7 @@ impl Speed {
     pub fn stop(&self) -> Result<()> {
         let _changing = self.changing.lock();
         self.feeds.stop_all_but(&Default::default());
+        self.harvesters.stop_all_but(None);
         let sealed = self.seal_within(LAST_SEAL_PATIENCE);
         self.shared.commands.send(Command::Stop).ok();
         self.stop.request();

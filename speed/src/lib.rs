@@ -9,7 +9,9 @@ mod changes;
 mod dataflow;
 mod gate;
 mod group;
+mod harvest;
 mod hot;
+mod intake;
 mod kafka;
 mod layer;
 mod publish;
@@ -28,6 +30,7 @@ use weir_core::registry::SeriesLimit;
 pub use changes::{Listener, News, Tick, Touch};
 pub use gate::Permit;
 pub use group::{Group, Peer, Port};
+pub use harvest::Importer;
 pub use hot::{Generation, HotPin};
 pub use kafka::{KafkaJournal, Outlet};
 pub use layer::Speed;
@@ -43,6 +46,8 @@ pub struct Options {
     pub seal_every: Duration,
     pub series: SeriesLimit,
     pub max_json_depth: usize,
+    /// The folders that sources may read.
+    pub roots: weir_store::Roots,
 }
 
 /// What became of a write, which is now durable and visible.

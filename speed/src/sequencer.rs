@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::oneshot;
 use weir_catalog::Catalog;
 use weir_core::Epoch;
-use weir_core::format::record::{Body, Input, Record};
+use weir_core::format::record::{Body, Input, Record, advance};
 use weir_core::pipeline::Piece;
 use weir_core::time::Nanos;
 
@@ -146,12 +146,10 @@ impl Sequencer {
         for input in record.inputs() {
             generation.journal_bytes.fetch_add(input.messages.len() as u64 + 64, Ordering::Relaxed);
             if !input.positions.is_empty() {
-                self.shared
-                    .positions
-                    .lock()
-                    .entry(input.source.to_string())
-                    .or_default()
-                    .extend(input.positions.clone());
+                advance(
+                    self.shared.positions.lock().entry(input.source.to_string()).or_default(),
+                    &input.positions,
+                );
             }
             if !input.source.is_empty() && (1..SAMPLE_BYTES).contains(&input.messages.len()) {
                 self.shared.samples.lock().insert(input.source.clone(), input.clone());

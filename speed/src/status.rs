@@ -68,7 +68,7 @@ pub struct SourceStatus {
     pub state: SourceState,
     /// What it waits for, or why it stopped.
     pub reason: Option<String>,
-    /// For Kafka, how many offsets lie between what is stored and the end of the topic.
+    /// What is not yet stored: for Kafka in offsets, for files in bytes, and otherwise above zero while catching up.
     pub lag: Option<u64>,
     #[serde(flatten)]
     pub counts: Counts,

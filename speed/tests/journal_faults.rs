@@ -60,8 +60,14 @@ fn only_what_was_acknowledged_is_stored() {
     let journal =
         Arc::new(Faulty(FileJournal::open(&folder.path().join("journal"), "j").unwrap(), false.into()));
     let seal_every = std::time::Duration::from_secs(600);
-    let options =
-        Options { workers: 2, hot_bytes: 1 << 24, seal_every, series: SeriesLimit::NONE, max_json_depth: 8 };
+    let options = Options {
+        workers: 2,
+        hot_bytes: 1 << 24,
+        seal_every,
+        series: SeriesLimit::NONE,
+        max_json_depth: 8,
+        roots: Default::default(),
+    };
     let speed = Speed::start(options, deep.clone(), journal.clone(), stop).unwrap();
 
     let (mut random, mut acknowledged) = (fastrand::Rng::with_seed(1), Vec::new());

@@ -18,8 +18,8 @@ export const now = () => Math.floor(Date.now() / 1000);
 class Weir {
   log = '';
 
-  constructor(command, folder, token) {
-    Object.assign(this, { command, folder, token });
+  constructor(command, folder, token, root) {
+    Object.assign(this, { command, folder, token, root });
   }
 
   async start(address = '127.0.0.1:0') {
@@ -27,7 +27,8 @@ class Weir {
     const own = Object.entries(process.env).filter(([name]) => !name.startsWith('WEIR_'));
     const env = { ...Object.fromEntries(own), ...(this.token && { WEIR_ADMIN_TOKEN: this.token }) };
     const data = this.command === 'serve' ? ['--data', this.folder] : [];
-    const flags = [...data, '--listen', address, '--pg-listen', 'off'];
+    const roots = this.root ? ['--source-root', this.root] : [];
+    const flags = [...data, ...roots, '--listen', address, '--pg-listen', 'off'];
     this.process = spawn(process.env.WEIR_BINARY, [this.command, ...flags], {
       env,
       stdio: ['ignore', 'pipe', 'pipe'],
@@ -68,13 +69,17 @@ class Weir {
 export const test = base.extend({
   command: ['serve', { option: true }],
   adminToken: [null, { option: true }],
+  /** Whether the server may read files from a folder, which is `weir.root`. */
+  sourceRoot: [false, { option: true }],
 
-  weir: async ({ command, adminToken }, use) => {
-    const weir = new Weir(command, await mkdtemp(join(tmpdir(), 'weir-console-')), adminToken);
+  weir: async ({ command, adminToken, sourceRoot }, use) => {
+    const root = sourceRoot ? await mkdtemp(join(tmpdir(), 'weir-root-')) : null;
+    const weir = new Weir(command, await mkdtemp(join(tmpdir(), 'weir-console-')), adminToken, root);
     await weir.start();
     await use(weir);
     await weir.stop();
     await rm(weir.folder, { recursive: true });
+    if (root) await rm(root, { recursive: true });
   },
 
   baseURL: ({ weir }, use) => use(weir.url),

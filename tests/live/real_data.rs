@@ -10,7 +10,7 @@ fn real_meters_give_the_same_episodes_live_as_backtested() {
     ));
     let text = std::io::read_to_string(flate2::read::GzDecoder::new(file.unwrap())).unwrap();
     let mut readings = Vec::new();
-    for row in text.lines().filter(|row| row.starts_with(['0', '1'])) {
+    for row in text.lines().filter(|row| row.starts_with(['0', 'd'])) {
         let cells: Vec<&str> = row.split(';').collect();
         let time = chrono::NaiveDateTime::parse_from_str(cells[1], "%d/%m/%Y %H:%M:%S")
             .unwrap()
@@ -28,5 +28,6 @@ fn real_meters_give_the_same_episodes_live_as_backtested() {
     for batch in readings.chunks(2000) {
         weir.write(&batch.iter().map(|(_, line)| line.as_str()).collect::<String>());
     }
-    assert!(as_backtested(&weir, "leak") > 0 && as_backtested(&weir, "night") > 0);
+    assert!(as_backtested(&weir, "leak") > 0);
+    assert!(as_backtested(&weir, "night") > 0);
 }

@@ -2,8 +2,9 @@
 
 use weir_catalog::{Catalog, Definitions, Kind, Source};
 use weir_core::pipeline::file::Content;
+use weir_core::pipeline::grid::{GridFile, GridRule, NOT_A_GRID};
 use weir_core::pipeline::infer::{self, Findings};
-use weir_core::pipeline::rules::{CsvRule, FieldRule, Rules, TagRule};
+use weir_core::pipeline::rules::{CsvRule, FieldRule, Format, Rules, TagRule};
 use weir_core::suggest::remedy;
 use weir_core::time::Nanos;
 
@@ -28,6 +29,33 @@ pub struct Choices {
     pub set: Vec<(String, String)>,
     pub kinds: Vec<(String, Kind)>,
     pub units: Vec<(String, String)>,
+    pub grid: GridRule,
+    pub at_entities: bool,
+}
+
+impl Choices {
+    /// What to take from grids: the source's rule, with what has been said laid over it.
+    fn grid_rule(&self, catalog: &Catalog) -> Result<Option<GridRule>> {
+        let saved = self.source.as_ref().and_then(|name| catalog.source(name).ok()?.rules.grid.clone());
+        if saved.is_none() && self.grid == GridRule::default() && !self.at_entities {
+            return Ok(None);
+        }
+        let (said, mut rule) = (self.grid.clone(), saved.unwrap_or_default());
+        if self.at_entities {
+            let located =
+                catalog.definitions.entities.iter().filter_map(|(name, it)| Some((name, it.location?)));
+            rule.places = located.map(|(name, at)| (name.clone(), [at.lon, at.lat])).collect();
+            if rule.places.is_empty() {
+                return Err(Error::Refused(
+                    "no entity has a location; give one location = { lat = 53.3, lon = -9.1 }".to_owned(),
+                ));
+            }
+        }
+        let variables = if said.variables.is_empty() { rule.variables } else { said.variables };
+        let (bbox, quality, at) =
+            (said.bbox.or(rule.bbox), said.quality.or(rule.quality), said.at.or(rule.at));
+        Ok(Some(GridRule { variables, bbox, quality, at, places: rule.places }))
+    }
 }
 
 /// The definitions of one import, gathered file by file.
@@ -36,6 +64,7 @@ pub(super) struct Planner<'a> {
     catalog: &'a Catalog,
     pub dataset: String,
     pub definitions: Definitions,
+    pub grid: Option<GridRule>,
 }
 
 impl<'a> Planner<'a> {
@@ -61,7 +90,7 @@ impl<'a> Planner<'a> {
         }
         let mut definitions = Definitions::default();
         definitions.datasets.extend((present != Some(&definition)).then(|| (dataset.clone(), definition)));
-        Ok(Planner { choices, catalog, dataset, definitions })
+        Ok(Planner { choices, catalog, dataset, definitions, grid: choices.grid_rule(catalog)? })
     }
 
     fn chosen(&self, mut rules: Rules) -> Rules {
@@ -114,12 +143,38 @@ impl<'a> Planner<'a> {
         }
     }
 
+    fn grid_rules(&self, file: &dyn GridFile, source: Option<&Source>) -> Result<(Rules, Findings), String> {
+        let Some(grid) = self.grid.as_ref().filter(|grid| !grid.variables.is_empty()) else {
+            return Err(format!(
+                "it is a grid; name what to take with --variable: {}",
+                file.variables().join(", ")
+            ));
+        };
+        grid.check()?;
+        let rules = self.chosen(source.map(|source| source.rules.clone()).unwrap_or_default());
+        let rules = Rules { format: Format::Grid, grid: Some(grid.clone()), ..rules };
+        let mut findings = Findings::default();
+        for name in
+            grid.variables.iter().filter(|name| self.choices.units.iter().all(|(field, _)| field != *name))
+        {
+            let named = rules.fields.iter().find(|(field, rule)| rule.from.as_ref().unwrap_or(field) == name);
+            let is_raw = named.is_none_or(|(_, rule)| rule.unit.is_none() && rule.expr.is_none());
+            let unit = file.unit(name).ok().flatten().filter(|_| is_raw);
+            findings.units.extend(unit.map(|unit| (named.map_or(name, |(field, _)| field).clone(), unit)));
+        }
+        Ok((rules, findings))
+    }
+
     /// The rules for one file.
     pub fn rules(&mut self, content: Content, arrival: Nanos) -> Result<(Rules, Findings), String> {
         let (mut rules, findings) =
-            match self.choices.source.as_ref().and_then(|name| self.catalog.source(name).ok()) {
-                Some(source) => (self.chosen(source.rules.clone()), Findings::default()),
-                None => {
+            match (content, self.choices.source.as_ref().and_then(|name| self.catalog.source(name).ok())) {
+                (Content::Grid(file), source) => self.grid_rules(file, source)?,
+                _ if self.grid.is_some() => {
+                    return Err(format!("{NOT_A_GRID}; leave out --variable and the other flags for grids"));
+                }
+                (_, Some(source)) => (self.chosen(source.rules.clone()), Findings::default()),
+                (_, None) => {
                     let mut rules = self.chosen(Rules::default());
                     if let Some(zone) = self
                         .catalog
@@ -169,7 +224,7 @@ impl<'a> Planner<'a> {
             .find(|(holder, _)| holder.is_none_or(|(_, source)| source.rules == *rules));
         let (holder, name) = usable.expect("there is always another name");
         if holder.is_none() {
-            self.definitions.sources.insert(name.clone(), Source { rules: rules.clone(), kafka: None });
+            self.definitions.sources.insert(name.clone(), Source::from(rules.clone()));
         }
         name
     }

@@ -1,31 +1,35 @@
 //! The import job: unpack, work out the rules, build segments, archive the files, and commit it all.
 
 mod choices;
+mod grids;
 mod parquet;
 mod report;
 mod spool;
 mod suggest;
 mod unpack;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use weir_catalog::{Catalog, Definitions, Field};
 use weir_core::format::Magic;
-use weir_core::pipeline::file::FileMessage;
+use weir_core::pipeline::file::{Content, FileMessage};
+use weir_core::pipeline::grid::{GridRule, NOT_BUILT};
 use weir_core::pipeline::rules::Rules;
 use weir_core::time::Nanos;
 use weir_store::Staged;
 use weir_store::history::{Import, ImportedFile};
 use weir_store::logs::LogUpload;
 
-use crate::dataflow::{self, Stage};
+use crate::dataflow::{self, Feed, Stage};
 use crate::job::{Context, Outcome};
 use crate::{Error, Result};
 pub use choices::Choices;
 use choices::Planner;
+pub use grids::GridReader;
+use grids::{Ahead, GridReport};
 use report::{FileReport, Report, Rows};
 pub(crate) use spool::Spooled;
 use unpack::Unpacked;
@@ -82,20 +86,22 @@ pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Resul
     catalog.apply(planner.definitions.clone())?;
     let (dataset, arrival) = (planner.dataset.clone(), batch.deep.clock().now());
     let (mut report, mut files, mut used) = (Report::of(&dataset), Vec::new(), Definitions::default());
-    for file in unpack::unpack(context, &upload.name, upload.file)? {
+    if planner.grid.is_some() && batch.options.grids.is_none() {
+        return Err(Error::Refused(NOT_BUILT.to_owned()));
+    }
+    let mut unpacked = unpack::unpack(context, &upload.name, upload.file)?;
+    let grid = planner.grid.clone();
+    report.grid = grid.as_ref().map(|rule| GridReport::survey(context, &mut unpacked, rule)).transpose()?;
+    for file in unpacked {
         context.go_on()?;
         let (rules, findings) = file
             .spooled
-            .with_content(|content| planner.rules(content, arrival))?
+            .with_content(&batch.options, &file.name, |content| planner.rules(content, arrival))?
             .map_err(|fault| Error::Refused(format!("{}: {fault}", file.name)))?;
         let earlier = earlier_import(context, &dataset, &file, &rules)?;
         let (already_in, source) =
             earlier.map_or_else(|| (None, planner.source_for(&rules)), |(job, source)| (Some(job), source));
-        if used
-            .sources
-            .insert(source.clone(), weir_catalog::Source { rules: rules.clone(), kafka: None })
-            .is_none()
-        {
+        if used.sources.insert(source.clone(), rules.clone().into()).is_none() {
             report.suggestions.extend(suggest::suggest(&rules, &own_fields(context, &catalog, &dataset)));
         }
         report.files.push(FileReport {
@@ -119,26 +125,10 @@ pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Resul
     let scratch = choices.dry_run.then(|| context.scratch_store()).transpose()?;
     let deep = scratch.as_ref().map_or(&batch.deep, |(deep, _)| deep);
     context.progress.total.store(files.iter().map(|(_, file)| file.bytes).sum(), Ordering::Relaxed);
-    let built = dataflow::build(context, deep, &dataset, |feed| {
-        for (index, file) in &mut files {
-            let about = &mut report.files[*index];
-            file.spooled.position = Some(context.progress.done.clone());
-            feed.begin(Stage {
-                catalog: planned.clone(),
-                deletes: Vec::new(),
-                file: Some(file.name.clone()),
-            });
-            let read = file.spooled.with_content(|content| {
-                feed.file(
-                    batch.deep.view().manifest.sealed,
-                    &FileMessage::new(&about.source, &file.name, arrival),
-                    content,
-                )
-            });
-            about.remarks = read??.map_err(|fault| Error::Refused(format!("{}: {fault}", file.name)))?;
-        }
-        Ok(())
-    })?;
+    files.iter_mut().for_each(|(_, file)| file.spooled.position = Some(context.progress.done.clone()));
+    let reading = Reading { context, catalog: &planned, grid: grid.as_ref(), arrival };
+    let built = dataflow::build(context, deep, &dataset, |feed| reading.feed(feed, &files, &mut report))?;
+    report.grid.iter().try_for_each(GridReport::require_values)?;
     report.add(&built, files.iter().map(|(index, _)| *index), &built.open(deep)?, context)?;
     if choices.dry_run {
         return Ok(Outcome::reporting(report));
@@ -158,6 +148,50 @@ pub(crate) fn run(context: &Context, upload: Upload, choices: &Choices) -> Resul
     let mut outcome = Outcome { staged: archived, ..Outcome::reporting(report) };
     built.install(&dataset, settled.place, None, history, &mut outcome);
     Ok(outcome)
+}
+
+struct Reading<'a> {
+    context: &'a Context<'a>,
+    catalog: &'a Arc<Catalog>,
+    grid: Option<&'a GridRule>,
+    arrival: Nanos,
+}
+
+impl Reading<'_> {
+    /// Feeds the files in order. Each comes with its place in the report.
+    fn feed(&self, feed: &mut Feed, files: &[(usize, Unpacked)], report: &mut Report) -> Result<()> {
+        let (batch, options) = (self.context.batch, &self.context.batch.options);
+        std::thread::scope(|scope| {
+            let (mut ahead, mut later) = (VecDeque::new(), files.iter());
+            for (index, file) in files {
+                while let Some(rule) = self.grid.filter(|_| ahead.len() < options.workers)
+                    && let Some((_, next)) = later.next()
+                {
+                    ahead.push_back(Ahead::begin(scope, next.spooled.grid(options, &next.name)?, rule));
+                }
+                let about = &mut report.files[*index];
+                feed.begin(Stage {
+                    catalog: self.catalog.clone(),
+                    deletes: Vec::new(),
+                    file: Some(file.name.clone()),
+                });
+                let message = FileMessage::new(&about.source, &file.name, self.arrival);
+                let mut read =
+                    |content: Content| feed.file(batch.deep.view().manifest.sealed, &message, content);
+                let remarks = match ahead.pop_front().zip(report.grid.as_mut()) {
+                    Some((grid, sums)) => {
+                        let remarks = read(Content::Grid(&grid))?;
+                        sums.add(file.bytes, *grid.sifted.lock());
+                        self.context.progress.done.fetch_add(file.bytes, Ordering::Relaxed);
+                        remarks
+                    }
+                    None => file.spooled.with_content(options, &file.name, read)??,
+                };
+                about.remarks = remarks.map_err(|fault| Error::Refused(format!("{}: {fault}", file.name)))?;
+            }
+            Ok(())
+        })
+    }
 }
 
 /// Applies the import's definitions, and gives the version. That must read the files as they have just been read.

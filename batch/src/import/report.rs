@@ -36,6 +36,8 @@ pub(super) struct Report {
     counts: Counts,
     /// Readings that a later one in this import replaced.
     replaced: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grid: Option<super::grids::GridReport>,
     by_rule: BTreeMap<Arc<str>, u64>,
     fields: BTreeMap<Arc<str>, FieldReport>,
     pub files: Vec<FileReport>,

@@ -2,17 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tempfile::TempPath;
 use weir_core::pipeline::file::{Content, ReadSeek, Reopen};
+use weir_core::pipeline::grid::{GridFile, GridFormat, NOT_BUILT};
 
 use super::parquet::Parquet;
-use crate::Result;
+use crate::{Error, Options, Result};
 
 pub(crate) struct Spooled {
     path: TempPath,
+    grid: OnceLock<Result<Box<dyn GridFile>, String>>,
     /// Counts the bytes that are read, as a measure of progress.
     pub position: Option<Arc<AtomicU64>>,
 }
@@ -38,17 +40,38 @@ impl Seek for Followed {
 
 impl Spooled {
     pub fn new(path: TempPath, position: Option<Arc<AtomicU64>>) -> Spooled {
-        Spooled { path, position }
+        Spooled { path, position, grid: OnceLock::new() }
     }
 
     pub fn file(&self) -> io::Result<File> {
         File::open(&self.path)
     }
 
-    pub fn with_content<T>(&self, visit: impl FnOnce(Content) -> T) -> Result<T> {
-        let mut magic = Vec::new();
-        self.file()?.take(4).read_to_end(&mut magic)?;
-        Ok(if magic == b"PAR1" {
+    fn start(&self) -> io::Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.file()?.take(GridFormat::START_BYTES).read_to_end(&mut start).map(|_| start)
+    }
+
+    pub fn is_grid(&self) -> bool {
+        // Parquet and workbooks are packed, so their bytes may spell anything.
+        let is_packed = |start: &[u8]| start.starts_with(b"PAR1") || start.starts_with(b"PK");
+        self.start().is_ok_and(|start| !is_packed(&start) && GridFormat::of(&start).is_some())
+    }
+
+    pub fn grid(&self, options: &Options, name: &str) -> Result<&dyn GridFile> {
+        let grid = self.grid.get_or_init(|| options.grids.as_ref().ok_or(NOT_BUILT)?.open(&self.path, name));
+        grid.as_deref().map_err(|fault| Error::Refused(format!("{name}: {fault}")))
+    }
+
+    pub fn with_content<T>(
+        &self,
+        options: &Options,
+        name: &str,
+        visit: impl FnOnce(Content) -> T,
+    ) -> Result<T> {
+        Ok(if self.is_grid() {
+            visit(Content::Grid(self.grid(options, name)?))
+        } else if self.start()?.starts_with(b"PAR1") {
             visit(Content::Sheet(&Parquet(&self.path)))
         } else {
             visit(Content::Bytes(self))

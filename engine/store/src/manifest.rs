@@ -184,7 +184,7 @@ impl Manifest {
             }
             Change::Positions { source, moved: None } => drop(self.positions.remove(source)),
             Change::Positions { source, moved: Some(moved) } => {
-                self.positions.entry(source.clone()).or_default().extend(moved.clone())
+                weir_core::format::record::advance(self.positions.entry(source.clone()).or_default(), moved)
             }
             Change::Raw(swap) => swap.apply(&mut self.raw)?,
             Change::RawExpired(chunks) => self.raw.retain(|chunk| !chunks.contains(&chunk.object.id)),

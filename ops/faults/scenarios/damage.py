@@ -17,10 +17,12 @@ MAGICS = {
     "reject log": b"WEIRrj",
     "imported file": b"WEIRfl",
     "job report": b"WEIRjb",
+    "alert's state": b"WEIRst",
     "segment": b"WEIRsg",
 }
 FILES = {"head": "store/head", "journal": "journal/*.journal", "attachment": "attachments/*"}
 ATTACHMENT = f"/api/v1/datasets/{DATASET}/attachments/notes.bin"
+ALERT = 'alerts.jobs = { rule = "job_failed" }'
 
 
 def stock(run: Run, *flags: str) -> tuple[Server, Workload]:
@@ -68,7 +70,7 @@ def spoil(run: Run, server: Server, kind: str) -> tuple[Path, int]:
     path = run.random.choice(paths)
     size = before_last_group(path.read_bytes()) if kind == "journal" else path.stat().st_size
     bit = run.random.randrange(size * 8)
-    run.damaged = [path.name, *(["notes.bin"] if kind == "attachment" else [])]
+    run.damaged = [path.name]
     run.fault(f"flipped bit in {kind}", f"{path.name}, byte {bit // 8} of {size}")
     flip(path, bit)
     return path, bit
@@ -79,7 +81,7 @@ def read_everything(run: Run, server: Server, workload: Workload, attached: byte
         run.ask(question)
     jobs = server.call("GET", "/api/v1/jobs")
     reports = [f"/api/v1/jobs/{job['id']}" for job in jobs.json()["jobs"]] if jobs.ok else []
-    for path in ["/api/v1/jobs", *reports, "/api/v1/audit", ATTACHMENT]:
+    for path in ["/api/v1/jobs", *reports, "/api/v1/audit", "/api/v1/alerts", ATTACHMENT]:
         if not (reply := server.call("GET", path)).ok:
             run.note(f"asked {path}: {reply}")
             run.excuse(path, reply, run.damaged)
@@ -93,6 +95,8 @@ def flipped_bit(run: Run) -> None:
     attached = run.random.randbytes(20_000)
     if not (reply := server.call("PUT", ATTACHMENT, attached)).ok:
         raise Violation(f"an attachment got {reply}")
+    workload.post("/api/v1/apply", ALERT)
+    run.until("the alert had stored its state", lambda: candidates(server, "alert's state"))
     kinds = [kind for kind in (*MAGICS, *FILES) if kind != "segment"]
     run.random.shuffle(kinds)
     for kind in kinds[:4] if run.setup.short else kinds:

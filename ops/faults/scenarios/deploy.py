@@ -6,8 +6,6 @@ from ..server import Server
 from ..services import keyspace, topic
 from ..workload import Workload
 
-LEASE_SECONDS = 3
-
 
 def tuning(run: Run) -> list[str]:
     """Seals that come by themselves fall at moments that the workload would not choose."""
@@ -37,6 +35,6 @@ def journal_flags(run: Run, port: int) -> list[str]:
     name = run.cleanup.enter_context(topic(port))
     return [
         *("--journal", f"kafka://127.0.0.1:{port}/{name}"),
-        *("--lease", f"{LEASE_SECONDS}s"),
+        *("--lease", f"{run.setup.lease_seconds}s"),
         *("--attachments", str(run.folder / "attachments")),
     ]

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from ..feed import Feed
 from ..run import Run
 from ..services import private
-from .deploy import LEASE_SECONDS, begin, journal_flags, store_flags, tuning
+from .deploy import begin, journal_flags, store_flags, tuning
 
 
 def outage(name: str, run: Run) -> None:
@@ -24,11 +24,11 @@ def outage(name: str, run: Run) -> None:
         run.fault(f"{name} paused")
         service.signal("STOP")
         # The length of the fault, which outlasts the lease.
-        time.sleep(2 * LEASE_SECONDS)
+        time.sleep(2 * run.setup.lease_seconds)
         service.signal("CONT")
 
     def restart() -> None:
-        signal = "KILL" if run.seed // 100 % 2 else "TERM"
+        signal = "KILL" if run.seed % 2 else "TERM"
         run.fault(f"{name} stopped by SIG{signal} and restarted")
         service.stop(signal)
         service.start()

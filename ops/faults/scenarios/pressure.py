@@ -139,7 +139,7 @@ def refusal(run: Run, limit: str, request: Request, status: int, *words: str) ->
 
 def input_limits(run: Run) -> None:
     small = ["--max-series", "500", "--max-import", "1MiB", "--max-attachment", "1MiB"]
-    server, workload = capped(run, *small)
+    server, workload = capped(run, *small, "--max-subscribers", "1")
     workload.resend()
     workload.post("/api/v1/apply", 'sources.deep = { dataset = "other" }')
 
@@ -157,6 +157,9 @@ def input_limits(run: Run) -> None:
     past("an import", f"/api/v1/import?dataset={DATASET}", mebibyte * 2, 413, "--max-import")
     request = server.send("PUT", f"/api/v1/datasets/{DATASET}/attachments/big", mebibyte * 2)
     refusal(run, "an attachment", request, 413, "--max-attachment")
+    seated, request = Subscriber(server), server.send("GET", f"/api/v1/subscribe?{SELECT}")
+    refusal(run, "subscribers", request, 503, "--max-subscribers")
+    seated.response.close()
     for depth in (65, 200_000):
         nested = '{"a":' * depth + "1" + "}" * depth
         past("JSON depth", "/api/v1/sources/deep/messages", nested, 200, "--max-json-depth")

@@ -29,6 +29,8 @@ pub enum Kind {
     View,
     #[value(alias = "alerts")]
     Alert,
+    #[value(alias = "collections")]
+    Collection,
     #[value(alias = "users")]
     User,
     #[value(alias = "organisations")]
@@ -110,6 +112,7 @@ pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
         "queries",
         "views",
         "alerts",
+        "collections",
         "users",
         "organisations",
         "policies",

@@ -64,6 +64,21 @@ pub struct Import {
     /// The unit that the file's values are in
     #[arg(long, value_name = "FIELD=UNIT")]
     unit: Vec<String>,
+    /// A variable to store as a field
+    #[arg(long, value_name = "NAME", help_heading = "Grids")]
+    variable: Vec<String>,
+    /// Keep the cells in this box, in degrees
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true, help_heading = "Grids")]
+    bbox: Option<String>,
+    /// Keep the values where this holds, such as "quality_level >= 4"
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, help_heading = "Grids")]
+    quality: Option<String>,
+    /// The time of a variable that has none
+    #[arg(long, value_name = "TIME", help_heading = "Grids")]
+    at: Option<String>,
+    /// Make a series for each entity that has a location, from its nearest cell
+    #[arg(long, help_heading = "Grids")]
+    at_entities: bool,
 }
 
 /// Adds the files at a path, in order of name. A folder's hidden files are left out.
@@ -168,6 +183,10 @@ impl Import {
             ("decimal", self.decimal),
             ("header_row", self.header_row),
             ("sheet", self.sheet),
+            ("bbox", self.bbox),
+            ("quality", self.quality),
+            ("at", self.at),
+            ("at_entities", Some(self.at_entities.to_string())),
         ];
         let repeated = [
             ("time", self.time),
@@ -176,6 +195,7 @@ impl Import {
             ("set", self.set),
             ("kind", self.kind),
             ("unit", self.unit),
+            ("variable", self.variable),
         ];
         let repeated: Vec<_> = repeated
             .iter()
@@ -202,6 +222,22 @@ fn describe_file(file: &Value) -> String {
     parts.extend(file["offset"].as_f64().map(|seconds| format!("times at UTC{:+}", seconds / 3600.0)));
     parts.extend(items(&file["remarks"]).iter().map(text));
     format!("{}: {}", text(&file["name"]), parts.join(", "))
+}
+
+fn describe_grid(grid: &Value) -> String {
+    let stages = |what: &str, stages: &[&str]| {
+        let parts: Vec<_> =
+            stages.iter().map(|it| format!("{} {}", grid[what][it], it.replace('_', " "))).collect();
+        format!("{what}: {} read = {}", grid[what]["read"], parts.join(" + "))
+    };
+    let others =
+        items(&grid["passed_over"]).iter().map(|name| format!("{}: not a grid, so passed over", text(name)));
+    let sums = [
+        stages("files", &["kept", "outside"]),
+        stages("bytes", &["kept", "outside"]),
+        stages("values", &["kept", "outside", "missing", "low_quality"]),
+    ];
+    others.chain(sums).collect::<Vec<_>>().join("\n")
 }
 
 fn describe(report: &Value) -> String {
@@ -239,6 +275,7 @@ fn describe(report: &Value) -> String {
             "the first rejects (weir rejects has more):",
             table::of_rejects(&items(&report["rejects"]).iter().take(20).cloned().collect()),
         ),
+        report.get("grid").map(describe_grid).unwrap_or_default(),
         summary.join("\n"),
     ])
 }

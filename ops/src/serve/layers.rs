@@ -11,9 +11,9 @@ use weir_serving::{Attachments, Engine, Limits, Tls};
 use weir_speed::Speed;
 use weir_store::journal::FileJournal;
 use weir_store::store::{CassandraOptions, CassandraStore, FolderStore, Store};
-use weir_store::{Deep, DeepOptions, Stop, SystemClock};
+use weir_store::{Deep, DeepOptions, Roots, Stop, SystemClock};
 
-use super::{admin_token, secret};
+use super::{Grids, admin_token, secret};
 use crate::settings::Settings;
 
 pub fn open_store(data: &Path, url: Option<&str>) -> anyhow::Result<Arc<dyn Store>> {
@@ -35,7 +35,9 @@ pub struct Prepared<'a> {
     pub settings: &'a Settings,
     pub tls: Option<Tls>,
     pub stop: Stop,
+    pub grids: Grids,
     attachments: Attachments,
+    roots: Roots,
 }
 
 impl Prepared<'_> {
@@ -51,7 +53,9 @@ impl Prepared<'_> {
         })
         });
         let attachments = open_attachments(&settings.data, settings.attachments.as_deref())?;
-        Ok(Prepared { settings, tls: tls.transpose()?, stop: Stop::default(), attachments })
+        let roots = Roots::new(&settings.source_root).map_err(anyhow::Error::msg)?;
+        let grids = Grids::new(settings, &roots)?;
+        Ok(Prepared { settings, tls: tls.transpose()?, stop: Stop::default(), grids, attachments, roots })
     }
 
     pub fn deep_options(&self, store: Arc<dyn Store>) -> DeepOptions {
@@ -71,12 +75,14 @@ impl Prepared<'_> {
                 datasets: settings.max_datasets,
             },
             max_json_depth: settings.max_json_depth.into(),
+            roots: self.roots.clone(),
         }
     }
 
     pub fn batch_options(&self) -> weir_batch::Options {
         let (scratch, import_bytes) = (self.settings.data.join("scratch"), self.settings.max_import as u64);
-        weir_batch::Options { workers: self.speed_options().workers, scratch, import_bytes }
+        let grids = self.grids.faces().map(|faces| faces.0);
+        weir_batch::Options { workers: self.speed_options().workers, scratch, import_bytes, grids }
     }
 
     /// With the journal in `--data`.
@@ -105,8 +111,13 @@ impl Prepared<'_> {
             subscribers: settings.max_subscribers,
             attachment_bytes: settings.max_attachment as u64,
         };
+        let batch = Batch::start(deep.clone(), Live(speed.clone()), self.batch_options())?;
+        let importing = Arc::downgrade(&batch);
+        speed.import_with(Box::new(move |source, name, content| {
+            importing.upgrade().ok_or("the server is stopping")?.import_for(source, name, content)
+        }));
         Ok(Engine {
-            batch: Batch::start(deep.clone(), Live(speed.clone()), self.batch_options())?,
+            batch,
             speed,
             deep,
             limits,
@@ -116,6 +127,7 @@ impl Prepared<'_> {
             public_url: settings.public_url.clone(),
             search: Default::default(),
             live: Default::default(),
+            grids: self.grids.faces().map(|faces| faces.1),
             queries_running: 0.into(),
         })
     }

@@ -1,6 +1,7 @@
 //! Starts the server, serves until a signal or a failure, and stops in order.
 
 mod cluster;
+mod grids;
 mod layers;
 mod relay;
 
@@ -21,6 +22,7 @@ use weir_store::store::lock_folder;
 
 use crate::settings::Settings;
 use cluster::Role;
+pub use grids::Grids;
 use layers::Prepared;
 pub use layers::{open_attachments, open_store};
 use relay::{Listeners, Lobby};
@@ -70,13 +72,16 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
         if let Some(wire) = &listeners.wire {
             tracing::info!("PostgreSQL wire on {}", wire.local_addr()?);
         }
+        if let Some(flight) = &listeners.flight {
+            tracing::info!("Arrow Flight on {}", flight.local_addr()?);
+        }
         tracing::info!("listening on {}://{address}", if prepared.tls.is_some() { "https" } else { "http" });
         on_ready(address);
         Ok(())
     };
     let Some(journal) = &settings.journal else {
         let engine = Arc::new(prepared.embedded()?);
-        return match serve(&engine, &listeners, signalled(&runtime)?, runtime, announce)? {
+        return match serve(&engine, &prepared.grids, &listeners, signalled(&runtime)?, runtime, announce)? {
             Some(failure) => bail!(failure),
             None => Ok(()),
         };
@@ -99,11 +104,14 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
         Role::Leader(engine) => {
             let stopped = signalled(&runtime)?;
             leaving.abort();
-            serve(&Arc::from(engine), &listeners, stopped, runtime, announce)?.map_or(Ok(()), |failure| {
-                // A failure that comes back at each start must not make a busy loop.
-                std::thread::sleep(Duration::from_millis(200));
-                cluster::begin_again(&failure)
-            })
+            serve(&Arc::from(engine), &prepared.grids, &listeners, stopped, runtime, announce)?.map_or(
+                Ok(()),
+                |failure| {
+                    // A failure that comes back at each start must not make a busy loop.
+                    std::thread::sleep(Duration::from_millis(200));
+                    cluster::begin_again(&failure)
+                },
+            )
         }
     }
 }
@@ -111,6 +119,7 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
 /// Gives the reason if it ended in a failure. No thread can then be waited for, and the journal has all that was acknowledged.
 fn serve(
     engine: &Arc<Engine>,
+    grids: &Grids,
     listeners: &Listeners,
     stopped: impl Future<Output = ()>,
     runtime: Runtime,
@@ -120,6 +129,7 @@ fn serve(
     if let Some(wire) = &listeners.wire {
         runtime.spawn(weir_sql::serve_wire(listeners.share(wire)?, engine.clone()));
     }
+    grids.start(engine, listeners.flight.as_ref().map(|it| listeners.share(it)).transpose()?, &runtime);
     let (drain, draining) = tokio::sync::oneshot::channel::<()>();
     let router = weir_serving::router(engine.clone(), weir_sql::run);
     let server = listeners.serve(router, engine.tls.clone(), async { drop(draining.await) })?;

@@ -20,6 +20,7 @@ use crate::settings::Settings;
 pub struct Listeners {
     pub http: TcpListener,
     pub wire: Option<TcpListener>,
+    pub flight: Option<TcpListener>,
     runtime: Handle,
 }
 
@@ -39,9 +40,21 @@ fn bind(flag: &str, listen: &str) -> anyhow::Result<TcpListener> {
 impl Listeners {
     pub fn bind(settings: &Settings, runtime: &Handle) -> anyhow::Result<Listeners> {
         let http = bind("--listen", &settings.listen)?;
-        let wire =
-            (settings.pg_listen != "off").then(|| bind("--pg-listen", &settings.pg_listen)).transpose()?;
-        Ok(Listeners { http, wire, runtime: runtime.clone() })
+        let optional = |flag, listen: &str| (listen != "off").then(|| bind(flag, listen)).transpose();
+        let (wire, flight) = (
+            optional("--pg-listen", &settings.pg_listen)?,
+            optional("--flight-listen", &settings.flight_listen)?,
+        );
+        Ok(Listeners { http, wire, flight, runtime: runtime.clone() })
+    }
+
+    fn all(&self) -> impl Iterator<Item = (Port, &TcpListener)> {
+        let all = [
+            (Port::Http, Some(&self.http)),
+            (Port::Postgres, self.wire.as_ref()),
+            (Port::Flight, self.flight.as_ref()),
+        ];
+        all.into_iter().filter_map(|(port, listener)| Some((port, listener?)))
     }
 
     /// A copy for the runtime.
@@ -80,19 +93,17 @@ impl Listeners {
                 own
             })
         };
-        let (http, wire, runtime) =
-            (reach(&self.http)?, self.wire.as_ref().map(reach).transpose()?, self.runtime.clone());
+        let ends = self.all().map(|(port, listener)| Ok((port, reach(listener)?)));
+        let (ends, runtime) = (ends.collect::<std::io::Result<Vec<_>>>()?, self.runtime.clone());
         Ok(move |port, tunnel| {
-            if let Some(address) = if port == Port::Http { Some(http) } else { wire } {
+            if let Some(&(_, address)) = ends.iter().find(|end| end.0 == port) {
                 runtime.spawn(async move { splice(TcpStream::connect(address).await?, tunnel).await });
             }
         })
     }
 
     pub fn relay_to_leader(&self, group: &Arc<Group>) -> std::io::Result<()> {
-        for (port, listener) in
-            [(Port::Http, &self.http)].into_iter().chain(self.wire.iter().map(|it| (Port::Postgres, it)))
-        {
+        for (port, listener) in self.all() {
             let (mut listener, group) = (self.share(listener)?, group.clone());
             self.runtime.spawn(async move {
                 loop {

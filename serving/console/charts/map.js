@@ -1,10 +1,15 @@
 // A map without tiles: pins on a grid of latitude and longitude, with a scale. Pins that would overlap merge.
+// Degrees are evenly spaced both ways, so a picture in longitude and latitude fits under it unwarped.
 
 import { fill, h, svg, whenSized } from '../lib/dom.js';
 import { counted, exact } from '../lib/format.js';
 import { button, iconButton } from '../lib/widgets.js';
 
 /** @typedef {{label: string, href: string, place: Place, alarmed?: boolean}} Pin */
+/** What is in view, and the pixels of a longitude and a latitude.
+ * @typedef {{box: Box, x: (lon: number) => number, y: (lat: number) => number}} Frame */
+/** A picture under the pins, which is told each time that the view changes.
+ * @typedef {{element: Element, legend: Element, extent: Box, follow: (frame: Frame) => void}} Backdrop */
 
 const METRES_A_DEGREE = 111_320;
 const CLUSTER_PX = 34;
@@ -36,14 +41,15 @@ function claim(taken, left, top, width, edge) {
   return null;
 }
 
-/** @param {Pin[]} pins @param {(bbox: string) => void} searchArea */
-export function map(pins, searchArea) {
+/** @param {Pin[]} pins @param {(bbox: string) => void} searchArea @param {Backdrop} [backdrop] */
+export function map(pins, searchArea, backdrop) {
   let view = { lat: 0, lon: 0, scale: 0 };
   const layer = h('div', 'layer');
   const label = 'Map. Arrow keys move it; plus and minus zoom.';
   const area = h(
     'div',
     { class: 'ground', tabindex: 0, role: 'group', 'aria-label': label, onkeydown, onpointermove },
+    backdrop?.element,
     layer,
   );
   const squeeze = () => Math.max(0.1, Math.cos((view.lat * Math.PI) / 180));
@@ -59,16 +65,21 @@ export function map(pins, searchArea) {
   /** @param {Pin[]} some */
   function fit(some) {
     const [lats, lons] = [some.map((pin) => pin.place.lat), some.map((pin) => pin.place.lon)];
-    const [south, north, west, east] = [
-      Math.min(...lats),
-      Math.max(...lats),
-      Math.min(...lons),
-      Math.max(...lons),
-    ];
+    frame([Math.min(...lons), Math.min(...lats), Math.max(...lons), Math.max(...lats)], 150, 120);
+  }
+
+  function fitBackdrop() {
+    const [west, south, east, north] = backdrop?.extent ?? [];
+    // The map does not wrap, so what crosses the date line is at both of its edges.
+    frame(west < east && east <= 180 ? [west, south, east, north] : [-180, south, 180, north], 24, 24);
+  }
+
+  /** @param {Box} box @param {number} spareWidth @param {number} spareHeight */
+  function frame([west, south, east, north], spareWidth, spareHeight) {
     view = { lat: (south + north) / 2, lon: (west + east) / 2, scale: 0 };
     const fitting = Math.min(
-      (area.clientHeight - 120) / (north - south),
-      (area.clientWidth - 150) / ((east - west) * squeeze()),
+      (area.clientHeight - spareHeight) / (north - south),
+      (area.clientWidth - spareWidth) / ((east - west) * squeeze()),
     );
     view.scale = Number.isFinite(fitting) ? fitting : CLOSEST / 20;
     change(0, 0, 1);
@@ -187,9 +198,10 @@ export function map(pins, searchArea) {
       marks,
       h('div', rule, metres < 1000 ? `${metres} m` : `${exact(metres / 1000)} km`),
     );
+    backdrop?.follow({ box: bounds(), x, y });
   }
 
-  whenSized(area, () => (view.scale ? draw() : fit(pins)));
+  whenSized(area, () => (view.scale ? draw() : backdrop ? fitBackdrop() : fit(pins)));
   const tools = h(
     'div',
     'row spread',
@@ -208,8 +220,9 @@ export function map(pins, searchArea) {
       'row',
       iconButton('plus', 'Zoom in', () => change(0, 0, 2)),
       iconButton('minus', 'Zoom out', () => change(0, 0, 0.5)),
-      iconButton('fit', 'Show all places', () => fit(pins)),
+      backdrop && iconButton('collection', 'Show the whole layer', fitBackdrop),
+      pins.length > 0 && iconButton('fit', 'Show all places', () => fit(pins)),
     ),
   );
-  return h('div', 'map stack tight', area, tools);
+  return h('div', 'map stack tight', area, backdrop?.legend, tools);
 }

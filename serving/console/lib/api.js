@@ -65,13 +65,24 @@ export const method = (call) => call.method ?? (call.body === undefined ? 'GET' 
 
 const unreachable = () => new ApiError(0, 'Weir does not answer. Check that it is running, and the network.');
 
+/** @type {Record<string, string>} */
+const ESCAPED = { lt: '<', gt: '>', amp: '&', quot: '"', apos: "'" };
+
+/** The text of the first such element in XML that Weir wrote. The content security policy bars DOMParser.
+ * @param {string} xml @param {string} element @param {string} [attribute] One that it must have. */
+export function xmlText(xml, element, attribute = '') {
+  const found = new RegExp(`<${element}\\b[^>]*${attribute}[^>]*>([^<]*)`).exec(xml);
+  return found?.[1].replace(/&(lt|gt|amp|quot|apos);/g, (_, name) => ESCAPED[name]);
+}
+
 /** @param {number} status @param {string} body */
 function refusal(status, body) {
   if (status === 401) dispatchEvent(new Event('weir-refused'));
   try {
     return new ApiError(status, JSON.parse(body).error);
   } catch {
-    return new ApiError(status, `The server answered ${status}. Try again in a moment.`);
+    const reason = xmlText(body, 'ServiceException');
+    return new ApiError(status, reason ?? `The server answered ${status}. Try again in a moment.`);
   }
 }
 

@@ -7,6 +7,7 @@ import { counted, isPosition, tagText, unitName, words } from '../lib/format.js'
 import { here, link, remember, tagParams } from '../lib/route.js';
 import { share } from '../lib/share.js';
 import { button, card, empty, fillWith, page, quiet } from '../lib/widgets.js';
+import { gridLayer, withLayer } from './layers.js';
 import { alarmedEntities, entityPins, sensorPins } from './places.js';
 import { tree } from './tree.js';
 
@@ -18,6 +19,7 @@ const TYPING_MS = 150;
 /** @param {Hit} hit */
 function address({ kind, name, dataset, field, tags }) {
   if (kind === 'dataset') return link(`datasets/${encodeURIComponent(name)}`);
+  if (kind === 'collection') return withLayer(name);
   return link('chart', kind === 'series' ? { dataset, field, ...tagParams(tags) } : { [kind]: name });
 }
 
@@ -31,7 +33,7 @@ function result(hit) {
   const details = [
     words(kind),
     hit.class?.replaceAll('_', ' '),
-    kind === 'dataset' ? title && name : dataset,
+    ['dataset', 'collection'].includes(kind) ? title && name : dataset,
     kind === 'series' ? tagText(tags) : field,
   ];
   const picture = icon(/** @type {import('../lib/dom.js').Icon} */ (kind));
@@ -81,7 +83,8 @@ function facets(found, query, change) {
 }
 
 /** @param {Visit} visit */
-export async function explore({ query, signal }) {
+export async function explore(visit) {
+  const { query, signal } = visit;
   const [filters, results, count] = [
     h('div', 'facets'),
     h('div', 'stack'),
@@ -158,10 +161,11 @@ export async function explore({ query, signal }) {
     'aria-label': 'Search',
     oninput,
   });
-  const [entities, sensors, alarmed] = await Promise.all([
+  const [entities, sensors, alarmed, grid] = await Promise.all([
     list('entities', signal),
     sensorPins(signal),
     alarmedEntities(signal),
+    gridLayer(visit),
     change({}),
   ]);
   const places = [...entityPins(entities, alarmed), ...sensors];
@@ -194,8 +198,9 @@ export async function explore({ query, signal }) {
         'stack',
         card(
           'Map',
-          places.length
-            ? map(places, (bbox) => change({ bbox, offset: null }))
+          grid.controls,
+          places.length || grid.backdrop
+            ? map(places, (bbox) => change({ bbox, offset: null }), grid.backdrop)
             : quiet('Nothing has a position yet. Give an entity a location, or a sensor a lat and a lon.'),
         ),
         card(

@@ -28,7 +28,9 @@ use crate::{Caller, Engine};
 /// These say only whether the server is up and who is asking, or are the console's own files.
 const OPEN: [&str; 6] = ["/health", "/ready", "/ping", "/api/v1/me", "/", "/console/{*path}"];
 /// Under `/api/v1`, with all that is below each.
-const FOR_READERS: [&str; 13] = [
+const FOR_READERS: [&str; 15] = [
+    "grids",
+    "wms",
     "series",
     "subscribe",
     "views",

@@ -35,7 +35,9 @@ pub(super) async fn change(
 ) -> Result<Json<Applied>> {
     let dry_run = params.only(&["dry_run"])?.flag("dry_run")?;
     let now = app.engine.deep.clock().now();
-    let plan = move |catalog: &Catalog| super::saved::check(plan(catalog)?, now);
+    let engine = app.engine.clone();
+    let plan =
+        move |catalog: &Catalog| engine.check_collections(catalog, super::saved::check(plan(catalog)?, now)?);
     app.blocking(move |app| {
         let (version, changes, remapped) = if dry_run {
             let before = app.engine.speed.pin().catalog;

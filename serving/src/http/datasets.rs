@@ -86,7 +86,7 @@ pub(super) struct Described {
     missing: Missing,
 }
 
-fn base(app: &App, headers: &HeaderMap) -> String {
+pub(super) fn base(app: &App, headers: &HeaderMap) -> String {
     let host = headers
         .get(header::HOST)
         .and_then(|host| host.to_str().ok()?.parse::<axum::http::uri::Authority>().ok());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use weir_catalog::{
-    Alert, DefinitionKind, Entity, Organisation, Point, Policy, Project, SavedQuery, User, View,
+    Alert, Collection, DefinitionKind, Entity, Organisation, Point, Policy, Project, SavedQuery, User, View,
 };
 use weir_core::registry::Filter;
 
@@ -275,6 +275,15 @@ section!(
     ["alerts", "alert", "put_alert", "remove_alert"]
 );
 section!(
+    collections,
+    "/api/v1/collections",
+    "/api/v1/collections/{name}",
+    Collection as Collection,
+    |it, _| every(&it.hot.catalog.definitions.collections),
+    [],
+    ["collections", "collection", "put_collection", "remove_collection"]
+);
+section!(
     users,
     "/api/v1/users",
     "/api/v1/users/{name}",
@@ -309,6 +318,7 @@ pub(super) fn routes() -> OpenApiRouter {
         queries::routes,
         views::routes,
         alerts::routes,
+        collections::routes,
         users::routes,
         organisations::routes,
         policies::routes,

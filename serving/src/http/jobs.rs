@@ -10,7 +10,8 @@ use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use weir_batch::{Choices, Job, Request, Traced, Upload, Wanted};
-use weir_catalog::Kind;
+use weir_catalog::{BoundingBox, Kind};
+use weir_core::pipeline::grid::GridRule;
 use weir_core::pipeline::rules::CsvRule;
 use weir_core::registry::Filter;
 use weir_core::suggest::{explain, remedy};
@@ -51,6 +52,16 @@ struct ImportParams {
     kind: Option<Vec<String>>,
     /// `FIELD=UNIT`.
     unit: Option<Vec<String>>,
+    /// A variable of a grid.
+    variable: Option<Vec<String>>,
+    /// Keeps a grid's cells in west,south,east,north.
+    bbox: Option<String>,
+    /// Keeps a grid's values where this expression holds.
+    quality: Option<String>,
+    /// The time of a grid that has none.
+    at: Option<String>,
+    /// Keeps the cell nearest each located entity.
+    at_entities: Option<bool>,
 }
 
 fn choices(params: &Params) -> Result<Choices> {
@@ -103,6 +114,14 @@ fn choices(params: &Params) -> Result<Choices> {
         set: pairs("set")?,
         kinds: pairs("kind")?.into_iter().map(kind).collect::<Result<_>>()?,
         units: pairs("unit")?,
+        grid: GridRule {
+            variables: params.list("variable"),
+            bbox: params.one("bbox", BoundingBox::parse)?.map(|it| [it.west, it.south, it.east, it.north]),
+            quality: params.text("quality")?,
+            at: params.text("at")?,
+            ..GridRule::default()
+        },
+        at_entities: params.flag("at_entities")?,
     })
 }
 

@@ -8,6 +8,7 @@ mod console;
 mod datasets;
 mod directory;
 mod episodes;
+mod grids;
 mod influx;
 mod jobs;
 mod messages;
@@ -32,6 +33,8 @@ use utoipa::openapi::{Info, OpenApi, Paths};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use weir_core::suggest::nearest;
+
+pub use grids::array_params;
 
 use crate::error::{Error, Result};
 use crate::query::Params;
@@ -104,6 +107,9 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
         .routes(routes!(attachments::list))
         .routes(routes!(attachments::get, attachments::put, attachments::remove))
         .merge(directory::routes())
+        .routes(routes!(grids::list))
+        .routes(routes!(grids::array))
+        .routes(routes!(grids::wms))
         .routes(routes!(saved::search))
         .routes(routes!(saved::run))
         .routes(routes!(tokens::list, tokens::create))

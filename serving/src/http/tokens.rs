@@ -110,6 +110,8 @@ pub(super) struct Me {
     write: bool,
     /// Whether the server checks tokens.
     needs_token: bool,
+    /// Whether it was built to read grids.
+    grids: bool,
     /// Why the token that was sent is refused.
     error: Option<String>,
 }
@@ -126,6 +128,7 @@ pub(super) async fn me(app: App, request: axum::extract::Request) -> Json<Me> {
         admin: grant.as_ref().is_some_and(|grant| grant.is_admin()),
         write: grant.is_some_and(|grant| grant.has_somewhere(weir_catalog::Right::Write)),
         needs_token: engine.admin_token.is_some(),
+        grids: engine.grids.is_some(),
         error: caller.err().filter(|_| token.is_some()).map(|error| error.to_string()),
     })
 }

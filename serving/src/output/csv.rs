@@ -14,7 +14,7 @@ pub(super) struct Csv<'a> {
 }
 
 /// Appends a text cell. A leading apostrophe keeps a spreadsheet from running it as a formula.
-pub(super) fn put_cell(out: &mut Vec<u8>, text: &str) {
+pub fn put_cell(out: &mut Vec<u8>, text: &str) {
     let formula = text.starts_with(['\t', '\r'])
         || (text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err());
     let guard = if formula { "'" } else { "" };

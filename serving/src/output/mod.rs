@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::query::{Column, Format, Query};
 
 pub(crate) use batches::Batches;
+pub use csv::put_cell;
 pub(crate) use table::Table;
 pub use values::Values;
 

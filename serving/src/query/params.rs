@@ -16,7 +16,7 @@ use super::select::Selector;
 use crate::error::{Error, Result};
 
 /// The pairs of a query string.
-pub(crate) struct Params(Vec<(String, String)>);
+pub struct Params(Vec<(String, String)>);
 
 impl Params {
     pub fn new(query: Option<&str>) -> Params {
@@ -31,7 +31,7 @@ impl Params {
         &self.0
     }
 
-    pub fn format(&self) -> Result<Format> {
+    pub(crate) fn format(&self) -> Result<Format> {
         let formats = [
             ("json", Format::Json),
             ("csv", Format::Csv),
@@ -41,11 +41,11 @@ impl Params {
         Ok(self.choice("format", &formats)?.unwrap_or_default())
     }
 
-    /// Refuses a parameter that is not among `known`, where `tag.KEY` stands for any tag.
+    /// Refuses a parameter that is not among `known`, where `tag.KEY` and `dim.NAME` stand for any of their kind.
     pub fn only(self, known: &[&str]) -> Result<Params> {
         let is_known = |name: &str| {
-            known.contains(&name)
-                || (name.len() > 4 && name.starts_with("tag.") && known.contains(&"tag.KEY"))
+            let is_of = |any: &&str| name.len() > 4 && name.starts_with(&any[..4]) && known.contains(any);
+            known.contains(&name) || ["tag.KEY", "dim.NAME"].iter().any(is_of)
         };
         match self.0.iter().find(|(name, _)| !is_known(name)) {
             Some((name, _)) => Err(Error::Invalid(format!(
@@ -61,7 +61,7 @@ impl Params {
     }
 
     /// All the values of a parameter that is repeated or comma-separated.
-    fn list(&self, name: &str) -> Vec<String> {
+    pub(crate) fn list(&self, name: &str) -> Vec<String> {
         let mut items: Vec<String> = Vec::new();
         for item in self.all(name).iter().flat_map(|value| value.split(',')).map(str::trim) {
             if !item.is_empty() && !items.iter().any(|seen| seen == item) {

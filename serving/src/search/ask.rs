@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::query::{Params, names};
 
 const FACETS: [&str; 8] = ["kind", "dataset", "project", "keyword", "class", "unit", "licence", "format"];
-const KINDS: [&str; 4] = ["dataset", "entity", "point", "series"];
+const KINDS: [&str; 5] = ["dataset", "collection", "entity", "point", "series"];
 
 /// Repeat a facet for any-of.
 #[derive(IntoParams)]
@@ -18,7 +18,7 @@ const KINDS: [&str; 4] = ["dataset", "entity", "point", "series"];
 pub(crate) struct SearchParams {
     /// The words. Without any, everything matches.
     q: Option<String>,
-    /// `dataset`, `entity`, `point` or `series`.
+    /// `dataset`, `collection`, `entity`, `point` or `series`.
     kind: Option<Vec<String>>,
     dataset: Option<Vec<String>>,
     project: Option<Vec<String>>,

@@ -19,14 +19,15 @@ pub struct Indexes {
 
 pub(super) enum Thing {
     Dataset(String),
+    Collection(String),
     Entity(EntityId, String),
     Point(String),
 }
 
 #[derive(Default)]
 pub(super) struct Things {
-    /// The catalog version, and how many datasets had been written to.
-    of: Option<(u64, usize)>,
+    /// The catalog version, how many datasets had been written to, and the generation of the collections.
+    of: Option<(u64, usize, u64)>,
     pub all: Vec<Thing>,
     pub words: WordIndex,
 }
@@ -53,7 +54,8 @@ impl Indexes {
         let (catalog, mut things) = (&snapshot.hot.catalog, self.things[usize::from(sees_all)].lock());
         let mut datasets: BTreeSet<String> =
             snapshot.engine.deep.registry().read().datasets().map(str::to_owned).collect();
-        let of = Some((catalog.version(), datasets.len()));
+        let crawls = snapshot.engine.grids.as_ref().map_or(0, |grids| grids.generation());
+        let of = Some((catalog.version(), datasets.len(), crawls));
         if things.of != of {
             datasets.extend(catalog.datasets().map(str::to_owned));
             let entities = catalog
@@ -64,10 +66,16 @@ impl Indexes {
                 .enumerate()
                 .map(|(id, name)| Thing::Entity(id, name));
             let points = catalog.definitions.points.keys().cloned().map(Thing::Point);
-            let all: Vec<Thing> =
-                datasets.into_iter().map(Thing::Dataset).chain(entities).chain(points).collect();
+            let collections = catalog.definitions.collections.keys().cloned().map(Thing::Collection);
+            let all: Vec<Thing> = datasets
+                .into_iter()
+                .map(Thing::Dataset)
+                .chain(collections)
+                .chain(entities)
+                .chain(points)
+                .collect();
             let mut words = WordIndex::default();
-            words.grow(all.len(), |index| all[index].describe(catalog, sees_all));
+            words.grow(all.len(), |index| all[index].describe(snapshot, sees_all));
             *things = Arc::new(Things { of, all, words });
         }
         things.clone()
@@ -117,14 +125,14 @@ impl Thing {
     /// Among equal scores.
     pub fn order(&self) -> u8 {
         match self {
-            Thing::Dataset(_) => 0,
+            Thing::Dataset(_) | Thing::Collection(_) => 0,
             Thing::Entity(..) => 1,
             Thing::Point(_) => 2,
         }
     }
 
-    fn describe(&self, catalog: &Catalog, with_places: bool) -> Described {
-        let definitions = &catalog.definitions;
+    fn describe(&self, snapshot: &Snapshot, with_places: bool) -> Described {
+        let (catalog, definitions) = (&snapshot.hot.catalog, &snapshot.hot.catalog.definitions);
         let places = |links| if with_places { places(catalog, links) } else { String::new() };
         match self {
             Thing::Dataset(name) => {
@@ -134,6 +142,12 @@ impl Thing {
                     .flatten();
                 let name = joined([name].into_iter().chain(&it.title).chain(&it.keywords));
                 Described { name, about: joined(texts.chain(&it.themes)) }
+            }
+            Thing::Collection(name) => {
+                let (it, held) = (&definitions.collections[name], snapshot.holding(name));
+                let variables = held.variables.iter().flat_map(|it| [&it.name].into_iter().chain(&it.title));
+                let name = joined([name].into_iter().chain(&it.title).chain(&it.keywords));
+                Described { name, about: joined(it.description.iter().chain(&it.project).chain(variables)) }
             }
             Thing::Entity(_, name) => {
                 let it = &definitions.entities[name];

@@ -7,6 +7,7 @@ use weir_core::registry::{Filter, Series, Slot};
 
 use super::Ask;
 use super::index::{AllSeries, Thing, nth_series};
+use crate::HeldVariable;
 use crate::error::Result;
 use crate::query::Selector;
 use crate::snapshot::{Snapshot, Wanted};
@@ -134,6 +135,17 @@ impl<'a> Judge<'a> {
                 };
                 ("dataset", self.of_dataset(name).map(|labels| labels.into_iter().chain(units()).collect()))
             }
+            Thing::Collection(name) => {
+                let (it, held) = (&definitions.collections[name], snapshot.holding(name));
+                let keywords = it.keywords.iter().map(|keyword| ("keyword", keyword.clone()));
+                let units = held.variables.iter().filter_map(|variable| label("unit", &variable.unit));
+                let own =
+                    [label("project", &it.project), label("licence", &it.licence)].into_iter().flatten();
+                (
+                    "collection",
+                    snapshot.grant.of_collection(name).0.then(|| own.chain(keywords).chain(units).collect()),
+                )
+            }
             Thing::Entity(id, name) => {
                 let labels = || label("class", &definitions.entities[name].kind).into_iter().collect();
                 ("entity", snapshot.grant.sees_entity(*id).then(labels))
@@ -159,6 +171,13 @@ impl<'a> Judge<'a> {
         let placed =
             |id| self.ask.span.is_none() && self.boxed.as_ref().is_some_and(|boxed| boxed.contains_key(&id));
         match thing {
+            Thing::Collection(name) => {
+                let passes = |it: &HeldVariable| {
+                    self.ask.bbox.is_none_or(|area| area.meets(it.bbox))
+                        && self.ask.span.is_none_or(|span| it.times.iter().any(|time| span.contains(*time)))
+                };
+                return Ok(labels.filter(|_| snapshot.holding(name).variables.iter().any(passes)));
+            }
             Thing::Entity(id, _) => return Ok(labels.filter(|_| placed(*id))),
             Thing::Point(name) => {
                 let point = &definitions.points[name];

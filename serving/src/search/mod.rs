@@ -1,4 +1,4 @@
-//! Search over datasets, entities, points and series. The indexes are derived, and are brought up to
+//! Search over datasets, collections, entities, points and series. The indexes are derived, and are brought up to
 //! date by the search that finds them behind, so ingest never pays for them.
 
 mod ask;
@@ -25,7 +25,7 @@ const FACET_VALUES: usize = 50;
 
 #[derive(Default, Serialize, ToSchema)]
 pub(crate) struct Hit {
-    /// `dataset`, `entity`, `point` or `series`.
+    /// `dataset`, `collection`, `entity`, `point` or `series`.
     kind: &'static str,
     name: String,
     title: Option<String>,
@@ -172,6 +172,10 @@ fn thing_hit(snapshot: &Snapshot, thing: &Thing) -> Hit {
             dataset: Some(name.clone()),
             ..Hit::default()
         },
+        Thing::Collection(name) => {
+            let title = definitions.collections[name].title.clone();
+            Hit { kind: "collection", name: name.clone(), title, ..Hit::default() }
+        }
         Thing::Entity(_, name) => {
             let weir_catalog::Entity { title, kind: class, location, .. } =
                 definitions.entities[name].clone();

@@ -8,7 +8,7 @@ use weir_core::format::record::Input;
 
 use super::link::{Link, Port, Purpose};
 use super::{Call, Group, Pulse, muster};
-use crate::kafka::Progress;
+use crate::intake::Progress;
 use crate::sequencer::Command;
 use crate::shared::Shared;
 use crate::status::GroupStatus;

@@ -22,6 +22,7 @@ const GREETERS: usize = 16;
 pub enum Port {
     Http,
     Postgres,
+    Flight,
 }
 
 /// What a connection is for. `writer` tells one forming of the group from the next.

@@ -23,7 +23,7 @@ use weir_core::registry::Slot;
 use weir_core::time::Span;
 
 use crate::Generation;
-use crate::kafka::Progress;
+use crate::intake::Progress;
 use crate::sealer::Named;
 pub use link::Port;
 use link::{Link, Purpose};

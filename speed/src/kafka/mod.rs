@@ -9,6 +9,7 @@ mod journal;
 mod outlet;
 mod position;
 mod reader;
+mod registry;
 mod watcher;
 
 use std::collections::BTreeMap;
@@ -18,29 +19,22 @@ use std::thread::JoinHandle;
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use weir_catalog::{Catalog, Kafka};
-use weir_store::Stop;
+use weir_catalog::{Catalog, Kafka, Registry};
+use weir_core::pipeline::rules::Format;
 
 pub use journal::KafkaJournal;
 pub use outlet::Outlet;
 
+use crate::Result;
 use crate::group::Call;
+use crate::intake::{Intake, Progress};
 use crate::sequencer::Reply;
 use crate::shared::Shared;
-use crate::{Result, SourceState};
-
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Progress {
-    pub state: SourceState,
-    pub reason: Option<String>,
-    pub lag: Option<u64>,
-}
 
 struct Feed {
-    kafka: Kafka,
-    stop: Stop,
+    topic: (Kafka, Option<Registry>),
+    intake: Arc<Intake>,
     skips: Sender<Reply<String>>,
-    progress: Arc<Mutex<Progress>>,
     thread: JoinHandle<()>,
 }
 
@@ -64,19 +58,14 @@ impl Feeds {
     }
 
     pub fn start_missing(&self, sources: &Sources) {
-        for (name, kafka) in sources {
+        for (name, topic @ (kafka, registry)) in sources {
             self.running.lock().entry(name.clone()).or_insert_with(|| {
-                let (stop, progress) = (Stop::default(), Arc::new(Mutex::new(Progress::connecting(kafka))));
+                let intake = Intake::new(&self.shared, name, Progress::connecting(&kafka.brokers));
                 let (skips, asked) = crossbeam_channel::bounded(1);
-                let reader = reader::Reader::new(
-                    self.shared.clone(),
-                    name,
-                    kafka.clone(),
-                    stop.clone(),
-                    progress.clone(),
-                );
+                let schemas = registry.clone().map(registry::Schemas::new);
+                let reader = reader::Reader { intake: intake.clone(), kafka: kafka.clone(), schemas };
                 let thread = self.shared.spawn("kafka", move || reader.run(&asked));
-                Feed { kafka: kafka.clone(), stop, skips, progress, thread }
+                Feed { topic: topic.clone(), intake, skips, thread }
             });
         }
         self.shared.tell_followers(|| Call::StartFeeds(encode(sources)));
@@ -85,14 +74,18 @@ impl Feeds {
     /// Returns once all that the stopped feeds sent is visible.
     pub fn stop_all_but(&self, kept: &Sources) {
         let stopped: Vec<_> =
-            self.running.lock().extract_if(.., |name, feed| kept.get(name) != Some(&feed.kafka)).collect();
-        stopped.iter().for_each(|(_, feed)| feed.stop.request());
+            self.running.lock().extract_if(.., |name, feed| kept.get(name) != Some(&feed.topic)).collect();
+        stopped.iter().for_each(|(_, feed)| feed.intake.stop.request());
         self.shared.tell_followers(|| Call::StopFeeds(encode(kept)));
         stopped.into_iter().for_each(|(_, feed)| drop(feed.thread.join()));
     }
 
     pub fn own_progress(&self) -> BTreeMap<String, Progress> {
-        self.running.lock().iter().map(|(name, feed)| (name.clone(), feed.progress.lock().clone())).collect()
+        self.running
+            .lock()
+            .iter()
+            .map(|(name, feed)| (name.clone(), feed.intake.progress.lock().clone()))
+            .collect()
     }
 
     /// Of all members together. A source without a feed takes posts, and is always running.
@@ -100,8 +93,8 @@ impl Feeds {
         let running = self.running.lock();
         let Some(feed) = running.get(name) else { return Progress::default() };
         let others = self.shared.leading().into_iter().flat_map(|group| group.progress(name));
-        let own = feed.progress.lock().clone();
-        others.map(|other| other.unwrap_or_else(|| Progress::connecting(&feed.kafka))).fold(
+        let own = feed.intake.progress.lock().clone();
+        others.map(|other| other.unwrap_or_else(|| Progress::connecting(&feed.topic.0.brokers))).fold(
             own,
             |one, other| {
                 let lag = one.lag.zip(other.lag).map(|(one, other)| one + other);
@@ -126,24 +119,17 @@ impl Feeds {
     }
 }
 
-impl Progress {
-    fn connecting(kafka: &Kafka) -> Progress {
-        Progress {
-            state: SourceState::Waiting,
-            reason: Some(format!("connecting to {}", kafka.brokers)),
-            lag: None,
-        }
-    }
-}
-
-pub(crate) type Sources = BTreeMap<String, Kafka>;
+pub(crate) type Sources = BTreeMap<String, (Kafka, Option<Registry>)>;
 
 pub(crate) fn sources(catalog: &Catalog) -> Sources {
     catalog
         .definitions
         .sources
         .iter()
-        .filter_map(|(name, it)| Some((name.clone(), it.kafka.clone()?)))
+        .filter_map(|(name, it)| {
+            let registry = it.feed.registry.clone().filter(|_| it.rules.format == Format::Avro);
+            Some((name.clone(), (it.feed.kafka.clone()?, registry)))
+        })
         .collect()
 }
 

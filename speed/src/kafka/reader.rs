@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use parking_lot::Mutex;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers};
@@ -16,27 +15,22 @@ use rdkafka::{Message as _, Offset, TopicPartitionList};
 use tokio::sync::oneshot;
 use weir_catalog::Kafka;
 use weir_core::format::record::{Input, Message};
-use weir_store::Stop;
 
-use super::Progress;
 use super::client::{self, Client};
 use super::position::{self, Resumption};
+use super::registry::Schemas;
 use super::watcher::{self, Sighting, Topic};
-use crate::sequencer::{Command, Reply};
-use crate::shared::Shared;
+use crate::intake::{INPUT_BYTES, Intake};
+use crate::sequencer::Reply;
 use crate::{Outcome, Result, SourceState, stopping};
 
-/// An input is decoded by one worker, and a write holds several.
-const INPUT_BYTES: usize = 128 << 10;
 const WRITE_INPUTS: usize = 16;
 const IDLE: Duration = Duration::from_millis(50);
 
 pub(super) struct Reader {
-    shared: Arc<Shared>,
-    source: Arc<str>,
-    kafka: Kafka,
-    stop: Stop,
-    progress: Arc<Mutex<Progress>>,
+    pub intake: Arc<Intake>,
+    pub kafka: Kafka,
+    pub schemas: Option<Schemas>,
 }
 
 /// A consumer on one incarnation of the topic.
@@ -61,36 +55,20 @@ impl Drop for Session {
 }
 
 impl Reader {
-    pub fn new(
-        shared: Arc<Shared>,
-        source: &str,
-        kafka: Kafka,
-        stop: Stop,
-        progress: Arc<Mutex<Progress>>,
-    ) -> Reader {
-        Reader { shared, source: source.into(), kafka, stop, progress }
-    }
-
-    fn report(&self, state: SourceState, reason: Option<String>) {
-        let mut progress = self.progress.lock();
-        if let Some(reason) = reason.as_ref().filter(|_| progress.state != state) {
-            tracing::warn!("source {}: {reason}", self.source);
-        }
-        (progress.state, progress.reason) = (state, reason);
-    }
-
     pub fn run(self, skips: &Receiver<Reply<String>>) {
         let (sender, sightings) = crossbeam_channel::bounded(0);
         match client::connect(&self.kafka, None) {
             Ok(client) => {
-                let (kafka, share) = (self.kafka.clone(), self.shared.share());
+                let (kafka, share) = (self.kafka.clone(), self.intake.shared.share());
                 // It ends by itself, at most one time-out after this reader does.
-                self.shared.spawn("kafka-watch", move || watcher::run(&client, &kafka, share, &sender));
+                self.intake
+                    .shared
+                    .spawn("kafka-watch", move || watcher::run(&client, &kafka, share, &sender));
             }
-            Err(reason) => self.report(SourceState::Stopped, Some(reason)),
+            Err(reason) => self.intake.report(SourceState::Stopped, Some(reason)),
         }
         let (mut ended, mut blocked) = (Instant::now() - IDLE, None);
-        while self.stop.pause(IDLE / 5) {
+        while self.intake.stop.pause(IDLE / 5) {
             if let Ok(reply) = skips.try_recv()
                 && let Some((topic, plan)) = blocked.take()
             {
@@ -103,26 +81,27 @@ impl Reader {
             let topic = match sighting.topic {
                 Ok(topic) => topic,
                 Err(reason) => {
-                    self.report(SourceState::Waiting, Some(reason));
+                    self.intake.report(SourceState::Waiting, Some(reason));
                     continue;
                 }
             };
-            let mut stored = self.shared.stored_positions(&self.source);
-            for other in (0..topic.partitions.len()).filter(|partition| !self.shared.share().has(*partition))
+            let mut stored = self.intake.shared.stored_positions(&self.intake.source);
+            for other in
+                (0..topic.partitions.len()).filter(|partition| !self.intake.shared.share().has(*partition))
             {
                 stored.remove(&position::encode(&self.kafka.topic, other, "", 0).0);
             }
             let plan = position::resume(&self.kafka.topic, &topic, &stored);
-            self.progress.lock().lag = Some(lag(&topic, &plan.next));
+            self.intake.progress.lock().lag = Some(lag(&topic, &plan.next));
             blocked = None;
             if plan.lost.is_empty() {
                 if let Err(reason) = self.follow(topic, plan, &sightings, skips) {
-                    self.report(SourceState::Waiting, Some(reason));
+                    self.intake.report(SourceState::Waiting, Some(reason));
                 }
                 ended = Instant::now();
             } else {
-                let remedy = format!("run `weir skip {}` to go on without them", self.source);
-                self.report(SourceState::Stopped, Some(format!("{}; {remedy}", self.loss(&plan))));
+                let remedy = format!("run `weir skip {}` to go on without them", self.intake.source);
+                self.intake.report(SourceState::Stopped, Some(format!("{}; {remedy}", self.loss(&plan))));
                 blocked = Some((topic, plan));
             }
         }
@@ -139,13 +118,13 @@ impl Reader {
     fn skip(&self, topic: &Topic, plan: &Resumption) -> Result<String> {
         let notice = format!("skipped by an operator: {}", self.loss(plan));
         self.record(topic, &plan.next, notice.clone())?;
-        self.report(SourceState::Running, None);
+        self.intake.report(SourceState::Running, None);
         Ok(notice)
     }
 
     fn input(&self, messages: Vec<u8>) -> Input {
         Input {
-            source: self.source.clone(),
+            source: self.intake.source.clone(),
             topic: self.kafka.topic.as_str().into(),
             messages: messages.into(),
             ..Input::default()
@@ -157,35 +136,20 @@ impl Reader {
         let positions = next
             .iter()
             .enumerate()
-            .filter(|(partition, _)| self.shared.share().has(*partition))
+            .filter(|(partition, _)| self.intake.shared.share().has(*partition))
             .map(|(partition, next)| position::encode(&self.kafka.topic, partition, &topic.id, *next));
         let input = Input { notice, positions: positions.collect(), ..self.input(Vec::new()) };
-        let stored = self.shared.stored_positions(&self.source);
+        let stored = self.intake.shared.stored_positions(&self.intake.source);
         if input.positions.iter().any(|(stream, position)| stored.get(stream) != Some(position)) {
-            self.send(vec![input])?.blocking_recv().map_err(stopping)??;
+            self.intake.store(vec![input])?;
         }
         Ok(())
-    }
-
-    /// Waits for room, which is how a full hot index pauses the source.
-    fn send(&self, inputs: Vec<Input>) -> Result<oneshot::Receiver<Result<Outcome>>> {
-        let (bytes, began) = (inputs.iter().map(|input| input.messages.len()).sum(), Instant::now());
-        loop {
-            match self.shared.reserve(bytes) {
-                Ok(permit) => return Ok(self.shared.ask(|reply| Command::Write(inputs, permit, reply))),
-                Err(busy) if !self.stop.pause(Duration::from_millis(2)) => return Err(busy),
-                Err(busy) if began.elapsed() > Duration::from_secs(1) => {
-                    self.report(SourceState::Waiting, Some(format!("paused: {busy}")))
-                }
-                Err(_) => {}
-            }
-        }
     }
 
     fn offsets(&self, next: &[i64]) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
         for (next, partition) in
-            next.iter().zip(0..).filter(|(_, partition)| self.shared.share().has(*partition as usize))
+            next.iter().zip(0..).filter(|(_, partition)| self.intake.shared.share().has(*partition as usize))
         {
             list.add_partition_offset(&self.kafka.topic, partition, Offset::Offset(*next))
                 .expect("offsets are not negative");
@@ -202,7 +166,7 @@ impl Reader {
         skips: &Receiver<Reply<String>>,
     ) -> Result<(), String> {
         self.record(&topic, &plan.next, plan.notices.join("; ")).map_err(|error| error.to_string())?;
-        let client = client::connect(&self.kafka, Some(&self.source))?;
+        let client = client::connect(&self.kafka, Some(&self.intake.source))?;
         client.assign(&self.offsets(&plan.next)).map_err(|error| error.to_string())?;
         let next = plan.next;
         let mut session = Session {
@@ -214,7 +178,7 @@ impl Reader {
             committed: Vec::new(),
             under_way: None,
         };
-        self.report(SourceState::Running, None);
+        self.intake.report(SourceState::Running, None);
         let outcome = self.pump(&mut session, sightings, skips);
         outcome.and(self.settle(&mut session))
     }
@@ -226,7 +190,7 @@ impl Reader {
         skips: &Receiver<Reply<String>>,
     ) -> Result<(), String> {
         let mut last_fault: Option<(Instant, String)> = None;
-        while !self.stop.is_requested() {
+        while !self.intake.stop.is_requested() {
             skips.try_iter().for_each(drop);
             match sightings.try_recv().map(|sighting| sighting.topic) {
                 Ok(Ok(topic))
@@ -242,7 +206,7 @@ impl Reader {
                     });
                     let state =
                         if last_fault.is_some() { SourceState::Waiting } else { SourceState::Running };
-                    self.report(state, last_fault.as_ref().map(|(_, reason)| reason.clone()));
+                    self.intake.report(state, last_fault.as_ref().map(|(_, reason)| reason.clone()));
                     if session.committed != session.visible {
                         session.committed = session.visible.clone();
                         session.client().commit(&self.offsets(&session.committed), CommitMode::Async).ok();
@@ -267,7 +231,10 @@ impl Reader {
                 });
                 let last = inputs.pop().unwrap_or_else(|| self.input(Vec::new()));
                 inputs.push(Input { positions: positions.collect(), ..last });
-                session.under_way = Some(self.send(inputs).map_err(|error| error.to_string())?);
+                if self.schemas.as_ref().is_some_and(|schemas| !schemas.attach(&self.intake, &mut inputs)) {
+                    return Ok(());
+                }
+                session.under_way = Some(self.intake.send(inputs).map_err(|error| error.to_string())?);
                 session.sent = session.read.clone();
             }
             match fault {
@@ -322,7 +289,7 @@ impl Reader {
             answer.blocking_recv().map_err(stopping).flatten().map_err(|error| error.to_string())?;
             session.visible = session.sent.clone();
         }
-        self.progress.lock().lag = Some(lag(&session.topic, &session.visible));
+        self.intake.progress.lock().lag = Some(lag(&session.topic, &session.visible));
         Ok(())
     }
 }

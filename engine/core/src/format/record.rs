@@ -28,8 +28,17 @@ pub enum Body {
     Catalog(Bytes),
 }
 
-/// Where a source resumes, by stream (for Kafka, a partition). Only the source reads the values.
+/// Where a source resumes, by stream (for Kafka, a partition). An empty value forgets its stream.
 pub type Positions = BTreeMap<String, String>;
+
+pub fn advance(positions: &mut Positions, moved: &Positions) {
+    for (stream, position) in moved {
+        match position.is_empty() {
+            true => positions.remove(stream),
+            false => positions.insert(stream.clone(), position.clone()),
+        };
+    }
+}
 
 /// Messages from one source, with the positions that come after them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,10 +3,12 @@
 use super::batch::Output;
 use super::dictionary::Dictionary;
 use super::file::{self, Chunk, Content};
+use super::framing::Framing;
 use super::memory::Memory;
 use super::rules::Format;
 use super::stencil::Stencils;
 use super::{Batch, Envelope, Mapping, Piece, Rulebook, json, line_rows, senml};
+use crate::format::record::Message;
 
 /// The batches of one decoder must reach [`Admission`](super::Admission) in the order they were made.
 #[derive(Default)]
@@ -26,6 +28,7 @@ impl Decoder {
         if !input.notice.is_empty() {
             out.keep_reject(dataset, input.notice.clone(), &[]);
         }
+        let mut framing = Framing::new(input, rules.max_json_depth);
         for (index, message) in input.iter().enumerate() {
             let envelope = Envelope { input, message: &message, received: piece.arrival };
             let (range, lines_before) = piece.lines.clone().unwrap_or((0..message.payload.len(), 0));
@@ -37,6 +40,13 @@ impl Decoder {
                 match mapping.map(|mapping| mapping.at(envelope.arrival())) {
                     _ if payload.is_empty() => out.skip_message(),
                     Some(mapping) => {
+                        let payload = &match framing.open(mapping, payload) {
+                            Ok(payload) => payload,
+                            Err(reason) => return out.reject_message(dataset, reason, payload),
+                        };
+                        let key = framing.key(mapping, message.key);
+                        let rekeyed = key.as_ref().map(|key| Message { key, ..message.clone() });
+                        let envelope = Envelope { message: rekeyed.as_ref().unwrap_or(&message), ..envelope };
                         if mapping.looks_back() {
                             *out.memory = Decoder::memory_for(mapping, false, |first| {
                                 mapping.decode(payload, &envelope, &mut Output::new(rules, first, piece, 0))
@@ -70,7 +80,8 @@ impl Decoder {
 
 impl Mapping {
     fn decode(&self, payload: &[u8], envelope: &Envelope, out: &mut Output) {
-        if !self.format.is_table() && self.format != Format::Xml && self.encoding.is_none() {
+        let is_file = self.format.is_table() || matches!(self.format, Format::Xml | Format::Grid);
+        if !is_file && self.encoding.is_none() {
             return self.decode_text(payload, envelope, out);
         }
         let read = file::chunks(Content::Bytes(&payload), self, envelope.received, &mut |chunk: Chunk| {
@@ -96,6 +107,7 @@ impl Mapping {
                         document.untyped = self.format == Format::Xml;
                         if !document.untyped
                             && text.starts_with(b"{")
+                            && document.connect_payload().is_none()
                             && text.len() == payload.trim_ascii().len()
                         {
                             Stencils::learn(self, document, payload, envelope, out);

@@ -97,6 +97,16 @@ impl<'a> Document<'a> {
         std::iter::successors(inside(parent + 1), move |token| inside(self.tokens[*token].end as usize))
     }
 
+    /// The record inside Kafka Connect's wrapper, which has a schema and a payload and nothing else.
+    pub fn connect_payload(&self) -> Option<usize> {
+        let mut members = self.children(0);
+        let (schema, payload) =
+            (members.next().filter(|it| self.tokens[*it].key == "schema")?, members.next()?);
+        let is_typed = matches!(self.tokens[schema].node, Node::Object | Node::Null);
+        let is_record = self.tokens[payload].key == "payload" && self.tokens[payload].node == Node::Object;
+        (is_typed && is_record && members.next().is_none()).then_some(payload)
+    }
+
     /// The token itself, or the tree of the JSON that it holds as text.
     pub fn open(&mut self, token: usize, max_depth: usize) -> usize {
         if let (Node::Text(text), 0) = (&self.tokens[token].node, self.tokens[token].graft)

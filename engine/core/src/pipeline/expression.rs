@@ -13,7 +13,7 @@ const MOST_TOKENS: usize = 200;
 /// From the loosest to the tightest.
 const OPERATORS: [&[&str]; 5] =
     [&["||"], &["&&"], &["==", "!=", "<=", ">=", "<", ">"], &["+", "-"], &["*", "/", "%"]];
-const FUNCTIONS: [(&str, usize); 11] = [
+const FUNCTIONS: [(&str, usize); 12] = [
     ("abs", 1),
     ("sqrt", 1),
     ("exp", 1),
@@ -25,10 +25,11 @@ const FUNCTIONS: [(&str, usize); 11] = [
     ("pow", 2),
     ("min", 2),
     ("max", 2),
+    ("bit", 2),
 ];
 
 #[derive(Clone, Debug)]
-enum Term {
+pub(super) enum Term {
     Constant(Value),
     Variable(usize),
     Call(&'static str, Vec<Term>),
@@ -36,7 +37,7 @@ enum Term {
 
 #[derive(Clone, Debug)]
 pub(super) struct Expression {
-    root: Term,
+    pub root: Term,
     pub variables: Vec<Path>,
 }
 
@@ -183,33 +184,40 @@ impl Term {
             let same = number(&first).ok().zip(number(&second).ok()).map_or(first == second, |(a, b)| a == b);
             return Ok(Some(Value::Boolean(same == (operator == "=="))));
         }
-        let (a, b) = (number(&first)?, number(&second)?);
-        Ok(Some(match operator {
-            "!" => Value::Boolean(a == 0.0),
-            "&&" | "||" => Value::Boolean(b != 0.0),
-            "<" => Value::Boolean(a < b),
-            "<=" => Value::Boolean(a <= b),
-            ">" => Value::Boolean(a > b),
-            ">=" => Value::Boolean(a >= b),
-            _ => Value::Float(match operator {
-                "+" => a + b,
-                "-" => a - b,
-                "*" => a * b,
-                "/" => a / b,
-                "%" => a % b,
-                "abs" => a.abs(),
-                "sqrt" => a.sqrt(),
-                "exp" => a.exp(),
-                "ln" => a.ln(),
-                "log10" => a.log10(),
-                "round" => a.round(),
-                "floor" => a.floor(),
-                "ceil" => a.ceil(),
-                "pow" => a.powf(b),
-                "min" => a.min(b),
-                "max" => a.max(b),
-                other => unreachable!("{other} was parsed and has no meaning"),
-            }),
-        }))
+        let result = operation(operator)(number(&first)?, number(&second)?);
+        let is_truth = matches!(operator, "!" | "&&" | "||" | "<" | "<=" | ">" | ">=");
+        Ok(Some(if is_truth { Value::Boolean(result != 0.0) } else { Value::Float(result) }))
+    }
+}
+
+/// What an operator does with two numbers, where true is 1. `&&` and `||` have looked at the first already.
+pub(super) fn operation(operator: &str) -> fn(f64, f64) -> f64 {
+    match operator {
+        "!" => |a, _| f64::from(a == 0.0),
+        "&&" | "||" => |_, b| f64::from(b != 0.0),
+        "==" => |a, b| f64::from(a == b),
+        "!=" => |a, b| f64::from(a != b),
+        "<" => |a, b| f64::from(a < b),
+        "<=" => |a, b| f64::from(a <= b),
+        ">" => |a, b| f64::from(a > b),
+        ">=" => |a, b| f64::from(a >= b),
+        "+" => |a, b| a + b,
+        "-" => |a, b| a - b,
+        "*" => |a, b| a * b,
+        "/" => |a, b| a / b,
+        "%" => |a, b| a % b,
+        "abs" => |a, _| a.abs(),
+        "sqrt" => |a, _| a.sqrt(),
+        "exp" => |a, _| a.exp(),
+        "ln" => |a, _| a.ln(),
+        "log10" => |a, _| a.log10(),
+        "round" => |a, _| a.round(),
+        "floor" => |a, _| a.floor(),
+        "ceil" => |a, _| a.ceil(),
+        "pow" => f64::powf,
+        "min" => f64::min,
+        "max" => f64::max,
+        "bit" => |a, b| (a as i64).checked_shr(b as u32).map_or(f64::NAN, |rest| (rest & 1) as f64),
+        other => unreachable!("{other} was parsed and has no meaning"),
     }
 }

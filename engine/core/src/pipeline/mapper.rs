@@ -38,8 +38,8 @@ fn tags_of(raw: &[u8]) -> Vec<(String, String)> {
 
 impl Mapping {
     pub(super) fn map(&self, document: &mut Document, envelope: &Envelope, text: &[u8], out: &mut Output) {
-        let mut cursor =
-            Cursor { document, envelope, max_depth: out.rules.max_json_depth, item: 0, index: 0 };
+        let item = document.connect_payload().unwrap_or(0);
+        let mut cursor = Cursor { document, envelope, max_depth: out.rules.max_json_depth, item, index: 0 };
         let members = if self.each.is_some() { cursor.document.children(0).count() } else { 0 };
         let mut map_item = |cursor: &mut Cursor| {
             let dataset =

@@ -22,10 +22,11 @@ pub struct Mapping {
     pub dataset: Option<String>,
     /// Where a message names its dataset, if the source does not.
     pub(super) dataset_from: Path,
-    pub(super) format: Format,
+    pub format: Format,
     pub(super) encoding: Option<&'static Encoding>,
     pub(super) csv: CsvRule,
     pub(super) sheet: Option<String>,
+    pub(super) grid: Option<super::grid::GridRule>,
     /// In XML, the element that is a record.
     pub(super) element: Option<String>,
     pub(super) precision: Option<Precision>,
@@ -308,6 +309,12 @@ impl Mapping {
                     .to_owned(),
             );
         }
+        match (&rules.grid, rules.format) {
+            (Some(grid), Format::Grid) => grid.check().map_err(|fault| format!("grid.{fault}"))?,
+            (None, Format::Grid) => return Err("grid: it is missing; add grid.variables".to_owned()),
+            (Some(_), _) => return Err("grid: it is for grid files; set format = \"grid\"".to_owned()),
+            (None, _) => {}
+        }
         let encoding = |name: &str| {
             Encoding::for_label(name.as_bytes())
                 .ok_or(format!("{name:?} is not known; use a name such as windows-1252 or utf-16le"))
@@ -331,6 +338,7 @@ impl Mapping {
             encoding: optional("encoding", &rules.encoding, encoding)?,
             csv,
             sheet: rules.sheet.clone(),
+            grid: rules.grid.clone(),
             element: rules.each.clone().filter(|_| rules.format == Format::Xml),
             clean: (rules.clean.iter().enumerate())
                 .map(|(index, rule)| under(&format!("clean[{index}]"), Clean::compile(rule, index)))

@@ -5,6 +5,7 @@
 //! decoder's caches change how fast it is, never what it gives.
 
 mod admission;
+mod avro;
 mod batch;
 mod cells;
 mod clean;
@@ -15,6 +16,9 @@ mod digits;
 mod document;
 mod expression;
 pub mod file;
+mod formula;
+mod framing;
+pub mod grid;
 pub mod infer;
 mod intervals;
 mod json;
@@ -33,6 +37,7 @@ mod shorthand;
 mod skeleton;
 mod stamp;
 mod stencil;
+mod survey;
 pub mod table;
 
 use std::ops::Range;
@@ -49,8 +54,11 @@ use crate::unit::Unit;
 pub use admission::Admission;
 pub use batch::{Batch, Counts, Items, Origin};
 pub use decoder::Decoder;
+pub use formula::Formula;
+pub use framing::{schema_stream, unframe};
 pub use mapping::Mapping;
 pub use scratch::Scratch;
+pub use survey::{Survey, json_at};
 
 /// What the readings of a field are turned into as they arrive.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -46,7 +46,7 @@ pub(super) struct Cursor<'c, 'a> {
     pub index: usize,
 }
 
-fn steps(text: &str) -> Option<Vec<String>> {
+pub(super) fn steps(text: &str) -> Option<Vec<String>> {
     let (mut rest, mut steps) = (text, Vec::new());
     while !rest.is_empty() {
         let (step, tail) = if let Some(quoted) = rest.strip_prefix("[\"") {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::shorthand::{one_or_many, short_map, short_option};
+pub use super::shorthand::one_or_many;
+use super::shorthand::{short_map, short_option};
 use crate::reading::ValueType;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -19,6 +20,8 @@ pub enum Format {
     Xlsx,
     Parquet,
     Xml,
+    /// In Confluent's framing.
+    Avro,
     Senml,
     #[serde(alias = "telegraf_json")]
     Telegraf,
@@ -32,12 +35,18 @@ pub enum Format {
     #[serde(alias = "ttn", alias = "things_stack")]
     Tts,
     Udmi,
+    /// NetCDF, HDF5, GRIB, BUFR or GeoTIFF.
+    Grid,
 }
 
 impl Format {
     /// Whether it is rows and columns. A source for one such format reads the others too.
     pub fn is_table(self) -> bool {
         matches!(self, Format::Csv | Format::Xlsx | Format::Parquet)
+    }
+
+    pub fn is_json(self) -> bool {
+        !self.is_table() && !matches!(self, Format::Line | Format::Xml | Format::Avro | Format::Grid)
     }
 }
 
@@ -61,6 +70,8 @@ pub struct Rules {
     /// The name of a workbook's sheet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grid: Option<super::grid::GridRule>,
     /// The path of an array or object, each of whose items is mapped as a message. In XML, an element's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub each: Option<String>,

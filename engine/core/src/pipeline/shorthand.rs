@@ -48,7 +48,7 @@ pub(super) fn short_map<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 }
 
 /// A list of texts, of which a single one may be written bare.
-pub(super) mod one_or_many {
+pub mod one_or_many {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     #[derive(Deserialize)]

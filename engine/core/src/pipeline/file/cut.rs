@@ -8,7 +8,7 @@ pub(super) const CHUNK_BYTES: usize = 256 << 10;
 /// The most that is held while looking for the end of one message.
 const MESSAGE_BYTES: usize = 64 << 20;
 
-pub(super) type Emit<'a> = &'a mut dyn FnMut(Vec<u8>, u32) -> bool;
+pub type Emit<'a> = &'a mut dyn FnMut(Vec<u8>, u32) -> bool;
 
 /// Feeds each byte to `ends`, which says whether a chunk may end just before it. `dress` finishes a chunk.
 fn cut(

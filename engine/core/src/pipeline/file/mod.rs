@@ -2,13 +2,14 @@
 //! can decode, and the chunks give together what the whole would.
 
 mod cut;
-mod xml;
+pub(super) mod xml;
 
 use std::io::{self, BufReader, Read, Seek};
 
 use encoding_rs::Encoding;
 
 use super::batch::Output;
+use super::grid::{Cells, GridFile, NOT_A_GRID};
 use super::rules::Format;
 use super::table::{self, Sheet, TimedRows};
 use super::{Batch, Decoder, Envelope, Mapping, Piece, Rulebook};
@@ -34,7 +35,11 @@ pub enum Content<'a> {
     Bytes(&'a dyn Reopen),
     /// A table that the caller has opened itself.
     Sheet(&'a dyn Sheet),
+    Grid(&'a dyn GridFile),
 }
+
+pub(super) const NEEDS_GRID_SOURCE: &str =
+    "it is a grid; name what to take with --variable, or use a source with format = \"grid\"";
 
 pub(super) fn unreadable(cause: impl std::fmt::Display) -> String {
     format!("it cannot be read: {cause}")
@@ -73,6 +78,8 @@ enum Inner {
     /// Whole lines or messages, and the line that they begin on.
     Text(Vec<u8>, u32),
     Rows(TimedRows),
+    /// With the number of the first in its file.
+    Cells(Cells, u32),
 }
 
 impl Chunk {
@@ -83,6 +90,10 @@ impl Chunk {
                 mapping.decode_text(text, envelope, out);
             }
             Inner::Rows(rows) => rows.decode(envelope, out),
+            Inner::Cells(cells, line) => {
+                out.origin.line = *line;
+                cells.decode(mapping, envelope, out);
+            }
         }
     }
 
@@ -91,6 +102,7 @@ impl Chunk {
         match &self.0 {
             Inner::Text(text, first) => super::quote(text, line - first + 1),
             Inner::Rows(rows) => rows.quote(line),
+            Inner::Cells(cells, first) => cells.quote((line - first) as usize),
         }
     }
 }
@@ -102,6 +114,22 @@ pub(super) fn chunks(
     arrival: Nanos,
     emit: &mut dyn FnMut(Chunk) -> bool,
 ) -> Result<Vec<String>, String> {
+    match (content, &mapping.grid) {
+        (Content::Grid(file), Some(rule)) => {
+            let mut next = 1_u32;
+            let mut number = |cells: Cells| {
+                let first = next;
+                next = next.saturating_add(cells.times.len() as u32);
+                emit(Chunk(Inner::Cells(cells, first)))
+            };
+            return file.read(rule, &mut number).map(|_| Vec::new());
+        }
+        (Content::Grid(_), None) => return Err(NEEDS_GRID_SOURCE.to_owned()),
+        (_, Some(_)) => {
+            return Err(format!("{NOT_A_GRID}, or was not imported; give grids to `weir import`"));
+        }
+        (_, None) => {}
+    }
     if mapping.format.is_table() {
         return table::read(content, mapping, arrival, &mut |rows| emit(Chunk(Inner::Rows(rows))));
     }
@@ -113,7 +141,9 @@ pub(super) fn chunks(
     let (text, emit) =
         (text(bytes, mapping.encoding)?, &mut |text, line| emit(Chunk(Inner::Text(text, line))));
     match (&mapping.element, mapping.format) {
-        (Some(element), _) => xml::records(text, element, emit),
+        (Some(element), _) => xml::records(text, element, emit)?
+            .then_some(())
+            .ok_or_else(|| format!("it has no element {element:?}; set each to the element of one record")),
         (None, Format::Line) => cut::lines(text, emit),
         (None, format) => cut::json(text, format != Format::Senml, emit),
     }

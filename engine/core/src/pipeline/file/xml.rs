@@ -63,7 +63,8 @@ impl Element {
     }
 }
 
-pub(super) fn records(text: impl BufRead, record: &str, emit: Emit) -> Result<(), String> {
+/// Says whether there were any.
+pub fn records(text: impl BufRead, record: &str, emit: Emit) -> Result<bool, String> {
     let mut reader = Reader::from_reader(text);
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut open, mut any) = (Vec::new(), Vec::<Element>::new(), false);
@@ -117,12 +118,10 @@ pub(super) fn records(text: impl BufRead, record: &str, emit: Emit) -> Result<()
                 }
             }
             Event::Eof if !open.is_empty() => return Err(broken("it ends inside an element".to_owned())),
-            Event::Eof if !any => {
-                return Err(format!("it has no element {record:?}; set each to the element of one record"));
-            }
+            Event::Eof if !any => return Ok(false),
             Event::Eof => {
                 emit(chunk, chunk_first);
-                return Ok(());
+                return Ok(true);
             }
             _ => {}
         }
@@ -130,7 +129,7 @@ pub(super) fn records(text: impl BufRead, record: &str, emit: Emit) -> Result<()
         if chunk.len() >= CHUNK_BYTES
             && !emit(std::mem::take(&mut chunk), std::mem::replace(&mut chunk_first, chunk_line))
         {
-            return Ok(());
+            return Ok(true);
         }
     }
 }

@@ -36,6 +36,7 @@ fn mixed_series(column: &str) -> String {
 
 fn format_of(content: Content, given: &Rules) -> Result<(Format, Vec<u8>), String> {
     let bytes = match content {
+        Content::Grid(_) => return Err(file::NEEDS_GRID_SOURCE.to_owned()),
         Content::Sheet(_) => return Ok((Format::Parquet, Vec::new())),
         Content::Bytes(bytes) if table::is_workbook(bytes)? => return Ok((Format::Xlsx, Vec::new())),
         Content::Bytes(bytes) => bytes,

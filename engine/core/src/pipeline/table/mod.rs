@@ -77,6 +77,17 @@ pub fn plain_rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
     })
 }
 
+/// The last line above a table's readings, and those of its first `most` rows that come after it.
+pub(super) fn body(content: Content, mapping: &Mapping, most: usize) -> Result<(u32, Vec<Row>), String> {
+    with_sheet(content, mapping, |sheet| {
+        let rows = sheet.rows()?.filter(|row| !row.as_ref().is_ok_and(|row| row.width() == 0));
+        let mut rows: Vec<Row> = rows.take(most).collect::<Result<_, _>>()?;
+        let above = header::find(&rows, mapping.csv.header_row).rows_before;
+        let last = rows.drain(..above).next_back();
+        Ok((last.map_or(0, |row| row.line), rows))
+    })
+}
+
 /// Opens the table that `content` holds, whichever format it turns out to be in.
 pub(super) fn with_sheet<T>(
     content: Content,
@@ -85,6 +96,7 @@ pub(super) fn with_sheet<T>(
 ) -> Result<T, String> {
     match content {
         Content::Sheet(sheet) => visit(sheet),
+        Content::Grid(_) => Err(super::file::NEEDS_GRID_SOURCE.to_owned()),
         Content::Bytes(bytes) if is_workbook(bytes)? => {
             visit(&workbook::open(bytes, mapping.sheet.as_deref())?)
         }
