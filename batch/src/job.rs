@@ -27,7 +27,7 @@ pub enum Request {
     /// What a reprocess would change, if these definitions were applied first.
     Preview {
         dataset: String,
-        with: Definitions,
+        with: Box<Definitions>,
     },
     Rollback {
         dataset: String,

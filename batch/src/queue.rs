@@ -171,7 +171,7 @@ impl Batch {
             Request::Import(upload, choices) => import::run(context, upload, &choices),
             Request::Undo { import } => repair::undo(context, import),
             Request::Reprocess { dataset } => repair::reprocess(context, &dataset),
-            Request::Preview { dataset, with } => repair::preview(context, &dataset, with),
+            Request::Preview { dataset, with } => repair::preview(context, &dataset, *with),
             Request::Rollback { dataset } => repair::rollback(context, &dataset),
             Request::Verify { dataset } => repair::verify(context, dataset),
             Request::Delete { dataset, filter, span } => delete::readings(context, &dataset, filter, span),

@@ -11,6 +11,7 @@ need_grid_libraries() {
 need_grid_tests() {
     command -v curl >/dev/null || need_packages curl
     command -v openssl >/dev/null || need_packages openssl
+    command -v pgrep >/dev/null || need_packages procps
     locked grids install_grid_readers
 }
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -137,11 +138,15 @@ def test_a_window_costs_a_small_part_of_its_file(weir: User, folder: Path, kind:
     weir.crawled(name)
 
     def bytes_read() -> int:
-        return int(re.search(r"rchar: (\d+)", Path(f"/proc/{weir.pid}/io").read_text())[1])
+        """By the server and by its reader processes."""
+        readers = subprocess.check_output(["pgrep", "--parent", str(weir.pid)], text=True)
+        processes = [weir.pid, *readers.split()]
+        counters = (Path(f"/proc/{pid}/io").read_text() for pid in processes)
+        return sum(int(re.search(r"rchar: (\d+)", text)[1]) for text in counters)
 
     before = bytes_read()
     assert weir.grid(name, **wanted).notnull().all()
-    assert bytes_read() - before < file.stat().st_size / 3
+    assert 0 < bytes_read() - before < file.stat().st_size / 3
 
 
 def test_search_finds_a_collection_by_its_words_and_extent(weir: User, folder: Path) -> None:

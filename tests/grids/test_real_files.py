@@ -41,7 +41,7 @@ RECTANGULAR = [
     Case("eraint_uvz.nc.gz", "z", "-10.1,40.1,10.1,55.1", ("month", "level")),
     Case("era_uv_packed_hourly.nc", "v", "4,49,8,53", ("level",)),
     Case("bcsd_obs_1999.nc", "pr", "-77,34,-75,36"),
-    Case("regular_ll_msl.grib", "prmsl", "-20.5,70.5,20.5,90"),
+    Case("regular_ll_msl.grib", "prmsl", "-20.5,70.5,20.5,90", ("number",)),
     Case("fields_with_missing_values.grib", "2t", "-31,-1,31,61"),
 ]
 OTHERS = [

@@ -213,7 +213,7 @@ fn request(snapshot: &Snapshot, asked: Asked) -> Result<Request> {
         Asked::Reprocess { dataset, preview: false, .. } => Request::Reprocess { dataset: known(dataset)? },
         Asked::Reprocess { dataset, with, .. } => Request::Preview {
             dataset: known(dataset)?,
-            with: catalog::definitions(with.unwrap_or_default().as_bytes())?,
+            with: Box::new(catalog::definitions(with.unwrap_or_default().as_bytes())?),
         },
         Asked::Rollback { dataset } => Request::Rollback { dataset: known(dataset)? },
         Asked::Verify { dataset } => Request::Verify { dataset: dataset.map(known).transpose()? },
