@@ -123,7 +123,7 @@ pub(crate) fn check_address(text: &str) -> Result<(), String> {
     if url.password().is_some()
         || url.query_pairs().any(|(key, value)| is_credential(&key) && !value.starts_with('{'))
     {
-        return Err("a secret is never stored; take it out of the address, and give it apart as { env = \"WEIR_SECRET_NAME\" }".to_owned());
+        return Err("a password or other secret is never stored; take it out of the address, and give it apart as { env = \"WEIR_SECRET_NAME\" }".to_owned());
     }
     Ok(())
 }

@@ -19,11 +19,14 @@ pub enum Setting {
 }
 
 impl Setting {
+    /// How the fault of a secret that is not set ends. Trying again cannot mend that one.
+    pub const UNSET: &str = "is not set for the server; set it and start Weir again";
+
     pub fn read(&self) -> Result<String, String> {
         match self {
             Setting::Plain(value) => Ok(value.clone()),
             Setting::Secret { env } => std::env::var(env)
-                .map_err(|_| format!("{env} is not set for the server; set it and start Weir again")),
+                .map_err(|_| format!("{env} {}", Setting::UNSET)),
         }
     }
 

@@ -178,7 +178,8 @@ def test_grib_in_any_scanning_order_and_packing(
     array = cube(lat, lon)
     array[0, 1, 1] = np.nan
     file = made.grib(folder / "a.grib", array, **keys)
-    expected = rows(compare.grib(file))
+    # cfgrib mirrors a grid that is scanned from the east, so the positions are the written ones.
+    expected = rows(array).assign(value=rows(compare.grib(file))["value"])
     np.testing.assert_allclose(expected["value"], rows(array)["value"], atol=0.01)
     same_cells(weir.extracted(file, "2t"), expected)
 

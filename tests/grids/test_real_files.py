@@ -219,7 +219,7 @@ def test_a_lambert_grid_is_served_with_a_crs_that_places_its_cells(
     ("file", "variable", "box"),
     [
         ("reduced_gg.grib", "u10", "-10,40,10,55"),
-        (AMSR2, "sea_surface_temperature", "-48,-44,-46,-42"),
+        (AMSR2, "sea_surface_temperature", "-50,-44,-48,-42"),
         (ASCAT, "wind_speed", "-177,3,-175,6"),
     ],
 )

@@ -164,6 +164,7 @@ def test_a_cursor_that_went_back_is_reported(source: Source) -> None:
 
 
 def test_a_cursor_need_not_be_unique_and_null_is_not_read(source: Source) -> None:
+    run("ALTER TABLE log ALTER seq DROP NOT NULL")
     run(insertion(range(12_000)) + "; UPDATE log SET seq = nullif(least(n, 1), 0)")
     read(source)
     source.holds(range(1, 12_000))

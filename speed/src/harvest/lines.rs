@@ -8,6 +8,8 @@ use weir_core::pipeline::rules::Format;
 
 /// The most that goes into one message.
 pub(super) const PIECE_BYTES: u64 = 4 << 20;
+/// How much of each end of what was read is checked again whenever a file changes.
+const CHECKED_BYTES: u64 = 1 << 20;
 /// A quote that stays open over more lines than this is a stray one.
 const QUOTED_LINES: usize = 20;
 
@@ -19,9 +21,11 @@ pub(super) fn read(file: &File, range: std::ops::Range<u64>) -> io::Result<Vec<u
 
 /// Tells whether the first `length` bytes are still those that were read, by both of their ends.
 pub(super) fn checksum(file: &File, length: u64) -> io::Result<u32> {
-    Ok(crc32fast::hash(
-        &[read(file, 0..length.min(4096))?, read(file, length.saturating_sub(4096)..length)?].concat(),
-    ))
+    let (head, mut hasher) = (length.min(CHECKED_BYTES), crc32fast::Hasher::new());
+    for range in [0..head, length.saturating_sub(CHECKED_BYTES).max(head)..length] {
+        hasher.update(&read(file, range)?);
+    }
+    Ok(hasher.finalize())
 }
 
 fn is_json(text: &[u8]) -> bool {

@@ -143,6 +143,9 @@ impl Harvester {
             _ => Ok(()),
         };
         while let Some(reason) = harvest().err().filter(|_| self.pause(0)) {
+            if reason.ends_with(weir_catalog::Setting::UNSET) {
+                return self.intake.report(SourceState::Stopped, Some(reason));
+            }
             self.intake.report(SourceState::Waiting, Some(reason));
             let wait = self.back_off.lock().longer();
             self.intake.stop.pause(wait);
@@ -162,6 +165,12 @@ impl Harvester {
         self.intake.report(SourceState::Running, remark);
         self.intake.progress.lock().lag = lag;
         *self.back_off.lock() = BackOff::default();
+    }
+
+    /// Whether the source's rules look at a message's headers, such as its file's name.
+    fn reads_headers(&self) -> bool {
+        let catalog = self.intake.shared.hot.catalog();
+        catalog.source(&self.intake.source).is_ok_and(|it| serde_json::json!(it).to_string().contains("$header"))
     }
 
     fn mapping(&self) -> Result<Arc<Mapping>, String> {

@@ -22,12 +22,15 @@ struct Cursor {
     definition: u32,
     /// When the last complete round began.
     last: Option<Nanos>,
+    /// The same, of one that gave records. An API may answer a fault with an empty page.
+    since: Option<Nanos>,
     round: Option<Round>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Round {
     began: Nanos,
+    gave_records: bool,
     next: Step,
 }
 
@@ -59,7 +62,7 @@ pub(super) fn run(harvester: &Harvester, poll: &Poll) -> Result<(), String> {
         _ => Some(0),
     };
     let round = stored.round.filter(|_| stored.definition == definition);
-    let cursor = Cursor { subject, definition, last: stored.last, round };
+    let cursor = Cursor { subject, definition, round, ..stored };
     let (paging, caller) = (poll.paging.clone().unwrap_or_default(), Caller::new(harvester, poll)?);
     let mut poller = Poller { harvester, poll, paging, caller, cursor };
     if due.is_none_or(|due| due > harvester.now()) {
@@ -105,7 +108,7 @@ impl Poller<'_> {
         let (poll, paging) = (self.poll, &self.paging);
         let mut values = Vec::new();
         if let Some(since) = &poll.since {
-            values.push((&since.name, since.text(self.cursor.last, poll.zone(), round.began)?));
+            values.push((&since.name, since.text(self.cursor.since, poll.zone(), round.began)?));
         }
         values.extend(
             paging
@@ -167,6 +170,13 @@ impl Poller<'_> {
             return Ok((Haul::default(), None, None));
         }
         let origin = url.origin().ascii_serialization();
+        if matches!(status.as_u16(), 400 | 404 | 410) && matches!(round.next, Step::Token(_) | Step::Address(_)) {
+            let mut haul = Haul::default();
+            self.cursor.round = Some(Round { next: Step::First, ..*round });
+            haul.mark(STREAM, &self.cursor);
+            self.harvester.store(haul)?;
+            return Err(format!("{origin} answers {status} for the next page, so the round begins again"));
+        }
         if !status.is_success() {
             let remedy = if matches!(status.as_u16(), 401 | 403) {
                 "; check auth, and whether the token has expired"
@@ -213,7 +223,7 @@ impl Poller<'_> {
     /// Gives a remark if the round ended oddly.
     fn round(&mut self) -> Result<Option<String>, String> {
         let began = self.harvester.now();
-        let mut round = self.cursor.round.clone().unwrap_or(Round { began, next: Step::First });
+        let mut round = self.cursor.round.clone().unwrap_or(Round { began, gave_records: false, next: Step::First });
         let (mut contents, mut steps, most) =
             (BTreeSet::new(), BTreeSet::new(), self.paging.most.unwrap_or(10_000) as usize);
         loop {
@@ -231,8 +241,12 @@ impl Poller<'_> {
                         .to_owned(),
                 );
             }
+            round.gave_records |= content.is_some() || self.poll.import;
             self.cursor.round = next.map(|next| Round { next, ..round });
-            self.cursor.last = if self.cursor.round.is_some() { self.cursor.last } else { Some(round.began) };
+            if self.cursor.round.is_none() {
+                self.cursor.last = Some(round.began);
+                self.cursor.since = self.cursor.last.filter(|_| round.gave_records).or(self.cursor.since);
+            }
             haul.mark(STREAM, &self.cursor);
             self.harvester.store(haul)?;
             let Some(following) = self.cursor.round.clone() else { return Ok(remark) };

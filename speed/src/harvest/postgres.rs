@@ -45,6 +45,8 @@ struct Table<'a> {
     query: String,
     column: String,
     column_type: String,
+    /// A condition that holds back rows from the future, which would hide all that came before their time.
+    present: String,
 }
 
 fn explain(error: postgres::Error) -> String {
@@ -99,7 +101,13 @@ impl<'a> Table<'a> {
         let statement = client.prepare(&format!("SELECT {column} {query}")).map_err(explain)?;
         let own = statement.columns()[0].type_();
         let column_type = format!("{}.{}", quoted(own.schema()), quoted(own.name()));
-        Ok(Table { harvester, client, query, column, column_type })
+        let present = match own.name() {
+            "timestamptz" => format!("{column} <= now()"),
+            // Its zone is not known, and may be the furthest east.
+            "timestamp" | "date" => format!("{column} <= localtimestamp + interval '14 hours'"),
+            _ => format!("{column} IS NOT NULL"),
+        };
+        Ok(Table { harvester, client, query, column, column_type, present })
     }
 
     fn select(
@@ -108,13 +116,13 @@ impl<'a> Table<'a> {
         [after, through]: [Option<&String>; 2],
         tail: &str,
     ) -> Result<Vec<postgres::Row>, String> {
-        let Table { query, column, column_type, .. } = self;
+        let Table { query, column, column_type, present, .. } = self;
         // Each statement is planned with its values, so a bound that is null costs nothing.
         let bound = |number, sign| {
             format!("(${number}::text IS NULL OR {column} {sign} ${number}::text::{column_type})")
         };
         let sql = format!(
-            "SELECT {what} {query} WHERE {column} IS NOT NULL AND {} AND {} {tail}",
+            "SELECT {what} {query} WHERE {present} AND {} AND {} {tail}",
             bound(1, ">"),
             bound(2, "<=")
         );
@@ -130,6 +138,17 @@ impl<'a> Table<'a> {
         let what = format!("{HASH}, row_to_json(weir_row)::text, {}::text", self.column);
         let rows = self.select(&what, bounds, &format!("ORDER BY {} {limit}", self.column))?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect())
+    }
+
+    /// A remark if the rows end before the place that has been reached, as after a sequence was reset.
+    fn has_gone_back(&mut self, through: Option<&String>) -> Result<Option<String>, String> {
+        let Some(place) = through else { return Ok(None) };
+        let (column, column_type) = (&self.column, &self.column_type);
+        let (what, tail) = (format!("{column} < $2::text::{column_type}"), format!("ORDER BY {column} DESC LIMIT 1"));
+        let behind = self.select(&what, [None, through], &tail)?.first().is_some_and(|row| row.get(0));
+        Ok(behind.then(|| {
+            format!("the last row is behind {place}, which was read, so new rows may be missed; change query to read all again")
+        }))
     }
 
     /// Sends the rows that have appeared in these stretches, which follow on from each other.
@@ -211,7 +230,7 @@ pub(super) fn run(harvester: &Harvester, postgres: &Postgres) -> Result<(), Stri
         table.look_again(&mut stretches)?;
         let over = stretches.iter().take_while(|(_, stretch)| stretch.read_at < ended).count();
         stretches.drain(..over).for_each(|(stream, _)| haul.forget(&stream));
-        harvester.is_well(None, Some(0));
+        harvester.is_well(table.has_gone_back(cursor.through.as_ref())?, Some(0));
         harvester.pause(duration_or(&postgres.every, "10s"));
     }
     Ok(())

@@ -65,9 +65,7 @@ pub fn parse_instant(text: &str, zone: Zone, now: Nanos) -> Result<Nanos, String
             Some(("+" | " ", duration)) => now.saturating_add(parse_duration(duration)?),
             Some(_) => return Err(format!("{text:?} is not a time; write now, now-6h or now+1d")),
         }
-    } else if let Ok(time) =
-        DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")))
-    {
+    } else if let Some(time) = with_offset(text).or_else(|| with_offset(&text.replace(' ', "+"))) {
         saturating_nanos(&time)
     } else {
         let local = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"]
@@ -80,6 +78,14 @@ pub fn parse_instant(text: &str, zone: Zone, now: Nanos) -> Result<Nanos, String
         resolve_local(local, zone).earliest()
     };
     Ok(time.clamp(BOUNDS.0, BOUNDS.1))
+}
+
+/// ISO 8601 also lets the seconds, or the separators, be left out.
+fn with_offset(text: &str) -> Option<DateTime<chrono::FixedOffset>> {
+    let shorter = |format| DateTime::parse_from_str(text, format).ok();
+    DateTime::parse_from_rfc3339(text)
+        .ok()
+        .or_else(|| ["%Y-%m-%dT%H:%M%#z", "%Y%m%dT%H%M%S%#z"].into_iter().find_map(shorter))
 }
 
 fn saturating_nanos<Z: TimeZone>(time: &DateTime<Z>) -> Nanos {

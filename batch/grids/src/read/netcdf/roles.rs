@@ -48,7 +48,10 @@ fn is_angle(array: &Array, standard: &str, direction: &str, short: &str) -> bool
         bare.strip_suffix('s').unwrap_or(bare) == *word
     });
     let said = array.text("standard_name");
-    !said.starts_with("grid_")
+    // What is worked out from an angle often keeps its attributes.
+    let is_flat = array.dimensions.iter().filter(|(_, length)| *length > 1).count() <= 2;
+    is_flat
+        && !said.starts_with("grid_")
         && (said == standard || by_name || toward.is_some_and(|it| it == direction || it == &direction[..1]))
 }
 
