@@ -25,8 +25,7 @@ impl Setting {
     pub fn read(&self) -> Result<String, String> {
         match self {
             Setting::Plain(value) => Ok(value.clone()),
-            Setting::Secret { env } => std::env::var(env)
-                .map_err(|_| format!("{env} {}", Setting::UNSET)),
+            Setting::Secret { env } => std::env::var(env).map_err(|_| format!("{env} {}", Setting::UNSET)),
         }
     }
 

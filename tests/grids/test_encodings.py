@@ -148,7 +148,10 @@ def test_a_curvilinear_grid_is_fixed_and_not_a_swath(weir: User, folder: Path) -
     same_cells(weir.extracted(made.netcdf(folder / "a.nc", array), "sst"), rows(array))
 
 
-def test_a_projected_grid_is_placed_by_its_grid_mapping(weir: User, folder: Path) -> None:
+@pytest.mark.parametrize("without", [[], ["crs_wkt"]], ids=["wkt", "parameters"])
+def test_a_projected_grid_is_placed_by_its_grid_mapping(
+    weir: User, folder: Path, without: list[str]
+) -> None:
     array = cube().rename(lat="y", lon="x").assign_attrs(grid_mapping="crs")
     for axis, values in (("y", np.arange(4) * 5e3 + 32e5), ("x", np.arange(5) * 5e3 + 43e5)):
         array[axis] = (
@@ -156,7 +159,8 @@ def test_a_projected_grid_is_placed_by_its_grid_mapping(weir: User, folder: Path
             values,
             {"standard_name": f"projection_{axis}_coordinate", "units": "m"},
         )
-    dataset = array.to_dataset().assign(crs=((), 0, pyproj.CRS("EPSG:3035").to_cf()))
+    mapping = {key: it for key, it in pyproj.CRS("EPSG:3035").to_cf().items() if key not in without}
+    dataset = array.to_dataset().assign(crs=((), 0, mapping))
     expected = rows(compare.located(array, "EPSG:3035"))
     same_cells(weir.extracted(made.netcdf(folder / "a.nc", dataset), "temp"), expected)
 
@@ -196,6 +200,32 @@ def test_a_grib_ensemble_has_members_levels_and_valid_times(weir: User, folder: 
     expected = rows(compare.grib(file), tags=("level", "number"))
     assert set(expected["time"]) == {pd.Timestamp("2024-03-02T06:00")}
     same_cells(weir.extracted(file, "t"), expected.assign(level_type="isobaricInhPa"))
+
+
+def test_grib_fields_of_one_time_are_kept_apart(weir: User, folder: Path) -> None:
+    soil = {"typeOfFirstFixedSurface": 106, "scaleFactorOfFirstFixedSurface": 2}
+    runs = [{"dataDate": 20240229, "step": 24}, {"dataDate": 20240301, "step": 0}]
+    layers = [(cube(seed=cm + at)[0], cm, run) for cm in (10, 40) for at, run in enumerate(runs)]
+    messages = [
+        made.grib_message(layer, shortName="t", **run, **soil, scaledValueOfFirstFixedSurface=cm)
+        for layer, cm, run in layers
+    ]
+    (folder / "a.grib2").write_bytes(b"".join(messages))
+    found = weir.extracted(folder / "a.grib2", "t").groupby(["level", "issued"])["value"].mean()
+    expected = {(f"{cm / 100}", f"{run['dataDate']}0000"): it.mean() for it, cm, run in layers}
+    assert found.to_dict() == pytest.approx(expected, abs=0.01)
+
+
+def test_bufr_reports_of_one_instant_from_two_places_are_both_kept(
+    weir: User, folder: Path
+) -> None:
+    file = made.compressed_bufr(
+        folder / "a.bufr",
+        **{"blockNumber": [3], "stationNumber": [5], "year": [2024], "month": [3], "day": [1]},
+        **{"hour": [12], "minute": [0], "latitude": [60.1, 60.2], "longitude": [-1.2]},
+        airTemperature=[277.15, 283.4],
+    )
+    assert list(weir.extracted(file, "airTemperature")["value"]) == [277.15, 283.4]
 
 
 def test_compressed_bufr_gives_each_station_its_own_values(weir: User, folder: Path) -> None:

@@ -75,11 +75,7 @@ impl Entry {
         for plane in self.inventory.variables.iter_mut().flat_map(|variable| &mut variable.planes) {
             plane.time = plane.time.or(self.inventory.dated);
         }
-        match (self.inventory.variables.is_empty(), self.inventory.refused.first()) {
-            (true, Some((name, reason))) => Err(format!("{name:?} cannot be read: {reason}")),
-            (true, None) => Err("it holds no variables".to_owned()),
-            (false, _) => Ok(()),
-        }
+        self.inventory.check()
     }
 
     pub fn extent(&self, variable: &Variable) -> Option<BoundingBox> {

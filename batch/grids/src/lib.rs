@@ -71,6 +71,7 @@ impl GridFile for Surveyed {
 impl GridReader for Service {
     fn open(&self, path: &Path, name: &str) -> Result<Box<dyn GridFile>, String> {
         let (inventory, _) = self.pool.survey(path, name, false)?;
+        inventory.check()?;
         Ok(Box::new(Surveyed { pool: self.pool.clone(), path: path.to_owned(), inventory }))
     }
 }

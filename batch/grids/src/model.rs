@@ -77,6 +77,15 @@ impl Inventory {
         self.find(name)?.ok_or_else(|| no_variable(name, known.collect()))
     }
 
+    /// Fails if nothing in it can be read.
+    pub fn check(&self) -> Result<(), String> {
+        match (self.variables.is_empty(), self.refused.first()) {
+            (true, Some((name, _))) => self.find(name).map(drop),
+            (true, None) => Err("it holds no variables".to_owned()),
+            (false, _) => Ok(()),
+        }
+    }
+
     pub fn place(&mut self, geometry: Geometry) -> usize {
         self.geometries.iter().position(|known| **known == geometry).unwrap_or_else(|| {
             self.geometries.push(Arc::new(geometry));

@@ -1,4 +1,4 @@
-"""A writer that is paused, killed or stopped beside its standby, and the same in a group of three."""
+"""A writer paused, killed or stopped beside its standby, and the same in a group of three."""
 
 import signal
 import threading

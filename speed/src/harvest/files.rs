@@ -211,11 +211,13 @@ impl Follower<'_> {
     ///
     /// A log that is rotated by copying is seen twice until it is truncated.
     fn read_elsewhere(&self, stream: &str, path: &Path, file: &File, length: u64) -> Option<u64> {
-        let mut originals = self.places.iter().filter(|(other, place)| *other != stream && place.is_kin(path));
+        let mut originals =
+            self.places.iter().filter(|(other, place)| *other != stream && place.is_kin(path));
         originals.find_map(|(_, original)| {
             let (shared, source) = (length.min(original.offset), File::open(&original.path).ok()?);
             let is_other = source.metadata().ok()?.ino() == original.inode && original.path != path;
-            let alike = is_other && lines::checksum(file, shared).ok()? == lines::checksum(&source, shared).ok()?;
+            let alike =
+                is_other && lines::checksum(file, shared).ok()? == lines::checksum(&source, shared).ok()?;
             (alike && !self.harvester.reads_headers()).then_some(shared)
         })
     }
@@ -236,7 +238,8 @@ impl Follower<'_> {
         if std::mem::replace(&mut place.inode, about.ino()) != about.ino() && place.offset > 0 {
             self.store(stream, place, &file, Haul::default())?;
         }
-        if let Some(shared) = self.read_elsewhere(stream, path, &file, length).filter(|it| *it > place.offset) {
+        if let Some(shared) = self.read_elsewhere(stream, path, &file, length).filter(|it| *it > place.offset)
+        {
             place.offset = shared;
             self.store(stream, place, &file, Haul::default())?;
         }

@@ -170,7 +170,9 @@ impl Harvester {
     /// Whether the source's rules look at a message's headers, such as its file's name.
     fn reads_headers(&self) -> bool {
         let catalog = self.intake.shared.hot.catalog();
-        catalog.source(&self.intake.source).is_ok_and(|it| serde_json::json!(it).to_string().contains("$header"))
+        catalog
+            .source(&self.intake.source)
+            .is_ok_and(|it| serde_json::json!(it).to_string().contains("$header"))
     }
 
     fn mapping(&self) -> Result<Arc<Mapping>, String> {

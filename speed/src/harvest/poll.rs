@@ -170,7 +170,9 @@ impl Poller<'_> {
             return Ok((Haul::default(), None, None));
         }
         let origin = url.origin().ascii_serialization();
-        if matches!(status.as_u16(), 400 | 404 | 410) && matches!(round.next, Step::Token(_) | Step::Address(_)) {
+        if matches!(status.as_u16(), 400 | 404 | 410)
+            && matches!(round.next, Step::Token(_) | Step::Address(_))
+        {
             let mut haul = Haul::default();
             self.cursor.round = Some(Round { next: Step::First, ..*round });
             haul.mark(STREAM, &self.cursor);
@@ -223,7 +225,8 @@ impl Poller<'_> {
     /// Gives a remark if the round ended oddly.
     fn round(&mut self) -> Result<Option<String>, String> {
         let began = self.harvester.now();
-        let mut round = self.cursor.round.clone().unwrap_or(Round { began, gave_records: false, next: Step::First });
+        let mut round =
+            self.cursor.round.clone().unwrap_or(Round { began, gave_records: false, next: Step::First });
         let (mut contents, mut steps, most) =
             (BTreeSet::new(), BTreeSet::new(), self.paging.most.unwrap_or(10_000) as usize);
         loop {

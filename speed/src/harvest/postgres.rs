@@ -144,7 +144,8 @@ impl<'a> Table<'a> {
     fn has_gone_back(&mut self, through: Option<&String>) -> Result<Option<String>, String> {
         let Some(place) = through else { return Ok(None) };
         let (column, column_type) = (&self.column, &self.column_type);
-        let (what, tail) = (format!("{column} < $2::text::{column_type}"), format!("ORDER BY {column} DESC LIMIT 1"));
+        let (what, tail) =
+            (format!("{column} < $2::text::{column_type}"), format!("ORDER BY {column} DESC LIMIT 1"));
         let behind = self.select(&what, [None, through], &tail)?.first().is_some_and(|row| row.get(0));
         Ok(behind.then(|| {
             format!("the last row is behind {place}, which was read, so new rows may be missed; change query to read all again")

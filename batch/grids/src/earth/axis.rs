@@ -17,13 +17,17 @@ impl Axis {
             centres[at] -= ((centres[at] - centres[at - 1]) / 360.0).round() * 360.0;
         }
         let ordered = centres.is_sorted_by(|a, b| a < b) || centres.is_sorted_by(|a, b| a > b);
-        let step = match centres[..] {
-            [only] if only.is_finite() => lone_step,
-            [first, .., last] if ordered && (last - first).is_finite() => {
-                (last - first).abs() / (centres.len() - 1) as f64
-            }
-            _ => return Err("its coordinates neither rise nor fall; sort the file by them".to_owned()),
-        };
+        let step =
+            match centres[..] {
+                [only] if only.is_finite() => lone_step,
+                [first, .., last] if ordered && (last - first).is_finite() => {
+                    (last - first).abs() / (centres.len() - 1) as f64
+                }
+                _ => return Err(
+                    "its coordinates neither rise nor fall; sort the file by them, with longitudes from -180"
+                        .to_owned(),
+                ),
+            };
         Ok(Axis { centres, step })
     }
 

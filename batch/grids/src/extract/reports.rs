@@ -13,12 +13,17 @@ use crate::read::codes::{Bufr, Report};
 /// How far a station may be from an entity, in degrees: about 55 km.
 const REACH: f64 = 0.5;
 
-/// By time, and then by a number that keeps a satellite's pixels apart: the values, a latitude and a longitude.
+/// By time, and then by a number that keeps reports from different places apart: the values, a latitude and a longitude.
 type Series = BTreeMap<(Nanos, usize), Vec<f64>>;
 
 fn tags(report: &Report) -> Labels {
     let tags = [
         Some(("station", report.station.clone())),
+        report
+            .others
+            .get("ensembleMemberNumber")
+            .filter(|it| !it.is_nan())
+            .map(|it| ("number", it.to_string())),
         report.pressure.map(|pressure| ("pressure", pressure.to_string())),
         (report.occurrence > 1).then(|| ("occurrence", report.occurrence.to_string())),
     ];
@@ -61,10 +66,16 @@ pub fn extract(task: &Task, file: &Bufr, emit: Emit) -> Result<Sifted, String> {
         let value = sift(time.map_or(f64::NAN, |_| report.value), quality, &mut sifted);
         if let Some(time) = time.filter(|_| !value.is_nan()) {
             let series = all.entry(tags(&report)).or_default();
-            let pixel = if report.from_satellite { series.len() + 1 } else { 0 };
+            let position = [report.lat, wrapped(report.lon)];
+            let is_elsewhere =
+                |row: &Vec<f64>| row[names.len()..].iter().zip(position).any(|(a, b)| (a - b).abs() > 0.0);
+            let mut pixel = if report.from_satellite { series.len() + 1 } else { 0 };
+            while series.get(&(time, pixel)).is_some_and(is_elsewhere) {
+                pixel += 1;
+            }
             let row = series.entry((time, pixel)).or_insert_with(|| vec![f64::NAN; names.len() + 2]);
             row[report.variable] = value;
-            row[names.len()..].copy_from_slice(&[report.lat, wrapped(report.lon)]);
+            row[names.len()..].copy_from_slice(&position);
         }
     })?;
     let located = task.rule.places.is_empty();

@@ -5,11 +5,16 @@ use std::path::Path;
 use gdal::raster::GdalDataType;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 
-use super::{Sheet, Source, check_cells, damaged, unit};
+use super::{Sheet, Source, check_cells, unit};
 use crate::earth::{Axis, Crs, Geometry};
 use crate::model::{Inventory, Plane, Variable, Window};
 
 pub struct GeoTiff(Dataset);
+
+/// GDAL's own words name its functions and the server's paths.
+fn damaged(_: gdal::errors::GdalError) -> String {
+    super::damaged("GDAL cannot decode it")
+}
 
 impl GeoTiff {
     pub fn open(path: &Path) -> Result<GeoTiff, String> {

@@ -4,7 +4,7 @@ use weir_core::time::rfc3339;
 use weir_serving::{Grids, HeldVariable, Snapshot};
 
 use super::ramp::RAMPS;
-use super::{LONGEST_SIDE, PNG, escape};
+use super::{JPEG, LONGEST_SIDE, PNG, escape};
 use crate::Service;
 use crate::earth::BoundingBox;
 
@@ -67,7 +67,7 @@ pub fn document(service: &Service, snapshot: &Snapshot, address: &str) -> String
          <Service><Name>WMS</Name><Title>Weir</Title>{resource}<LayerLimit>1</LayerLimit>\
          <MaxWidth>{LONGEST_SIDE}</MaxWidth><MaxHeight>{LONGEST_SIDE}</MaxHeight></Service>\n\
          <Capability><Request><GetCapabilities><Format>text/xml</Format>{way}</GetCapabilities>\
-         <GetMap><Format>{PNG}</Format>{way}</GetMap></Request><Exception><Format>XML</Format></Exception>\n\
+         <GetMap><Format>{PNG}</Format><Format>{JPEG}</Format>{way}</GetMap></Request><Exception><Format>XML</Format></Exception>\n\
          <Layer><Title>Weir</Title>{systems}{world}\n{layers}</Layer></Capability></WMS_Capabilities>"
     )
 }

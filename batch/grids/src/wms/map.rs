@@ -4,8 +4,8 @@ use weir_core::pipeline::Formula;
 use weir_core::time::{Nanos, Span, Zone, parse_instant};
 use weir_serving::{Error, GridReply, HeldVariable, Params, Result, Snapshot};
 
-use super::ramp::{RAMPS, png, shade};
-use super::{Fault, LONGEST_SIDE, PNG, coded};
+use super::ramp::{RAMPS, jpeg, palette, png, shade};
+use super::{Fault, JPEG, LONGEST_SIDE, PNG, coded};
 use crate::Service;
 use crate::crawler::Collection;
 use crate::earth::{BoundingBox, Crs};
@@ -111,7 +111,8 @@ pub fn draw(service: &Service, snapshot: &Snapshot, params: &Params) -> Result<G
             coded("LayerNotDefined")(Error::NotFound(reason))
         })?;
     let ramp = params.choice("STYLES", &RAMPS).map_err(coded("StyleNotDefined"))?.unwrap_or(RAMPS[0].1);
-    params.choice("FORMAT", &[(PNG, ())]).map_err(coded("InvalidFormat"))?;
+    let format =
+        params.choice("FORMAT", &[(PNG, PNG), (JPEG, JPEG)]).map_err(coded("InvalidFormat"))?.unwrap_or(PNG);
     let colour = params.one("BGCOLOR", |text| {
         let digits = text.strip_prefix("0x").and_then(|digits| u32::from_str_radix(digits, 16).ok());
         digits.ok_or_else(|| format!("{text:?} is not a colour; write it like 0xFFFFFF"))
@@ -135,8 +136,12 @@ pub fn draw(service: &Service, snapshot: &Snapshot, params: &Params) -> Result<G
                 .for_each(|(to, value)| *to = shade(*value, range.unwrap_or_default()));
         })?;
     }
-    let body = png(&shades, frame.width(), ramp, (!clear).then(|| colour.unwrap_or(0xffffff)));
-    let mut headers = vec![("content-type", PNG.to_owned())];
+    let (size, palette) = ((frame.width(), frame.y.centres.len()), palette(ramp, colour.unwrap_or(0xffffff)));
+    let body = match format {
+        PNG => png(&shades, size, &palette, clear).map_err(|fault| fault.to_string()),
+        _ => jpeg(&shades, size, &palette).map_err(|fault| fault.to_string()),
+    };
+    let mut headers = vec![("content-type", format.to_owned())];
     headers.extend(range.map(|[low, high]| ("x-weir-range", format!("{low},{high}"))));
-    Ok(GridReply { headers, body: body.map_err(|fault| Error::Internal(fault.to_string()))? })
+    Ok(GridReply { headers, body: body.map_err(Error::Internal)? })
 }

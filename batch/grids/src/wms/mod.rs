@@ -9,6 +9,7 @@ use weir_serving::{Error, GridReply, Params, Result, Snapshot};
 use crate::Service;
 
 const PNG: &str = "image/png";
+const JPEG: &str = "image/jpeg";
 const LONGEST_SIDE: usize = 4096;
 
 /// A refusal, with the standard's code for it if there is one.

@@ -1,5 +1,8 @@
 //! Colours for values, and a picture of them.
 
+use gdal::DriverManager;
+use gdal::raster::{Buffer, RasterCreationOptions};
+
 /// Colours at even steps from the lowest value to the highest.
 pub type Ramp = &'static [u32];
 
@@ -25,13 +28,8 @@ fn channels(colour: u32) -> [u8; 3] {
     [red, green, blue]
 }
 
-/// Where there is no value, it has the background's colour, or is clear without one.
-pub fn png(
-    shades: &[u8],
-    width: usize,
-    ramp: Ramp,
-    background: Option<u32>,
-) -> Result<Vec<u8>, png::EncodingError> {
+/// Red, green and blue for each shade.
+pub fn palette(ramp: Ramp, background: u32) -> Vec<[u8; 3]> {
     let colour = |shade: u8| {
         let along = f64::from(shade) / f64::from(SHADES - 1) * (ramp.len() - 1) as f64;
         let (from, to) = (channels(ramp[along as usize]), channels(ramp[along.ceil() as usize]));
@@ -39,17 +37,37 @@ pub fn png(
             (f64::from(from[at]) + along.fract() * (f64::from(to[at]) - f64::from(from[at]))).round() as u8
         })
     };
+    std::iter::once(channels(background)).chain((0..SHADES).map(colour)).collect()
+}
+
+pub fn png(
+    shades: &[u8],
+    (width, height): (usize, usize),
+    palette: &[[u8; 3]],
+    clear: bool,
+) -> Result<Vec<u8>, png::EncodingError> {
     let mut out = Vec::new();
-    let mut encoder = png::Encoder::new(&mut out, width as u32, (shades.len() / width) as u32);
+    let mut encoder = png::Encoder::new(&mut out, width as u32, height as u32);
     encoder.set_color(png::ColorType::Indexed);
     encoder.set_compression(png::Compression::Fast);
-    encoder.set_palette(Vec::from_iter(
-        channels(background.unwrap_or(0)).into_iter().chain((0..SHADES).flat_map(colour)),
-    ));
-    if background.is_none() {
+    encoder.set_palette(palette.as_flattened());
+    if clear {
         encoder.set_trns(vec![0]);
     }
     let mut writer = encoder.write_header()?;
     writer.write_image_data(shades)?;
     writer.finish().map(|()| out)
+}
+
+/// GDAL's client asks for this unless it is told otherwise.
+pub fn jpeg(shades: &[u8], size: (usize, usize), palette: &[[u8; 3]]) -> gdal::errors::Result<Vec<u8>> {
+    let image = DriverManager::get_driver_by_name("MEM")?.create("", size.0, size.1, 3)?;
+    for (channel, band) in image.rasterbands().enumerate() {
+        let values = shades.iter().map(|shade| palette[usize::from(*shade)][channel]).collect();
+        band?.write((0, 0), size, &mut Buffer::new(size, values))?;
+    }
+    let name = format!("/vsimem/{:?}.jpg", std::thread::current().id());
+    let options = RasterCreationOptions::from_iter(["QUALITY=95"]);
+    image.create_copy(&DriverManager::get_driver_by_name("JPEG")?, &name, &options)?.close()?;
+    gdal::vsi::get_vsi_mem_file_bytes_owned(name)
 }

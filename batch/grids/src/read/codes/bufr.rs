@@ -12,16 +12,17 @@ use crate::read::{damaged, unit};
 
 const MISSING: f64 = -1e100;
 const CLOCK: [&str; 6] = ["year", "month", "day", "hour", "minute", "second"];
-const CONTEXT: [&str; 5] = ["latitude", "longitude", "pressure", "blockNumber", "stationNumber"];
+const CONTEXT: [&str; 6] =
+    ["latitude", "longitude", "pressure", "blockNumber", "stationNumber", "ensembleMemberNumber"];
 /// What names a station that has no WMO number, best first.
 const NAMES: [&str; 9] = [
+    "aircraftRegistrationNumberOrOtherIdentification",
+    "aircraftFlightNumber",
     "shipOrMobileLandStationIdentifier",
     "stationOrSiteName",
     "longStationName",
     "shortStationName",
     "wigosLocalIdentifierCharacter",
-    "aircraftRegistrationNumberOrOtherIdentification",
-    "aircraftFlightNumber",
     "marineObservingPlatformIdentifier",
     "buoyOrPlatformIdentifier",
 ];

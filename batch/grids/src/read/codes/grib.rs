@@ -24,55 +24,77 @@ pub struct Grib {
     decoded: Option<(Address, usize, Vec<f64>)>,
 }
 
+/// Labels that fields get only where nothing else tells them apart, with their keys.
+const FURTHER: [(&str, &str); 7] = [
+    ("constituent", "constituentType"),
+    ("aerosol", "aerosolType"),
+    ("wavelength", "scaledValueOfFirstWavelength"),
+    ("direction", "directionNumber"),
+    ("frequency", "frequencyNumber"),
+    ("percentile", "percentileValue"),
+    ("threshold", "scaledValueOfUpperLimit"),
+];
+
 /// What may tell a field from the others of its variable and time.
-#[derive(Clone, PartialEq, Eq, Hash)]
 struct Marks {
     number: i64,
-    level: i64,
     level_type: String,
-    level_bottom: i64,
-    period: i64,
+    level: f64,
+    further: Vec<(&'static str, f64)>,
+}
+
+/// ecCodes rounds a level to a whole number, and a layer of soil may be 0.1 m deep.
+fn surface(field: &Handle, which: &str, whole: &str) -> f64 {
+    let part = |name| {
+        field.integer(&format!("{name}Of{which}FixedSurface")).ok().filter(|it| *it != i64::from(i32::MAX))
+    };
+    let exact = part("scaledValue")
+        .zip(part("scaleFactor"))
+        .map(|(value, factor)| value as f64 / 10f64.powi(factor as i32));
+    exact.filter(|exact| exact.fract() != 0.0).unwrap_or_else(|| field.integer(whole).unwrap_or(0) as f64)
 }
 
 impl Marks {
     fn of(field: &Handle) -> Marks {
         let integer = |key| field.integer(key).unwrap_or(0);
-        Marks {
-            number: integer("number"),
-            level: integer("level"),
-            level_type: field.text("typeOfLevel").unwrap_or_default(),
-            level_bottom: integer("bottomLevel"),
-            period: integer("endStep") - integer("startStep"),
-        }
+        let mut further = vec![("level_bottom", surface(field, "Second", "bottomLevel"))];
+        further.extend(FURTHER.map(|(name, key)| (name, integer(key) as f64)));
+        further.push(("period", (integer("endStep") - integer("startStep")) as f64));
+        further.push(("issued", (integer("dataDate") * 10_000 + integer("dataTime")) as f64));
+        let level_type = field.text("typeOfLevel").unwrap_or_default();
+        Marks { number: integer("number"), level_type, level: surface(field, "First", "level"), further }
     }
 }
 
 /// Gives each plane a layer, with the labels that it needs to stay apart in this file and from other files.
 fn label(variable: &mut Variable, marks: &[Marks]) {
-    let varies = |of: fn(&Marks) -> (i64, &str)| marks.iter().any(|it| of(it) != of(&marks[0]));
-    let clashes = |of: fn(&Marks) -> i64| {
-        let mut seen = HashMap::default();
-        variable.planes.iter().zip(marks).any(|(plane, it)| {
-            *seen.entry((plane.time, it.number, it.level, &it.level_type)).or_insert(of(it)) != of(it)
-        })
-    };
+    let first = &marks[0];
     // A name such as t2m already gives its height.
     let names_height = variable.name.contains(|sign: char| sign.is_ascii_digit());
-    let is_aloft = ["isobaric", "hybrid"].iter().any(|kind| marks[0].level_type.starts_with(kind));
-    let levels = varies(|it| (it.level, &it.level_type)) || is_aloft || marks[0].level != 0 && !names_height;
-    let members = marks.iter().any(|it| it.number != 0);
-    let (bottoms, periods) = (clashes(|it| it.level_bottom), clashes(|it| it.period));
-    let mut layers = HashMap::default();
-    for (plane, it) in variable.planes.iter_mut().zip(marks) {
+    let is_aloft = ["isobaric", "hybrid"].iter().any(|kind| first.level_type.starts_with(kind));
+    let varies = marks.iter().any(|it| (it.level, &it.level_type) != (first.level, &first.level_type));
+    let (levels, members) =
+        (varies || is_aloft || first.level != 0.0 && !names_height, marks.iter().any(|it| it.number != 0));
+    let usual = |it: &Marks| {
         let labels = [
             members.then(|| ("number", it.number.to_string())),
             levels.then(|| ("level_type", it.level_type.clone())),
             levels.then(|| ("level", it.level.to_string())),
-            bottoms.then(|| ("level_bottom", it.level_bottom.to_string())),
-            periods.then(|| ("period", it.period.to_string())),
         ];
-        let labels: Labels =
-            labels.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect();
+        labels.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect()
+    };
+    let mut all: Vec<Labels> = marks.iter().map(usual).collect();
+    for (at, (name, _)) in first.further.iter().enumerate() {
+        let (mut seen, values) = (HashMap::default(), marks.iter().map(|it| it.further[at].1));
+        let mut places = variable.planes.iter().map(|plane| plane.time).zip(&all).zip(values.clone());
+        if places.any(|(place, value)| *seen.entry(place).or_insert(value) != value) {
+            all.iter_mut()
+                .zip(values)
+                .for_each(|(labels, value)| labels.push(((*name).to_owned(), value.to_string())));
+        }
+    }
+    let mut layers = HashMap::default();
+    for (plane, labels) in variable.planes.iter_mut().zip(all) {
         plane.layer = *layers.entry(labels).or_insert_with_key(|labels| {
             variable.layers.push(labels.clone());
             variable.layers.len() - 1
@@ -99,8 +121,9 @@ fn describe(field: &Handle) -> Variable {
 
 fn positions(field: &Handle) -> Result<Points, String> {
     let read = field.numbers("longitudes").and_then(|x| Ok(Points { x, y: field.numbers("latitudes")? }));
-    read.map_err(|_| {
-        let kind = field.text("gridType").unwrap_or_default();
+    let kind = field.text("gridType").unwrap_or_default();
+    // ecCodes 2.28 leaves the positions of this type rotated.
+    read.ok().filter(|_| kind != "reduced_rotated_gg").ok_or_else(|| {
         format!("ecCodes gives no positions for its grid of type {kind:?}; put it on a regular grid")
     })
 }
@@ -189,7 +212,7 @@ impl Source for Grib {
                     0 => &describe(&field),
                     id => &*parameters.entry(id).or_insert_with(|| describe(&field)),
                 };
-                let key = field.text("md5GridSection").map_err(damaged)?;
+                let key = field.text("md5GridSection").unwrap_or_default();
                 let placed = geometries
                     .entry(key)
                     .or_insert_with_key(|key| geometry(&field, key).map(|it| inventory.place(it)));

@@ -95,7 +95,8 @@ impl NetCdf {
                 }
                 _ => {
                     return Err(
-                        "it has neither latitudes and longitudes nor a grid mapping; add them".to_owned()
+                        "it has no latitudes and longitudes, and no projection that GDAL knows; add them"
+                            .to_owned(),
                     );
                 }
             },
@@ -121,8 +122,9 @@ impl NetCdf {
     }
 
     fn crs(&self, variable: &Array, mapping: &Array) -> Option<Crs> {
-        let written =
-            ["crs_wkt", "spatial_ref"].iter().find_map(|it| SpatialRef::from_wkt(mapping.text(it)).ok());
+        let text =
+            ["crs_wkt", "spatial_ref"].iter().map(|name| mapping.text(name)).find(|text| !text.is_empty());
+        let written = text.and_then(|text| SpatialRef::from_wkt(text).ok());
         // GDAL knows how CF spells each projection's parameters.
         let spelt = || {
             let name = format!("NETCDF:\"{}\":/{}", self.path.display(), variable.path);
