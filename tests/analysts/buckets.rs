@@ -132,3 +132,14 @@ fn the_two_parts_of_a_cut_bucket_add_up_to_it() {
         }
     }
 }
+
+#[test]
+fn filling_takes_the_reading_before_the_range_though_later_ones_are_sealed() {
+    let weir = Weir::started(&[]);
+    weir.write("m,n=b v=0 0\nm,n=a v=3 18000");
+    weir.seal();
+    weir.write("m,n=a v=1 60\nm,n=a v=2 14400");
+    let query =
+        "dataset=m&tag.n=a&from=1970-01-01T01:00:00Z&to=1970-01-01T03:00:00Z&every=1h&agg=last&fill=previous";
+    assert_eq!(weir.column(query, "last"), json!([1.0, 1.0]));
+}

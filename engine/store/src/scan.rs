@@ -137,7 +137,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(layers: Vec<Layer>, span: Span) -> Scan {
-        Scan { layers, span, periods: None }
+        Scan { layers, span, periods: None }.within(span)
     }
 
     /// Narrows a scan that has not begun.
@@ -158,7 +158,7 @@ impl Scan {
         self
     }
 
-    /// Every part of every layer, before any merging.
+    /// Every part of every layer, before any merging. Each meets the span, and may reach past it.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         self.layers.iter().flatten()
     }

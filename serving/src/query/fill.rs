@@ -116,7 +116,7 @@ pub(super) fn usable_time(
     let mut found = None;
     // Searching back, begin at the last part's start and step back a part at a time.
     let mut starts: Vec<Nanos> = if last {
-        snapshot.scan(wanted, span)?.parts().map(|part| part.span().start).collect()
+        snapshot.scan(wanted, span)?.parts().map(|part| part.span().start.max(span.start)).collect()
     } else {
         vec![span.start]
     };
