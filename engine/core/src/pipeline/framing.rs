@@ -39,7 +39,10 @@ impl<'a> Framing<'a> {
     pub fn open<'m>(&mut self, mapping: &Mapping, bytes: &'m [u8]) -> Result<Cow<'m, [u8]>, String> {
         let framed = unframe(bytes).filter(|_| mapping.encoding.is_none());
         if mapping.format != Format::Avro {
-            return Ok(framed.filter(|_| mapping.format.is_json()).map_or(bytes, |(_, data)| data).into());
+            // A stray zero byte is no frame, and must not take the start of the next line with it.
+            let holds_json = |data: &&[u8]| matches!(data.trim_ascii_start(), [b'{' | b'[', ..]);
+            let data = framed.filter(|_| mapping.format.is_json()).map(|(_, data)| data);
+            return Ok(data.filter(holds_json).unwrap_or(bytes).into());
         }
         let (id, data) = framed.ok_or(
             "it does not begin with a zero byte and a schema's id; send Avro in Confluent's framing, or change the format",
