@@ -8,7 +8,7 @@ use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::{Value, json};
 
 use crate::support::broker::{BROKER, PATIENCE, Topic};
-use crate::support::{Weir, repository, setting, wait_for};
+use crate::support::{Weir, service, setting, wait_for};
 
 fn reading(topic: &Topic) -> Weir {
     let weir = Weir::started(&[]);
@@ -167,16 +167,7 @@ fn a_topic_that_is_made_again_is_read_from_its_start() {
 #[test]
 #[ignore = "needs Kafka: run ops/test"]
 fn a_late_topic_new_partitions_and_a_broker_restart_need_no_restart_of_weir() {
-    let services = |verb| {
-        assert!(
-            Command::new(repository().join("ops/services"))
-                .args([verb, "kafka-spare"])
-                .output()
-                .unwrap()
-                .status
-                .success()
-        )
-    };
+    let services = |verb| service(verb, "kafka-spare");
     services("down");
     let topic = Topic::named("127.0.0.1:19192");
     let weir = reading(&topic);

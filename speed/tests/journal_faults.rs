@@ -18,7 +18,7 @@ struct Faulty(FileJournal, AtomicBool);
 impl Journal for Faulty {
     fn append(&self, record: &Record) -> Result<()> {
         if self.1.load(Ordering::Relaxed) {
-            Err(Error::Refused("the disk is full".to_owned()))
+            Err(Error::unavailable("write the journal", "the disk is full"))
         } else {
             self.0.append(record)
         }

@@ -1,7 +1,7 @@
 //! Attached files, in a folder and in a real S3 server.
 
 use super::ask;
-use crate::support::{Weir, unique};
+use crate::support::{Weir, service, unique};
 
 const FILES: &str = "/api/v1/datasets/d/attachments";
 
@@ -67,6 +67,7 @@ fn in_a_folder() {
 #[test]
 #[ignore = "needs S3: run ops/test"]
 fn in_s3() {
+    service("up", "s3");
     let mut weir = Weir::new(&["--attachments", &format!("s3://weir-test/{}", unique("files"))]);
     let settings = [
         ("AWS_ENDPOINT", "http://127.0.0.1:19333"),
@@ -80,4 +81,6 @@ fn in_s3() {
     weir.environment.push(("AWS_SECRET_ACCESS_KEY", "wrong".to_owned()));
     weir.crash_and_restart();
     assert_eq!(weir.try_get(&format!("{FILES}/plan é.bin")).0, 503);
+    // Left running after these uploads, SeaweedFS keeps a core busy.
+    service("down", "s3");
 }

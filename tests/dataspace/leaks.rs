@@ -38,7 +38,7 @@ const DEFINITIONS: &str = r#"
     zqsecret = { sql = "SELECT * FROM zqsecret" }
     main = { public = true, series = { dataset = "$dataset" }, parameters.dataset = "water" }
     [views]
-    zqsecret = { select.dataset = "zqsecret", every = "1y", agg = "max", horizon = "100y" }
+    zqsecretview = { select.dataset = "zqsecret", every = "1y", agg = "max", horizon = "100y" }
     main = { select = { dataset = "water", field = "total", tags.meter = ["main", "zqsecret"] }, every = "1y", agg = "max", by = "all", horizon = "100y" }
     [alerts]
     zqsecret = { rule = "threshold", select.field = ["zqsecret", "total", "x"], agg = "max", every = "1y", above = 100, horizon = "100y" }
@@ -82,13 +82,24 @@ fn private_world() -> Weir {
     weir
 }
 
-const NAMES: [&str; 10] =
-    ["zqsecret", "zqsecre", "zqsecret-old", "water", "listed", "later", "library", "main", "inbox", "1"];
+const NAMES: [&str; 11] = [
+    "zqsecret",
+    "zqsecre",
+    "zqsecret-old",
+    "water",
+    "listed",
+    "later",
+    "library",
+    "main",
+    "inbox",
+    "1",
+    "zqsecretview",
+];
 
 fn queries(path: &str) -> Vec<String> {
     let common = match path {
         "/api/v1/series" | "/api/v1/subscribe" => {
-            "view=main view=zqsecret view=zqsecre view=main&tag.zqsecre=1 agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
+            "view=main view=zqsecretview view=zqsecreview view=main&tag.zqsecre=1 agg=max&by=all format=csv format=arrow agg=sum&by=tag.zqsecre agg=sum&by=tag.meter agg=sum&by=entity.zqsecre \
             agg=sum&by=entity.building&per=zqsecre agg=consumption,max&every=1y agg=last&every=1y&fill=linear&to=2025-01-01 agg=p50 \
             agg=balance&entity=library entity=library&follow=feeds unit=kWh max_points=2 bbox=-1,-1,20,20 agg=max&profile=weekday"
         }
@@ -106,7 +117,7 @@ fn queries(path: &str) -> Vec<String> {
 }
 
 fn statements() -> Vec<String> {
-    let tables = "water main zqsecret zqsecre listed later weir.datasets weir.points weir.entities weir.relations information_schema.tables \
+    let tables = "water main zqsecret zqsecre zqsecretview listed later weir.datasets weir.points weir.entities weir.relations information_schema.tables \
         information_schema.columns pg_catalog.pg_class pg_catalog.pg_attribute series('water') series('zqsecre') series(entity=>'zqsecre')";
     let others = [
         "SELECT zqsecre FROM water",

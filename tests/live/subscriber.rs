@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use serde_json::{Map, Value};
 
@@ -41,6 +41,8 @@ pub fn difference(one: &Rows, other: &Rows) -> Option<String> {
 
 pub struct Subscriber {
     events: Receiver<(String, Value)>,
+    /// Nothing is read until this is dropped.
+    gate: Option<Sender<()>>,
     pub state: Rows,
     pub seen: Vec<(String, Value)>,
 }
@@ -53,8 +55,9 @@ impl Subscriber {
         let request = client.get(format!("{}/api/v1/subscribe?{query}", weir.url));
         let reply = if token.is_empty() { request } else { request.bearer_auth(token) }.send().unwrap();
         assert_eq!(reply.headers()["content-type"], "text/event-stream", "{query}: {}", reply.status());
-        let (sender, events) = sync_channel(4);
+        let ((sender, events), (gate, opened)) = (sync_channel(4), channel());
         std::thread::spawn(move || {
+            opened.recv().ok();
             let mut name = String::new();
             for line in BufReader::new(reply).lines().map_while(Result::ok) {
                 match line.split_once(": ") {
@@ -68,10 +71,11 @@ impl Subscriber {
                 }
             }
         });
-        Subscriber { events, state: Rows::new(), seen: Vec::new() }
+        Subscriber { events, gate: Some(gate), state: Rows::new(), seen: Vec::new() }
     }
 
     fn take(&mut self) {
+        self.gate = None;
         while let Ok((name, data)) = self.events.try_recv() {
             match name.as_str() {
                 "snapshot" => self.state = rows(&data),

@@ -63,20 +63,20 @@ fn buckets_that_slide_out_of_the_range_are_deleted() {
 #[test]
 fn a_reader_that_stalls_holds_up_nothing_and_then_gets_a_snapshot() {
     let weir = Weir::started(&["--max-subscribers", "2"]);
-    weir.write("m v=\"\" 0");
+    // The first snapshot is more than a connection buffers.
+    weir.write(&(0..200).map(|time| format!("m v=\"{}\" {time}\n", "x".repeat(60_000))).collect::<String>());
     let counts = "dataset=m&agg=count";
     let (mut stalled, mut lively) =
         (Subscriber::open(&weir, "dataset=m", ""), Subscriber::open(&weir, counts, ""));
     let (status, refusal) = weir.try_get("/api/v1/subscribe?dataset=m");
     assert!(status == 503 && refusal["error"].as_str().unwrap().contains("--max-subscribers"), "{refusal}");
-    // More than the connection buffers, and then more than the log of changes keeps.
-    for round in 1..30 {
-        let line = |time| format!("m v=\"{}\" {time}\n", format!("{round:02}").repeat(30_000));
-        weir.write(&(0..16).map(line).chain([format!("m v=\"\" {}", 100 + round)]).collect::<String>());
+    for time in 200..205 {
+        weir.write(&format!("m v=\"\" {time}"));
         lively.comes_to("", fresh(&weir, counts));
     }
+    // More than the log of changes keeps.
     weir.write(&(0..110_000).map(|index| format!("other,n={index} v=1 0\n")).collect::<String>());
-    weir.write("m v=\"last\" 99");
+    weir.write("m v=\"last\" 999");
     lively.comes_to("", fresh(&weir, counts));
     stalled.comes_to("", fresh(&weir, "dataset=m"));
     assert_eq!(

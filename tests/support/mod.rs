@@ -3,12 +3,19 @@ pub mod model;
 mod server;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use server::{Weir, http};
 
 pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Starts or stops a server that only one test uses.
+pub fn service(verb: &str, name: &str) {
+    let output = Command::new(repository().join("ops/services")).args([verb, name]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 /// A name that no other test or earlier run has used.
