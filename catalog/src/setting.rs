@@ -45,7 +45,12 @@ impl Setting {
         let Setting::Plain(text) = self else { return self.check(true) };
         let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("it is not a web address; write it like https://example.org/path")?;
-        self.check(url.password().is_some())
+        self.check_address(url.password().is_some())
+    }
+
+    pub(crate) fn check_address(&self, has_password: bool) -> Result<(), String> {
+        let cause = if matches!(self, Setting::Plain(_)) { "it holds a password, and " } else { "" };
+        self.check(has_password).map_err(|fault| format!("{cause}{fault}"))
     }
 
     pub(crate) fn check_header(&self, name: &str) -> Result<(), String> {
