@@ -212,7 +212,9 @@ def test_grib_fields_of_one_time_are_kept_apart(weir: User, folder: Path) -> Non
     ]
     (folder / "a.grib2").write_bytes(b"".join(messages))
     found = weir.extracted(folder / "a.grib2", "t").groupby(["level", "issued"])["value"].mean()
-    expected = {(f"{cm / 100}", f"{run['dataDate']}0000"): it.mean() for it, cm, run in layers}
+    expected = {
+        (f"{cm / 100}", f"{run['dataDate']}0000"): float(it.mean()) for it, cm, run in layers
+    }
     assert found.to_dict() == pytest.approx(expected, abs=0.01)
 
 

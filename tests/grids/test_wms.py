@@ -97,13 +97,17 @@ def test_a_projected_map_is_clear_beyond_the_grid(
     shows(fetch(service, f"{name}/temp", srs=crs, bbox=box, size=(16, 12), **GREY), expected)
 
 
-def test_gdal_reads_a_layer_with_its_own_defaults(weir: User, name: str) -> None:
-    query = f"SERVICE=WMS&VERSION=1.3.0&REQUEST=GetMap&LAYERS={name}/temp&CRS=CRS:84&STYLES=grey"
+def test_gdal_reads_a_layer_with_its_own_defaults(
+    weir: User, service: WebMapService, name: str
+) -> None:
+    """GDAL asks for opaque JPEG tiles, and drops any style that the address names."""
+    query = f"SERVICE=WMS&VERSION=1.3.0&REQUEST=GetMap&LAYERS={name}/temp&CRS=CRS:84"
     box = ",".join(map(str, EXTENT))
     with rasterio.open(f"WMS:{weir.url}/api/v1/wms?{query}&BBOX={box}") as image:
-        red = image.read(1, out_shape=(400, 500))[50::100, 50::100]
-    shares = ((TEMP[-1] - TEMP[-1].min()) / (TEMP[-1].max() - TEMP[-1].min())).fillna(1)
-    np.testing.assert_allclose(red, shares * 255, atol=3)
+        colours = image.read(out_shape=(3, 400, 500))[:, 50::100, 50::100]
+    png = pixels(fetch(service, f"{name}/temp")).astype(int)
+    assert len(np.unique(png[1])) > 10
+    np.testing.assert_allclose(colours, np.where(png[3] == 0, 255, png[:3]), atol=3)
 
 
 def test_a_tile_beside_the_grid_is_clear(service: WebMapService, name: str) -> None:
