@@ -61,7 +61,6 @@ fn assert_restored(original: &Weir, copy: &Weir) {
 #[test]
 fn a_backup_of_a_live_server_is_of_one_epoch_and_a_damaged_one_restores_nothing() {
     let ((original, file), mut copy) = (backed_up(), Weir::new(&[]));
-    copy.url = original.url.clone();
     let whole = fs::read(&file).unwrap();
     let mut flipped = whole.clone();
     flipped[whole.windows(6).position(|bytes| bytes == b"WEIRsg").unwrap() + 14] ^= 1;
@@ -86,7 +85,6 @@ fn a_backup_takes_an_embedded_server_to_a_cluster_and_back() {
     let ((original, file), keyspace) = (backed_up(), new_keyspace());
     let mut cluster =
         Weir::new(&["--store", &keyspace, "--journal", &format!("kafka://{BROKER}/{}", unique("journal"))]);
-    cluster.url = original.url.clone();
     cluster.command(&["restore", &file, "--store", &keyspace]);
     cluster.start();
     cluster.command(&["backup", "again.tar"]);

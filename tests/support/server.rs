@@ -217,7 +217,8 @@ impl Weir {
     }
 
     pub fn try_command(&self, arguments: &[&str]) -> Output {
-        binary().current_dir(&self.folder).args(arguments).env("WEIR_URL", &self.url).output().unwrap()
+        let url = (!self.url.is_empty()).then_some(("WEIR_URL", &self.url));
+        binary().current_dir(&self.folder).args(arguments).envs(url).output().unwrap()
     }
 
     /// Runs a client command that must succeed, and gives what it printed.
