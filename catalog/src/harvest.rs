@@ -157,7 +157,7 @@ impl Postgres {
             let url = url.ok_or("url: write it like postgres://user@host:5432/database")?;
             has_password = url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password");
         }
-        under("url", self.url.check_address(has_password))?;
+        under("url", self.url.check_with_password(has_password))?;
         if self.query.trim().is_empty() || self.cursor.is_empty() {
             return Err("query: give a SELECT, and name one of its columns as cursor".to_owned());
         }

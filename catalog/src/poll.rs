@@ -12,6 +12,7 @@ use weir_core::time::{Nanos, Precision, SECOND, Zone, parse_instant, parse_zone}
 
 use crate::Setting;
 use crate::harvest::{check_duration, check_secret, duration_or, under};
+use crate::setting::web_address;
 
 type Settings = BTreeMap<String, Setting>;
 
@@ -118,8 +119,7 @@ pub struct Since {
 }
 
 pub(crate) fn check_address(text: &str) -> Result<(), String> {
-    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("it is not a web address; write it like https://example.org/path")?;
+    let url = web_address(text)?;
     if url.password().is_some()
         || url.query_pairs().any(|(key, value)| is_credential(&key) && !value.starts_with('{'))
     {

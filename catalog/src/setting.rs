@@ -43,12 +43,11 @@ impl Setting {
 
     pub(crate) fn check_url(&self) -> Result<(), String> {
         let Setting::Plain(text) = self else { return self.check(true) };
-        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("it is not a web address; write it like https://example.org/path")?;
-        self.check_address(url.password().is_some())
+        self.check_with_password(web_address(text)?.password().is_some())
     }
 
-    pub(crate) fn check_address(&self, has_password: bool) -> Result<(), String> {
+    /// An address that holds a password must be a secret as a whole.
+    pub(crate) fn check_with_password(&self, has_password: bool) -> Result<(), String> {
         let cause = if matches!(self, Setting::Plain(_)) { "it holds a password, and " } else { "" };
         self.check(has_password).map_err(|fault| format!("{cause}{fault}"))
     }
@@ -63,4 +62,9 @@ impl Setting {
         }
         self.check(is_credential(name))
     }
+}
+
+pub(crate) fn web_address(text: &str) -> Result<url::Url, &'static str> {
+    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("it is not a web address; write it like https://example.org/path")
 }
