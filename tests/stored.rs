@@ -20,12 +20,12 @@ fn unpacked(version: u32) -> (Weir, Value) {
     (weir, before)
 }
 
-fn assert_whole(weir: &Weir, before: &Value) {
+fn assert_whole(version: u32, weir: &Weir, before: &Value) {
     let check = || {
         let replies = before["replies"].as_object().unwrap();
         assert!(replies.len() > 5);
         for (path, reply) in replies {
-            assert!(weir.text(path) == *reply, "{path}");
+            assert!(weir.text(path) == *reply, "version {version}, {path}");
         }
         let token = before["token"].as_str().unwrap();
         assert!(weir.command(&["query", "m", "--latest", "--token", token]).contains("cents"));
@@ -39,21 +39,23 @@ fn assert_whole(weir: &Weir, before: &Value) {
 
 #[test]
 fn the_data_of_each_format_version_opens_whole() {
-    for (mut weir, before) in VERSIONS.map(unpacked) {
+    for version in VERSIONS {
+        let (mut weir, before) = unpacked(version);
         weir.start();
-        assert_whole(&weir, &before);
+        assert_whole(version, &weir, &before);
     }
 }
 
 #[test]
 fn the_backup_of_each_format_version_restores_whole() {
-    for (mut weir, mut before) in VERSIONS.map(unpacked) {
+    for version in VERSIONS {
+        let (mut weir, mut before) = unpacked(version);
         fs::remove_dir_all(weir.data()).unwrap();
         for path in before["after_backup"].take().as_array().unwrap() {
             before["replies"].as_object_mut().unwrap().remove(path.as_str().unwrap());
         }
         weir.command(&["restore", "backup.tar"]);
         weir.start();
-        assert_whole(&weir, &before);
+        assert_whole(version, &weir, &before);
     }
 }
