@@ -200,13 +200,19 @@ fn three_processes_give_the_same_answers_as_one_through_losses_and_another_size(
     assert_same(&one, &group[..2], "with a follower frozen");
 
     drop(group);
-    let group = place.group(2);
+    let mut group = place.group(2);
     feed(&group);
     both(&group, &|weir| {
         weir.seal();
         weir.compact();
     });
     assert_same(&one, &group, "as two, compacted");
+
+    feed(&group);
+    let leader = formed(&group[0], 2)["leader"].as_u64().unwrap() as usize;
+    group.remove(leader).stop();
+    formed(&group[0], 1);
+    assert_same(&one, &group, "after the leader's clean stop");
 }
 
 #[test]

@@ -83,6 +83,8 @@ pub(crate) fn run(shared: &Shared, frozen: &Receiver<Frozen>, stop: &Stop) {
         let step = match frozen.recv_timeout(FENCE_CHECK) {
             Ok(frozen) => seal_at_last(shared, &frozen, stop),
             Err(RecvTimeoutError::Disconnected) => return,
+            // A group's workers last until the process ends, and so keep the channel open.
+            Err(RecvTimeoutError::Timeout) if stop.is_requested() => return,
             Err(RecvTimeoutError::Timeout) => match shared.deep.check_writer() {
                 Err(Error::Unavailable { .. }) => Ok(()),
                 other => other,
