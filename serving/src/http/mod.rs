@@ -50,6 +50,8 @@ struct Server {
     /// KiB of request bodies that may be in memory.
     body_room: Arc<Semaphore>,
     query_turns: Arc<Semaphore>,
+    /// A write wakes every subscriber at once. They queue for these, or each would take a thread and its heap.
+    update_turns: Semaphore,
     document: OpenApi,
 }
 
@@ -133,6 +135,7 @@ pub fn router(engine: Arc<Engine>, run_sql: RunSql) -> Router {
     let server = Arc::new(Server {
         body_room: Arc::new(Semaphore::new((3 * engine.limits.write_bytes).max(64 << 20) >> 10)),
         query_turns: Arc::new(Semaphore::new(QUERIES)),
+        update_turns: Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from)),
         metrics: metrics::Metrics::new(),
         engine,
         run_sql,

@@ -4,6 +4,7 @@
 //! all share, and once that has moved on the reader gets a new snapshot.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -25,6 +26,8 @@ use crate::{Engine, Snapshot};
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// A reader that takes nothing for this long is dropped.
 const STALL: Duration = Duration::from_secs(300);
+/// An update that takes longer is costly, and no longer keeps others waiting for its turn.
+const COSTLY: Duration = Duration::from_millis(20);
 
 /// At about 40 bytes each.
 const MOST_BUCKETS: usize = 10_000_000;
@@ -114,9 +117,17 @@ async fn follow(
         listener.woken().await;
         // Room first, so that what is sent is made from the latest state, and under the latest policies.
         let Ok(Ok(room)) = tokio::time::timeout(STALL, sender.reserve()).await else { break };
-        let (news, began, mut events) = (listener.news(), Instant::now(), Vec::new());
+        let (news, mut took, mut events) = (listener.news(), Duration::ZERO, Vec::new());
         if follower.is_concerned(&app.engine, &news) {
-            (follower, events) = advance(app, follower, news, sender).await?;
+            let (turn, began) = (app.update_turns.acquire().await, Instant::now());
+            let mut update = pin!(advance(app, follower, news, sender));
+            let quick = tokio::time::timeout(COSTLY, &mut update).await;
+            drop(turn);
+            (follower, events) = match quick {
+                Ok(updated) => updated?,
+                Err(_) => update.await?,
+            };
+            took = began.elapsed();
             seat.charge(follower.buckets())?;
         }
         if events.is_empty() && spoke.elapsed() > KEEP_ALIVE {
@@ -127,8 +138,8 @@ async fn follow(
             spoke = Instant::now();
         }
         // A costly subscription is brought up to date less often, and takes at most half a core.
-        if began.elapsed() > Duration::from_millis(20) {
-            tokio::time::sleep(began.elapsed()).await;
+        if took > COSTLY {
+            tokio::time::sleep(took).await;
         }
     }
     Ok(())
