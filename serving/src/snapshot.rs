@@ -18,8 +18,8 @@ use weir_core::tags::SeriesKey;
 use weir_core::time::{Nanos, Periods, Span};
 use weir_core::unit::{Conversion, conversion};
 use weir_speed::HotPin;
-use weir_store::Pin;
 use weir_store::scan::{Layer, Part, Scan, Slice};
+use weir_store::{Keep, Pin};
 
 use crate::Engine;
 use crate::caller::Caller;
@@ -34,6 +34,7 @@ pub struct Snapshot {
     pub(crate) grant: Grant,
     pub(crate) shares: Mutex<HashMap<String, Option<Arc<Share>>>>,
     deadline: Instant,
+    keep: Keep,
     /// Says whether the caller has gone away.
     abandoned: Box<dyn Fn() -> bool + Send + Sync>,
 }
@@ -92,8 +93,15 @@ impl Snapshot {
             grant,
             shares,
             deadline,
+            keep: Keep::WhileThereIsRoom,
             abandoned: Box::new(abandoned),
         }
+    }
+
+    /// For a query that is kept current.
+    pub(crate) fn standing(mut self) -> Snapshot {
+        self.keep = Keep::Briefly;
+        self
     }
 
     /// Fails once the work should stop.
@@ -259,6 +267,7 @@ impl Snapshot {
                     &key,
                     span,
                     self.conversion(wanted, segment.unit(&series.key.field))?,
+                    self.keep,
                 )?);
             }
         }

@@ -25,7 +25,7 @@ pub use deep::{Deep, DeepOptions, Pin};
 pub use error::{Error, Result};
 pub use lease::{Lease, Tenure, Vigil};
 pub use roots::{Listing, Roots};
-pub use segment::{Cursor, Segment};
+pub use segment::{Cursor, Keep, Segment};
 pub use sift::sift;
 pub use upload::{SegmentUpload, Staged};
 pub use view::{DatasetView, View};

@@ -14,7 +14,7 @@ use weir_core::summary::{Stats, Summary};
 use weir_core::time::{Nanos, Periods, Span};
 use weir_core::unit::Conversion;
 
-use crate::{Error, Result, Segment};
+use crate::{Error, Keep, Result, Segment};
 
 /// What one segment or hot generation has of a series, in order of time.
 pub type Layer = VecDeque<Part>;
@@ -30,7 +30,7 @@ pub struct Stored {
     pub(crate) segment: Arc<Segment>,
     pub(crate) block: Block,
     pub(crate) conversion: Option<Conversion>,
-    pub(crate) cached: bool,
+    pub(crate) keep: Keep,
 }
 
 impl Stored {
@@ -100,7 +100,7 @@ impl Part {
     pub fn load(self) -> Result<Slice> {
         match self {
             Part::Stored(stored) => {
-                Ok(Slice::whole(stored.segment.block(&stored.block, stored.cached)?, stored.conversion))
+                Ok(Slice::whole(stored.segment.block(&stored.block, stored.keep)?, stored.conversion))
             }
             Part::Loaded(slice) => Ok(slice),
         }
@@ -167,7 +167,7 @@ impl Scan {
     pub fn uncached(mut self) -> Scan {
         for part in self.layers.iter_mut().flatten() {
             if let Part::Stored(stored) = part {
-                stored.cached = false;
+                stored.keep = Keep::Never;
             }
         }
         self

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use moka::Expiry;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 use weir_core::format::FormatError;
@@ -19,10 +21,29 @@ use crate::scan::{Layer, Part, Slice, Stored};
 use crate::store::Store;
 use crate::{Error, Result};
 
+/// How long a block stays in the cache once it is decoded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Never,
+    /// For standing queries. They read each new block many times while its bucket is open, and then never again.
+    Briefly,
+    WhileThereIsRoom,
+}
+
+const BRIEFLY: Duration = Duration::from_secs(30);
+
+struct AsAsked;
+
+impl<K> Expiry<K, Decoded> for AsAsked {
+    fn expire_after_create(&self, _: &K, decoded: &Decoded, _: Instant) -> Option<Duration> {
+        matches!(decoded, Decoded::Block(_, Keep::Briefly)).then_some(BRIEFLY)
+    }
+}
+
 #[derive(Clone)]
 enum Decoded {
     Page(Arc<Page>),
-    Block(Arc<Readings>),
+    Block(Arc<Readings>, Keep),
     /// `None` for a block that cannot be ranked.
     Ranked(Option<Arc<RankedBlock>>),
 }
@@ -38,10 +59,10 @@ impl Shelf {
     pub fn new(store: Arc<dyn Store>, cache_bytes: u64) -> Shelf {
         let weigh = |_: &_, decoded: &Decoded| match decoded {
             Decoded::Page(page) => (page.heap_bytes() + 256) as u32,
-            Decoded::Block(readings) => (readings.heap_bytes() + 256) as u32,
+            Decoded::Block(readings, _) => (readings.heap_bytes() + 256) as u32,
             Decoded::Ranked(ranked) => (ranked.as_ref().map_or(0, |ranked| ranked.heap_bytes()) + 256) as u32,
         };
-        let cache = Cache::builder().max_capacity(cache_bytes).weigher(weigh).build();
+        let cache = Cache::builder().max_capacity(cache_bytes).weigher(weigh).expire_after(AsAsked).build();
         Shelf { store, cache, damaged: Mutex::default() }
     }
 
@@ -104,15 +125,15 @@ impl Segment {
         Ok(page)
     }
 
-    pub(crate) fn block(&self, block: &Block, cached: bool) -> Result<Arc<Readings>> {
-        let key = (self.object.id, block.values.offset);
-        if cached && let Some(Decoded::Block(readings)) = self.shelf.cache.get(&key) {
+    pub(crate) fn block(&self, block: &Block, keep: Keep) -> Result<Arc<Readings>> {
+        let (key, cached) = ((self.object.id, block.values.offset), keep != Keep::Never);
+        if cached && let Some(Decoded::Block(readings, _)) = self.shelf.cache.get(&key) {
             return Ok(readings);
         }
         let readings =
             Arc::new(self.sound(block.decode(&self.bytes(block.times)?, &self.bytes(block.values)?))?);
         if cached {
-            self.shelf.cache.insert(key, Decoded::Block(readings.clone()));
+            self.shelf.cache.insert(key, Decoded::Block(readings.clone(), keep));
         }
         Ok(readings)
     }
@@ -137,13 +158,19 @@ impl Segment {
     }
 
     /// What this segment has of a series within `span`. `key` is from [`segment::encode_key`].
-    pub fn layer(self: &Arc<Self>, key: &[u8], span: Span, conversion: Option<Conversion>) -> Result<Layer> {
+    pub fn layer(
+        self: &Arc<Self>,
+        key: &[u8],
+        span: Span,
+        conversion: Option<Conversion>,
+        keep: Keep,
+    ) -> Result<Layer> {
         let Some(extent) = self.footer.page_for(key).filter(|_| self.footer.span.meets(span)) else {
             return Ok(Layer::new());
         };
         self.page(extent)?
             .find(key)
-            .map_or(Ok(Layer::new()), |entry| self.parts(entry, span, conversion, true))
+            .map_or(Ok(Layer::new()), |entry| self.parts(entry, span, conversion, keep))
     }
 
     fn parts(
@@ -151,12 +178,12 @@ impl Segment {
         entry: Entry,
         span: Span,
         conversion: Option<Conversion>,
-        cached: bool,
+        keep: Keep,
     ) -> Result<Layer> {
         let (blocks, listed) = self.sound(entry.contents(span))?;
         let stored = blocks
             .into_iter()
-            .map(|block| Part::Stored(Box::new(Stored { segment: self.clone(), block, conversion, cached })));
+            .map(|block| Part::Stored(Box::new(Stored { segment: self.clone(), block, conversion, keep })));
         Ok(stored.chain(Slice::of(listed, conversion).map(Part::Loaded)).collect())
     }
 }
@@ -208,6 +235,6 @@ impl Cursor {
     }
 
     pub fn layer(&self, conversion: Option<Conversion>) -> Result<Layer> {
-        self.segment.parts(self.present().1, Span::ALL, conversion, false)
+        self.segment.parts(self.present().1, Span::ALL, conversion, Keep::Never)
     }
 }

@@ -99,8 +99,8 @@ async fn advance(
 ) -> Result<(Follower, Vec<u8>)> {
     let (_turn, reader) = (app.query_turns.acquire().await, sender.clone());
     app.blocking(move |app| {
-        let events =
-            follower.advance(&Snapshot::pin(&app.engine, &app.caller, move || reader.is_closed()), &news)?;
+        let snapshot = Snapshot::pin(&app.engine, &app.caller, move || reader.is_closed()).standing();
+        let events = follower.advance(&snapshot, &news)?;
         Ok((follower, events))
     })
     .await

@@ -102,6 +102,7 @@ impl Snapshot {
     pub(crate) fn for_upkeep(engine: &Arc<Engine>) -> Snapshot {
         let stop = engine.live.stop.clone();
         Snapshot::pin_for(engine, &Caller::Admin, Duration::from_secs(6 * 3600), move || stop.is_requested())
+            .standing()
     }
 }
 
