@@ -13,7 +13,7 @@ use weir_store::manifest::{Change, RawContents, Run, Swap};
 use weir_store::{Deep, Error, Result, Segment, SegmentUpload, Staged, Stop};
 
 use crate::merge::Merge;
-use crate::tiers::{Effort, next_merge};
+use crate::tiers::{Effort, next_merge, next_segment_merge};
 use crate::turns::Turns;
 
 const SEGMENT_BYTES: u64 = 1 << 30;
@@ -82,7 +82,8 @@ impl Compaction<'_> {
         let agree = |a: usize, b: usize| same_units(&segments[a], &segments[b]);
         let loose = segments.iter().position(|segment| segment.footer.packing == Packing::Quick);
         let loose = loose.filter(|_| self.effort != Effort::Tiered).map(|index| index..index + 1);
-        let Some(range) = next_merge(&sizes(runs), SEGMENT_BYTES, self.effort, agree).or(loose) else {
+        let Some(range) = next_segment_merge(&sizes(runs), SEGMENT_BYTES, self.effort, agree).or(loose)
+        else {
             return Ok(false);
         };
         let segments = &segments[range.clone()];

@@ -43,9 +43,30 @@ pub(crate) fn next_merge(
     })
 }
 
+/// The same for segments, but only `Full` takes the newest. It holds the start of the buckets that are still open,
+/// which standing queries read again with each write, and a merge would move those readings into long blocks.
+pub(crate) fn next_segment_merge(
+    sizes: &[u64],
+    most: u64,
+    effort: Effort,
+    agree: impl Fn(usize, usize) -> bool,
+) -> Option<Range<usize>> {
+    let spared = usize::from(effort != Effort::Full);
+    next_merge(&sizes[..sizes.len().saturating_sub(spared)], most, effort, agree)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_newest_segment_is_merged_only_on_request() {
+        let next = |count: usize, effort| next_segment_merge(&vec![1; count], 100, effort, |_, _| true);
+        for effort in [Effort::Tiered, Effort::Idle] {
+            assert_eq!([0, 8, 9].map(|count| next(count, effort)), [None, None, Some(0..8)]);
+        }
+        assert_eq!(next(9, Effort::Full), Some(0..9));
+    }
 
     #[test]
     fn a_year_of_small_seals_ends_as_few_objects_rewritten_few_times() {
