@@ -27,14 +27,24 @@ fn backed_up() -> (Weir, String) {
     weir.file("plan.txt", "a plan");
     weir.command(&["import", "f.csv", "--dataset", "f"]);
     weir.command(&["attachment", "add", "m", "plan.txt"]);
-    let episodes = wait_for(|| weir.get("/api/v1/episodes")["episodes"].clone(), |all| all[0].is_object());
-    weir.command(&["acknowledge", episodes[0]["id"].as_str().unwrap(), "--note", "seen"]);
+    let episodes = wait_for(
+        || weir.get("/api/v1/episodes")["episodes"].clone(),
+        |all| all[0].is_object(),
+    );
+    weir.command(&[
+        "acknowledge",
+        episodes[0]["id"].as_str().unwrap(),
+        "--note",
+        "seen",
+    ]);
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            (0..)
-                .take_while(|_| !done.load(SeqCst))
-                .for_each(|time| weir.write(&format!("a v=1 {time}\nb v=1 {time}")))
+            let mut time = 0;
+            while !done.load(SeqCst) {
+                weir.write(&format!("a v=1 {time}\nb v=1 {time}"));
+                time += 1;
+            }
         });
         wait_for(|| weir.count("a"), |count| *count > 20);
         let said = weir.try_command(&["backup", "all.tar"]);
@@ -49,9 +59,16 @@ fn assert_restored(original: &Weir, copy: &Weir) {
     for path in ANSWERS.map(|path| format!("/api/v1/{path}")) {
         assert_eq!(copy.text(&path), original.text(&path), "{path}");
     }
-    let times = ["a", "b"].map(|dataset| copy.column(&format!("dataset={dataset}&epoch=s"), "time"));
+    let times =
+        ["a", "b"].map(|dataset| copy.column(&format!("dataset={dataset}&epoch=s"), "time"));
     let count = times[0].as_array().unwrap().len();
-    assert!(count > 20 && times.iter().all(|times| *times == json!(Vec::from_iter(0..count))), "{times:?}");
+    assert!(
+        count > 20
+            && times
+                .iter()
+                .all(|times| *times == json!(Vec::from_iter(0..count))),
+        "{times:?}"
+    );
     copy.write("m v=2 120");
     copy.command(&["verify"]);
     copy.compact();
@@ -60,10 +77,15 @@ fn assert_restored(original: &Weir, copy: &Weir) {
 
 #[test]
 fn a_backup_of_a_live_server_is_of_one_epoch_and_a_damaged_one_restores_nothing() {
-    let ((original, file), mut copy) = (backed_up(), Weir::new(&[]));
+    let (original, file) = backed_up();
+    let mut copy = Weir::new(&[]);
     let whole = fs::read(&file).unwrap();
     let mut flipped = whole.clone();
-    flipped[whole.windows(6).position(|bytes| bytes == b"WEIRsg").unwrap() + 14] ^= 1;
+    flipped[whole
+        .windows(6)
+        .position(|bytes| bytes == b"WEIRsg")
+        .unwrap()
+        + 14] ^= 1;
     for (bytes, said) in [
         (&flipped[..], "is damaged or missing"),
         (&whole[..whole.len() / 2], "not a whole backup"),
@@ -73,7 +95,10 @@ fn a_backup_of_a_live_server_is_of_one_epoch_and_a_damaged_one_restores_nothing(
         let refusal = copy.refusal(&["restore", "bad.tar"]);
         assert!(refusal.contains(said), "{refusal}");
     }
-    assert!(copy.command(&["restore", &file]).contains("and 1 attached files"));
+    assert!(
+        copy.command(&["restore", &file])
+            .contains("and 1 attached files")
+    );
     assert!(copy.refusal(&["restore", &file]).contains("not empty"));
     copy.start();
     assert_restored(&original, &copy);
@@ -82,15 +107,25 @@ fn a_backup_of_a_live_server_is_of_one_epoch_and_a_damaged_one_restores_nothing(
 #[test]
 #[ignore = "needs Kafka and Cassandra: run ops/test"]
 fn a_backup_takes_an_embedded_server_to_a_cluster_and_back() {
-    let ((original, file), keyspace) = (backed_up(), new_keyspace());
-    let mut cluster =
-        Weir::new(&["--store", &keyspace, "--journal", &format!("kafka://{BROKER}/{}", unique("journal"))]);
+    let (original, file) = backed_up();
+    let keyspace = new_keyspace();
+    let mut cluster = Weir::new(&[
+        "--store",
+        &keyspace,
+        "--journal",
+        &format!("kafka://{BROKER}/{}", unique("journal")),
+    ]);
     cluster.command(&["restore", &file, "--store", &keyspace]);
     cluster.start();
     cluster.command(&["backup", "again.tar"]);
     assert_restored(&original, &cluster);
     let mut back = Weir::new(&[]);
-    cluster.command(&["restore", "again.tar", "--data", back.data().to_str().unwrap()]);
+    cluster.command(&[
+        "restore",
+        "again.tar",
+        "--data",
+        back.data().to_str().unwrap(),
+    ]);
     back.start();
     assert_restored(&original, &back);
 }
@@ -100,21 +135,39 @@ fn a_damaged_segment_is_made_again_from_raw() {
     // In a block, which a query meets, and in the footer, which start-up does.
     for in_footer in [false, true] {
         let mut weir = Weir::started(&[]);
-        weir.write(&(0..5000).map(|time| format!("m v={} {time}\n", time * time % 977)).collect::<String>());
+        weir.write(
+            &(0..5000)
+                .map(|time| format!("m v={} {time}\n", time * time % 977))
+                .collect::<String>(),
+        );
         let before = weir.series("dataset=m");
         weir.stop();
-        let objects =
-            fs::read_dir(weir.data().join("store/objects")).unwrap().map(|entry| entry.unwrap().path());
-        let path = objects.into_iter().find(|path| fs::read(path).unwrap().starts_with(b"WEIRsg")).unwrap();
+        let objects = fs::read_dir(weir.data().join("store/objects"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let path = objects
+            .into_iter()
+            .find(|path| fs::read(path).unwrap().starts_with(b"WEIRsg"))
+            .unwrap();
         let mut bytes = fs::read(&path).unwrap();
-        let place = if in_footer { bytes.len() - 30 } else { bytes.len() / 2 };
+        let place = if in_footer {
+            bytes.len() - 30
+        } else {
+            bytes.len() / 2
+        };
         bytes[place] ^= 4;
         fs::write(&path, bytes).unwrap();
         weir.start();
         if !in_footer {
             let (status, reply) = weir.try_get("/api/v1/series?dataset=m");
-            assert!(status == 500 && reply["error"].as_str().unwrap().contains("segment 0"), "{reply}");
-            wait_for(|| weir.try_get("/api/v1/series?dataset=m").0, |status| *status == 200);
+            assert!(
+                status == 500 && reply["error"].as_str().unwrap().contains("segment 0"),
+                "{reply}"
+            );
+            wait_for(
+                || weir.try_get("/api/v1/series?dataset=m").0,
+                |status| *status == 200,
+            );
         }
         assert_eq!(weir.series("dataset=m"), before);
         assert_eq!(weir.get("/api/v1/jobs/1")["kind"], "mend");

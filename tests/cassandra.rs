@@ -8,20 +8,33 @@ fn a_password_and_tls_are_used_and_checked() {
     let start = |options: &str, password: &str| {
         let mut weir = Weir::new(&[
             "--store",
-            &format!("cassandra://cassandra@127.0.0.1:19142/{}?{options}", unique("test")),
+            &format!(
+                "cassandra://cassandra@127.0.0.1:19142/{}?{options}",
+                unique("test")
+            ),
         ]);
-        weir.environment.push(("WEIR_STORE_PASSWORD", password.to_owned()));
+        weir.environment
+            .push(("WEIR_STORE_PASSWORD", password.to_owned()));
         weir.try_start().map(|()| weir)
     };
     let ca = format!("ca={}", setting("WEIR_TEST_CA"));
     let weir = start(&ca, "cassandra").unwrap();
     weir.write("m v=1 1");
     weir.seal();
-    assert_eq!((weir.count("m"), weir.status()["deep"]["readings"].as_u64()), (1, Some(1)));
+    assert_eq!(
+        (weir.count("m"), weir.status()["deep"]["readings"].as_u64()),
+        (1, Some(1))
+    );
     let refused = start(&ca, "hunter2").err().unwrap();
-    assert!(refused.contains("password are incorrect") && !refused.contains("hunter2"), "{refused}");
+    assert!(
+        refused.contains("password are incorrect") && !refused.contains("hunter2"),
+        "{refused}"
+    );
     let untrusted = start("tls=true", "cassandra").err().unwrap();
-    assert!(untrusted.contains("certificate verify failed"), "{untrusted}");
+    assert!(
+        untrusted.contains("certificate verify failed"),
+        "{untrusted}"
+    );
 }
 
 #[test]
@@ -42,7 +55,12 @@ fn a_second_writer_stops_the_first_whose_unsealed_writes_are_not_dropped() {
     first.start();
     assert_eq!(first.count("m"), 2);
     first.seal();
-    assert!(second.try_start().unwrap_err().contains("holds unsealed writes"));
+    assert!(
+        second
+            .try_start()
+            .unwrap_err()
+            .contains("holds unsealed writes")
+    );
     first.write("m v=4 4");
     first.seal();
 }

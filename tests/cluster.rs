@@ -13,8 +13,10 @@ use crate::support::{Weir, new_keyspace, unique, wait_for};
 /// A process binds its ports again when it begins again, so they lie below those that the system hands out.
 fn address() -> String {
     static NEXT: AtomicU16 = AtomicU16::new(21_000);
-    let mut all = std::iter::repeat_with(|| format!("127.0.0.1:{}", NEXT.fetch_add(1, Ordering::Relaxed)));
-    all.find(|address| TcpListener::bind(address).is_ok()).unwrap()
+    let mut all =
+        std::iter::repeat_with(|| format!("127.0.0.1:{}", NEXT.fetch_add(1, Ordering::Relaxed)));
+    all.find(|address| TcpListener::bind(address).is_ok())
+        .unwrap()
 }
 
 /// A store and a journal.
@@ -22,12 +24,17 @@ struct Place([String; 2]);
 
 impl Place {
     fn new() -> Place {
-        Place([new_keyspace(), format!("kafka://{BROKER}/{}", unique("journal"))])
+        Place([
+            new_keyspace(),
+            format!("kafka://{BROKER}/{}", unique("journal")),
+        ])
     }
 
     /// Not yet started.
     fn process(&self, more: &[&str]) -> Weir {
-        let ([store, journal], listen, wire) = (&self.0, address(), address());
+        let [store, journal] = &self.0;
+        let listen = address();
+        let wire = address();
         let own = [
             "--store",
             store,
@@ -48,11 +55,22 @@ impl Place {
     fn group(&self, size: usize) -> Vec<Weir> {
         let peers = Vec::from_iter((0..size).map(|_| address())).join(",");
         let process = |place: usize| {
-            self.process(&["--peers", &peers, "--process", &place.to_string(), "--workers", "2"])
+            self.process(&[
+                "--peers",
+                &peers,
+                "--process",
+                &place.to_string(),
+                "--workers",
+                "2",
+            ])
         };
         let mut group: Vec<Weir> = (0..size).map(process).collect();
-        group.iter_mut().for_each(|weir| weir.spawn("serve"));
-        group.iter().for_each(|weir| drop(formed(weir, size)));
+        for weir in &mut group {
+            weir.spawn("serve");
+        }
+        for weir in &group {
+            formed(weir, size);
+        }
         group
     }
 }
@@ -60,12 +78,18 @@ impl Place {
 /// The status and the body, or 0 while the connection fails.
 fn ask(weir: &Weir, path: &str) -> (u16, Value) {
     let reply = weir.http.get(format!("{}{path}", weir.url)).send();
-    reply.map_or((0, Value::Null), |reply| (reply.status().as_u16(), reply.json().unwrap_or_default()))
+    reply.map_or((0, Value::Null), |reply| {
+        (reply.status().as_u16(), reply.json().unwrap_or_default())
+    })
 }
 
 fn formed(weir: &Weir, size: usize) -> Value {
     let group = || ask(weir, "/api/v1/status").1["group"].clone();
-    wait_for(group, |group| group["members"].as_array().is_some_and(|members| members.len() == size))
+    wait_for(group, |group| {
+        group["members"]
+            .as_array()
+            .is_some_and(|members| members.len() == size)
+    })
 }
 
 fn says(weir: &Weir, reason: &str) {
@@ -101,29 +125,45 @@ const QUERIES: [&str; 9] = [
 /// Late and corrected readings of thirty meters, and a line that is rejected.
 fn lines(random: &mut fastrand::Rng) -> String {
     let mut line = || {
-        let (meter, hour) = (random.u8(..30), random.i64(0..100));
+        let meter = random.u8(..30);
+        let hour = random.i64(0..100);
         let fields = format!(
             "total={},heat={}i,state=\"s{}\"",
             hour * 9 + random.i64(0..3),
             random.u8(..40),
             random.u8(..3)
         );
-        format!("w,site=s{},meter={meter} {fields} {}\n", meter % 3, hour * 3600)
+        format!(
+            "w,site=s{},meter={meter} {fields} {}\n",
+            meter % 3,
+            hour * 3600
+        )
     };
-    (0..200).map(|_| line()).chain(["w bad\n".to_owned()]).collect()
+    (0..200)
+        .map(|_| line())
+        .chain(["w bad\n".to_owned()])
+        .collect()
 }
 
 fn assert_same(one: &Weir, group: &[Weir], stage: &str) {
     for (query, member) in QUERIES.iter().zip(group.iter().cycle()) {
-        let [alone, together] = [one, member].map(|weir| rows(&weir.get(&format!("/api/v1/{query}"))));
+        let [alone, together] =
+            [one, member].map(|weir| rows(&weir.get(&format!("/api/v1/{query}"))));
         assert!(!alone.is_empty(), "{stage}: {query}");
         assert_eq!(difference(&alone, &together), None, "{stage}: {query}");
     }
     let statement = "SELECT site, state, count(*), max(heat), last(total, time) FILTER (WHERE meter = '4') FROM w GROUP BY 1, 2 ORDER BY 1, 2";
     let [alone, together] = [one, &group[group.len() - 1]].map(|weir| {
         let address = format!("host=127.0.0.1 port={} dbname=weir", weir.pg_port());
-        let wire = Command::new("psql").args(["-Xw", &address, "-c", statement]).output().unwrap().stdout;
-        let rejects = weir.get("/api/v1/rejects")["rejects"].as_array().unwrap().len();
+        let wire = Command::new("psql")
+            .args(["-Xw", &address, "-c", statement])
+            .output()
+            .unwrap()
+            .stdout;
+        let rejects = weir.get("/api/v1/rejects")["rejects"]
+            .as_array()
+            .unwrap()
+            .len();
         (
             weir.post("/api/v1/sql", statement),
             String::from_utf8(wire).unwrap(),
@@ -131,48 +171,93 @@ fn assert_same(one: &Weir, group: &[Weir], stage: &str) {
             weir.get("/api/v1/search?q=meter")["total"].clone(),
         )
     });
-    assert!(alone == together && alone.1.contains("(9 rows)"), "{stage}: {alone:?} {together:?}");
+    assert!(
+        alone == together && alone.1.contains("(9 rows)"),
+        "{stage}: {alone:?} {together:?}"
+    );
 }
 
 #[test]
 #[ignore = "needs Kafka and Cassandra: run ops/test"]
 fn three_processes_give_the_same_answers_as_one_through_losses_and_another_size() {
-    let (place, topic, one, mut random) =
-        (Place::new(), Topic::created(4), Weir::started(&[]), fastrand::Rng::with_seed(1));
+    let place = Place::new();
+    let topic = Topic::created(4);
+    let one = Weir::started(&[]);
+    let mut random = fastrand::Rng::with_seed(1);
     let mut group = place.group(3);
     let mut sent = 0;
     let mut feed = |group: &[Weir]| {
         for member in group {
             let lines = lines(&mut random);
-            [&one, member].iter().for_each(|weir| drop(weir.post("/api/v1/sources/s/messages", &lines)));
+            for weir in [&one, member] {
+                weir.post("/api/v1/sources/s/messages", &lines);
+            }
         }
-        (0..4).for_each(|partition| {
-            topic.send(partition, sent + 50 * i64::from(partition)..sent + 50 * i64::from(partition + 1))
-        });
+        for partition in 0..4 {
+            let first = sent + 50 * i64::from(partition);
+            topic.send(partition, first..first + 50);
+        }
         sent += 200;
-        [&one, &group[0]]
-            .iter()
-            .for_each(|weir| _ = wait_for(|| weir.count("m"), |count| *count == sent as u64));
+        for weir in [&one, &group[0]] {
+            wait_for(|| weir.count("m"), |count| *count == sent as u64);
+        }
     };
-    let both =
-        |group: &[Weir], act: &dyn Fn(&Weir)| [&one, &group[group.len() - 1]].into_iter().for_each(act);
-    both(&group, &|weir| drop([weir.apply(DEFINITIONS), weir.apply(&topic.source())]));
+    let both = |group: &[Weir], act: &dyn Fn(&Weir)| {
+        act(&one);
+        act(&group[group.len() - 1]);
+    };
+    both(&group, &|weir| {
+        weir.apply(DEFINITIONS);
+        weir.apply(&topic.source());
+    });
     feed(&group);
     assert_same(&one, &group, "hot");
-    let shares = wait_for(|| group[0].status(), |status| status["sources"][0]["lag"] == 0);
+    let shares = wait_for(
+        || group[0].status(),
+        |status| status["sources"][0]["lag"] == 0,
+    );
     assert!(
-        shares["group"]["hot_readings"].as_array().unwrap().iter().all(|held| held.as_u64() > Some(0)),
+        shares["group"]["hot_readings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|held| held.as_u64() > Some(0)),
         "{shares}"
     );
 
-    let mut subscriber = Subscriber::open(&group[1], "dataset=w&field=total&every=1d&agg=consumption", "");
+    let mut subscriber = Subscriber::open(
+        &group[1],
+        "dataset=w&field=total&every=1d&agg=consumption",
+        "",
+    );
     both(&group, &Weir::seal);
     feed(&group);
     assert_same(&one, &group, "sealed and hot");
     both(&group, &|weir| {
-        weir.file("more.csv", "time,site,meter,total\n1970-01-02T00:00:00Z,s1,1,220");
-        weir.command(&["import", "more.csv", "--dataset", "w", "--tag", "site", "--tag", "meter"]);
-        weir.command(&["delete", "w", "--from", "1970-01-03", "--to", "1970-01-04", "--where", "site=s0"]);
+        weir.file(
+            "more.csv",
+            "time,site,meter,total\n1970-01-02T00:00:00Z,s1,1,220",
+        );
+        weir.command(&[
+            "import",
+            "more.csv",
+            "--dataset",
+            "w",
+            "--tag",
+            "site",
+            "--tag",
+            "meter",
+        ]);
+        weir.command(&[
+            "delete",
+            "w",
+            "--from",
+            "1970-01-03",
+            "--to",
+            "1970-01-04",
+            "--where",
+            "site=s0",
+        ]);
     });
     feed(&group);
     both(&group, &|weir| {
@@ -188,15 +273,21 @@ fn three_processes_give_the_same_answers_as_one_through_losses_and_another_size(
     let leader = formed(&group[0], 3)["leader"].as_u64().unwrap() as usize;
     let mut lost = group.remove(leader);
     lost.kill();
-    group.iter().for_each(|weir| drop(formed(weir, 2)));
+    for weir in &group {
+        formed(weir, 2);
+    }
     assert_same(&one, &group, "without the leader");
     feed(&group);
     lost.spawn("serve");
     group.push(lost);
-    group.iter().for_each(|weir| drop(formed(weir, 3)));
+    for weir in &group {
+        formed(weir, 3);
+    }
     feed(&group);
     group[2].signal("STOP");
-    group[..2].iter().for_each(|weir| drop(formed(weir, 2)));
+    for weir in &group[..2] {
+        formed(weir, 2);
+    }
     assert_same(&one, &group[..2], "with a follower frozen");
 
     drop(group);
@@ -227,51 +318,73 @@ fn a_standby_takes_over_from_a_paused_writer_which_then_serves_nothing() {
     // Far more than one record of Kafka holds.
     first.write(
         &(0..3000)
-            .map(|time| format!("m v=\"{:?}\" {time}\n", [(); 50].map(|()| fastrand::u64(..))))
+            .map(|time| {
+                format!(
+                    "m v=\"{:?}\" {time}\n",
+                    [(); 50].map(|()| fastrand::u64(..))
+                )
+            })
             .collect::<String>(),
     );
     first.signal("STOP");
     ready(&second);
     second.write("m v=\"after\" 3000");
     let stale = std::thread::scope(|scope| {
-        let (url, http) = (&first.url, &first.http);
+        let url = &first.url;
+        let http = &first.http;
         let read = scope.spawn(|| ask(&first, "/api/v1/series?dataset=m&agg=count").0);
         let write = scope.spawn(move || {
             http.post(format!("{url}/write"))
                 .body("m v=\"lost\" 1")
                 .send()
-                .map_or(0, |it| it.status().as_u16())
+                .map_or(0, |reply| reply.status().as_u16())
         });
         first.signal("CONT");
         [read.join().unwrap(), write.join().unwrap()]
     });
-    assert!(stale.iter().all(|status| matches!(status, 0 | 503)), "{stale:?}");
+    assert!(
+        stale.iter().all(|status| matches!(status, 0 | 503)),
+        "{stale:?}"
+    );
     says(&first, "standby");
     second.stop();
     ready(&first);
     assert_eq!(first.count("m"), 3001);
 
     first.kill();
-    let refusal = Weir::new(&["--store", &place.0[0]]).try_start().unwrap_err();
+    let refusal = Weir::new(&["--store", &place.0[0]])
+        .try_start()
+        .unwrap_err();
     assert!(refusal.contains("in use with --journal"), "{refusal}");
-    let refusal = Place([new_keyspace(), place.0[1].clone()]).process(&[]).try_start().unwrap_err();
-    assert!(refusal.contains("belongs to another store"), "{refusal}");
-    let expiring = Topic::created(1);
-    let refusal = Place([new_keyspace(), format!("kafka://{BROKER}/{}", expiring.name)])
+    let refusal = Place([new_keyspace(), place.0[1].clone()])
         .process(&[])
         .try_start()
         .unwrap_err();
+    assert!(refusal.contains("belongs to another store"), "{refusal}");
+    let expiring = Topic::created(1);
+    let refusal = Place([
+        new_keyspace(),
+        format!("kafka://{BROKER}/{}", expiring.name),
+    ])
+    .process(&[])
+    .try_start()
+    .unwrap_err();
     assert!(refusal.contains("retention.ms=-1"), "{refusal}");
 }
 
 #[test]
 #[ignore = "needs Kafka and Cassandra: run ops/test"]
 fn a_process_with_another_secret_is_kept_out() {
-    let (place, peers) = (Place::new(), [address(), address()].join(","));
+    let place = Place::new();
+    let peers = [address(), address()].join(",");
     let [mut leader, mut stranger] =
         ["0", "1"].map(|process| place.process(&["--peers", &peers, "--process", process]));
-    leader.environment.push(("WEIR_PEER_SECRET", "one".to_owned()));
-    stranger.environment.push(("WEIR_PEER_SECRET", "another".to_owned()));
+    leader
+        .environment
+        .push(("WEIR_PEER_SECRET", "one".to_owned()));
+    stranger
+        .environment
+        .push(("WEIR_PEER_SECRET", "another".to_owned()));
     leader.start();
     stranger.spawn("serve");
     says(&stranger, "another WEIR_PEER_SECRET");

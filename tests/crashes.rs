@@ -15,13 +15,20 @@ const LINES: u64 = 50;
 ///
 /// The lines have no time, so a write that was replayed as new would show up as a second reading.
 fn write_until(done: &AtomicBool, url: &Mutex<String>, writer: usize) -> Vec<bool> {
-    let (client, mut acknowledged) = (http(), Vec::new());
+    let client = http();
+    let mut acknowledged = Vec::new();
     while !done.load(Ordering::Relaxed) {
         let lines: String = (0..LINES)
             .map(|line| format!("w{writer},line={line} number={}i\n", acknowledged.len()))
             .collect();
-        let request = client.post(format!("{}/write", url.lock().unwrap())).body(lines);
-        acknowledged.push(request.send().is_ok_and(|response| response.status() == 204));
+        let request = client
+            .post(format!("{}/write", url.lock().unwrap()))
+            .body(lines);
+        acknowledged.push(
+            request
+                .send()
+                .is_ok_and(|response| response.status() == 204),
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
     acknowledged
@@ -29,14 +36,22 @@ fn write_until(done: &AtomicBool, url: &Mutex<String>, writer: usize) -> Vec<boo
 
 /// Gives how many records were produced. Each instant is written twice, and the second must win.
 fn produce_until(done: &AtomicBool, topic: &Topic) -> i64 {
-    let (producer, mut second) = (topic.producer(&[]), 0);
+    let producer = topic.producer(&[]);
+    let mut second = 0;
     while !done.load(Ordering::Relaxed) {
         for _ in 0..20 {
             second += 1;
-            for line in [format!("m v=-1 {second}"), format!("m v={second} {second}"), format!("bad{second}")]
-            {
+            for line in [
+                format!("m v=-1 {second}"),
+                format!("m v={second} {second}"),
+                format!("bad{second}"),
+            ] {
                 producer
-                    .send(BaseRecord::<(), _>::to(&topic.name).partition(second as i32 % 3).payload(&line))
+                    .send(
+                        BaseRecord::<(), _>::to(&topic.name)
+                            .partition(second as i32 % 3)
+                            .payload(&line),
+                    )
                     .unwrap();
             }
         }
@@ -47,13 +62,22 @@ fn produce_until(done: &AtomicBool, topic: &Topic) -> i64 {
 
 pub fn survives_kills(seed: u64, arguments: &[&str], with_kafka: bool) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut weir = Weir::started(&[arguments, &["--seal-every", "100ms", "--hot-memory", "2MiB"]].concat());
+    let mut weir = Weir::started(
+        &[
+            arguments,
+            &["--seal-every", "100ms", "--hot-memory", "2MiB"],
+        ]
+        .concat(),
+    );
     let topic = with_kafka.then(|| Topic::created(3));
     topic.as_ref().map(|topic| weir.apply(&topic.source()));
-    let (done, url) = (&AtomicBool::new(false), &Mutex::new(weir.url.clone()));
+    let done = &AtomicBool::new(false);
+    let url = &Mutex::new(weir.url.clone());
     let (acknowledged, produced) = std::thread::scope(|scope| {
         let writers = [0, 1].map(|writer| scope.spawn(move || write_until(done, url, writer)));
-        let producer = topic.as_ref().map(|topic| scope.spawn(move || produce_until(done, topic)));
+        let producer = topic
+            .as_ref()
+            .map(|topic| scope.spawn(move || produce_until(done, topic)));
         let kills = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             for _ in 0..12 {
                 std::thread::sleep(Duration::from_millis(random.u64(100..1000)));
@@ -67,18 +91,22 @@ pub fn survives_kills(seed: u64, arguments: &[&str], with_kafka: bool) {
         }));
         done.store(true, Ordering::Relaxed);
         kills.unwrap();
-        (writers.map(|writer| writer.join().unwrap()), producer.map(|producer| producer.join().unwrap()))
+        (
+            writers.map(|writer| writer.join().unwrap()),
+            producer.map(|producer| producer.join().unwrap()),
+        )
     });
     for (writer, acknowledged) in acknowledged.iter().enumerate() {
         let mut found: BTreeMap<u64, u64> = BTreeMap::new();
         for series in weir.series(&format!("dataset=w{writer}&epoch=ns")) {
-            series["value"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .for_each(|number| *found.entry(number.as_u64().unwrap()).or_default() += 1);
+            for number in series["value"].as_array().unwrap() {
+                *found.entry(number.as_u64().unwrap()).or_default() += 1;
+            }
         }
-        assert!(found.len() > 24, "seed {seed}: too few writes got through to show anything");
+        assert!(
+            found.len() > 24,
+            "seed {seed}: too few writes got through to show anything"
+        );
         for (number, acknowledged) in (0..).zip(acknowledged) {
             let lines = found.get(&number).copied().unwrap_or(0);
             assert!(
@@ -88,12 +116,21 @@ pub fn survives_kills(seed: u64, arguments: &[&str], with_kafka: bool) {
         }
     }
     if let Some(produced) = produced {
-        let all = || weir.try_get("/api/v1/series?dataset=m&agg=sum").1["series"][0]["sum"][0].as_f64();
-        wait_for(all, |sum| *sum == Some((produced * (produced + 1) / 2) as f64));
+        let all =
+            || weir.try_get("/api/v1/series?dataset=m&agg=sum").1["series"][0]["sum"][0].as_f64();
+        wait_for(all, |sum| {
+            *sum == Some((produced * (produced + 1) / 2) as f64)
+        });
         assert_eq!(weir.count("m"), produced as u64);
         // Readings hide a record that is read twice, and rejects do not.
         let rejects = wait_for(
-            || (weir.seal(), weir.status()["deep"]["rejects"].as_i64().unwrap()).1,
+            || {
+                (
+                    weir.seal(),
+                    weir.status()["deep"]["rejects"].as_i64().unwrap(),
+                )
+                    .1
+            },
             |rejects| *rejects >= produced,
         );
         assert_eq!(rejects, produced, "seed {seed}");

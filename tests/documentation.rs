@@ -4,15 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Weir, repository};
-
-fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths
-        .flat_map(|path| if path.is_dir() { files(&path, ending) } else { vec![path] })
-        .filter(|path| path.extension().is_some_and(|found| found == ending))
-        .collect()
-}
+use crate::support::{Weir, files, repository};
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     files(&repository().join("docs"), "md")
@@ -35,7 +27,9 @@ fn every_definitions_file_is_accepted() {
         .iter()
         .map(|path| fs::read_to_string(path).unwrap())
         .collect();
-    pages().for_each(|(_, page)| all.extend(blocks(&page, "toml").map(str::to_owned)));
+    for (_, page) in pages() {
+        all.extend(blocks(&page, "toml").map(str::to_owned));
+    }
     assert!(all.len() > 4);
     for definitions in all {
         let (status, reply) = weir.try_post("/api/v1/apply?dry_run=true", definitions.clone());
@@ -53,7 +47,10 @@ fn every_definitions_file_is_accepted() {
 fn every_console_example_prints_what_it_shows() {
     let path = format!(
         "{}:{}",
-        Path::new(env!("CARGO_BIN_EXE_weir")).parent().unwrap().display(),
+        Path::new(env!("CARGO_BIN_EXE_weir"))
+            .parent()
+            .unwrap()
+            .display(),
         std::env::var("PATH").unwrap()
     );
     let mut commands = 0;

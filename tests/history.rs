@@ -52,9 +52,13 @@ fn served(events: &[Event]) -> Model {
                 }
             }
             Event::Delete(meter, range) => {
-                let chosen =
-                    model.0.iter_mut().filter(|(key, _)| meter.is_none_or(|meter| key.1["meter"] == meter));
-                chosen.for_each(|(_, readings)| readings.retain(|time, _| !range.contains(time)));
+                let chosen = model
+                    .0
+                    .iter_mut()
+                    .filter(|(key, _)| meter.is_none_or(|meter| key.1["meter"] == meter));
+                for (_, readings) in chosen {
+                    readings.retain(|time, _| !range.contains(time));
+                }
                 model.0.retain(|_, readings| !readings.is_empty());
             }
         }
@@ -67,15 +71,24 @@ fn job(weir: &Weir, arguments: &[&str]) -> Value {
 }
 
 fn equals_the_model(seed: u64, arguments: &[&str]) {
-    let (mut random, mut weir, mut rules) =
-        (fastrand::Rng::with_seed(seed), Weir::started(arguments), Rules { scale: 1, limit: 80 });
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut weir = Weir::started(arguments);
+    let mut rules = Rules {
+        scale: 1,
+        limit: 80,
+    };
     // For each reprocess in force: its rules, and the last others that it replaced.
-    let (mut events, mut reprocessed): (Vec<Event>, Vec<(Rules, Option<Rules>)>) = (Vec::new(), Vec::new());
+    let mut events: Vec<Event> = Vec::new();
+    let mut reprocessed: Vec<(Rules, Option<Rules>)> = Vec::new();
     weir.apply(&rules.toml());
     for step in 0..60 {
         let context = format!("seed {seed}, step {step}");
-        let stamp =
-            |time: i64| chrono::DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ").to_string();
+        let stamp = |time: i64| {
+            chrono::DateTime::from_timestamp(time, 0)
+                .unwrap()
+                .format("%FT%TZ")
+                .to_string()
+        };
         match if step == 0 { 0 } else { random.u8(..20) } {
             choice @ 0..7 => {
                 let mut rows: Vec<_> = (0..random.usize(..80))
@@ -89,8 +102,9 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                     .collect();
                 rows.push(("a", START + step, 0));
                 let mut file = "t,meter,v\n".to_owned();
-                rows.iter()
-                    .for_each(|(meter, time, value)| writeln!(file, "{time},{meter},{value}").unwrap());
+                for (meter, time, value) in &rows {
+                    writeln!(file, "{time},{meter},{value}").unwrap();
+                }
                 weir.file("rows.csv", &file);
                 let import = if choice < 4 {
                     weir.post("/api/v1/sources/s/messages", &file)
@@ -101,26 +115,40 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                 events.push(Event::Rows(rows, vec![rules], import));
             }
             7..10 => {
-                rules = Rules { scale: random.i64(1..4), limit: random.i64(1..4) * 80 };
+                rules = Rules {
+                    scale: random.i64(1..4),
+                    limit: random.i64(1..4) * 80,
+                };
                 weir.apply(&rules.toml());
             }
             10..12 => {
-                let (before, mut replaced) = (served(&events), None);
+                let before = served(&events);
+                let mut replaced = None;
                 for event in &mut events {
                     if let Event::Rows(_, read_under, _) = event {
-                        replaced = read_under.last().copied().filter(|last| *last != rules).or(replaced);
+                        replaced = read_under
+                            .last()
+                            .copied()
+                            .filter(|last| *last != rules)
+                            .or(replaced);
                         read_under.push(rules);
                     }
                 }
                 reprocessed.push((rules, replaced));
-                let (preview, after) = (job(&weir, &["reprocess", "d", "--preview"]), served(&events));
+                let preview = job(&weir, &["reprocess", "d", "--preview"]);
+                let after = served(&events);
                 before.check(&weir, "d", &mut random, &context);
                 let missing = |from: &Model, other: &Model| -> usize {
                     from.0
                         .iter()
                         .map(|(key, all)| {
                             all.keys()
-                                .filter(|time| other.0.get(key).is_none_or(|other| !other.contains_key(time)))
+                                .filter(|time| {
+                                    other
+                                        .0
+                                        .get(key)
+                                        .is_none_or(|other| !other.contains_key(time))
+                                })
                                 .count()
                         })
                         .sum()
@@ -130,7 +158,11 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                     json!([missing(&after, &before), missing(&before, &after)]),
                     "{context}"
                 );
-                assert_eq!(job(&weir, &["reprocess", "d"])["fields"], preview["fields"], "{context}");
+                assert_eq!(
+                    job(&weir, &["reprocess", "d"])["fields"],
+                    preview["fields"],
+                    "{context}"
+                );
             }
             12 | 13 if let Some((used, replaced)) = reprocessed.pop() => {
                 job(&weir, &["rollback", "d"]);
@@ -142,15 +174,27 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                         read_under.pop();
                     }
                 }
-                rules = replaced.filter(|_| rules == used).unwrap_or(rules);
+                if rules == used
+                    && let Some(replaced) = replaced
+                {
+                    rules = replaced;
+                }
             }
             14 => {
-                let (meter, from) = (random.bool().then_some("b"), START + random.i64(0..60) * 900);
+                let meter = random.bool().then_some("b");
+                let from = START + random.i64(0..60) * 900;
                 let range = from..from + random.i64(1..30) * 900;
                 job(
                     &weir,
                     &[
-                        &["delete", "d", "--from", &stamp(range.start), "--to", &stamp(range.end)][..],
+                        &[
+                            "delete",
+                            "d",
+                            "--from",
+                            &stamp(range.start),
+                            "--to",
+                            &stamp(range.end),
+                        ][..],
                         meter.map_or(&[][..], |_| &["--where", "meter=b"]),
                     ]
                     .concat(),
@@ -178,9 +222,9 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
 
 #[test]
 fn repairs_equal_the_model_on_a_folder() {
-    (0..)
-        .zip(["1", "2", "4", "3"])
-        .for_each(|(seed, workers)| equals_the_model(seed, &["--workers", workers]));
+    for (seed, workers) in (0..).zip(["1", "2", "4", "3"]) {
+        equals_the_model(seed, &["--workers", workers]);
+    }
 }
 
 #[test]
@@ -193,26 +237,34 @@ fn repairs_equal_the_model_on_cassandra() {
 #[ignore = "needs Kafka and Cassandra: run ops/test"]
 fn reprocessing_under_live_ingest_loses_nothing_and_no_query_sees_a_mix() {
     const HISTORY: i64 = 30_000;
-    let (topic, weir) =
-        (Topic::created(2), Weir::started(&["--store", &new_keyspace(), "--seal-every", "300ms"]));
+    let topic = Topic::created(2);
+    let weir = Weir::started(&["--store", &new_keyspace(), "--seal-every", "300ms"]);
     weir.apply(&topic.source());
-    (0..6).for_each(|part| topic.send(part as i32 % 2, part * HISTORY / 6..(part + 1) * HISTORY / 6));
+    for part in 0..6 {
+        topic.send(
+            part as i32 % 2,
+            part * HISTORY / 6..(part + 1) * HISTORY / 6,
+        );
+    }
     wait_for(|| weir.count("m"), |count| *count == HISTORY as u64);
-    let (done, once) = (&AtomicBool::new(false), (HISTORY * (HISTORY - 1) / 2) as f64);
+    let done = &AtomicBool::new(false);
+    let once = (HISTORY * (HISTORY - 1) / 2) as f64;
     let (sent, seen) = std::thread::scope(|scope| {
         let live = scope.spawn(|| {
             let producer = topic.producer(&[]);
-            (HISTORY..)
-                .step_by(20)
-                .take_while(|_| !done.load(Ordering::Relaxed))
-                .inspect(|start| topic.send_with(&producer, 0, *start..start + 20))
-                .last()
-                .unwrap()
-                + 20
+            let mut next = HISTORY;
+            while !done.load(Ordering::Relaxed) {
+                topic.send_with(&producer, 0, next..next + 20);
+                next += 20;
+            }
+            next
         });
         let watcher = scope.spawn(|| {
             let scale = || {
-                weir.column("dataset=m&to=1970-01-01T08:20:00Z&agg=sum", "sum")[0].as_f64().unwrap() / once
+                weir.column("dataset=m&to=1970-01-01T08:20:00Z&agg=sum", "sum")[0]
+                    .as_f64()
+                    .unwrap()
+                    / once
             };
             let mut seen = vec![scale()];
             while !done.load(Ordering::Relaxed) {
@@ -223,29 +275,62 @@ fn reprocessing_under_live_ingest_loses_nothing_and_no_query_sees_a_mix() {
             seen
         });
         let repairs = [2, 3].map(|scale| {
-            weir.apply(&format!("{}fields.v = {{ scale = {scale} }}", topic.source()));
+            weir.apply(&format!(
+                "{}fields.v = {{ scale = {scale} }}",
+                topic.source()
+            ));
             weir.try_command(&["reprocess", "m"])
         });
         done.store(true, Ordering::Relaxed);
-        assert!(repairs.iter().all(|repair| repair.status.success()), "{repairs:?}");
+        assert!(
+            repairs.iter().all(|repair| repair.status.success()),
+            "{repairs:?}"
+        );
         (live.join().unwrap(), watcher.join().unwrap())
     });
     assert_eq!(seen, [1.0, 2.0, 3.0]);
     wait_for(|| weir.count("m"), |count| *count == sent as u64);
-    assert_eq!(weir.column("dataset=m&agg=sum", "sum"), json!([(3 * sent * (sent - 1) / 2) as f64]));
+    assert_eq!(
+        weir.column("dataset=m&agg=sum", "sum"),
+        json!([(3 * sent * (sent - 1) / 2) as f64])
+    );
     weir.command(&["verify", "m"]);
 }
 
 #[test]
 fn trace_shows_each_arrival_with_its_message_and_rules() {
     let weir = Weir::started(&[]);
-    weir.apply(&Rules { scale: 2, limit: 80 }.toml());
+    weir.apply(
+        &Rules {
+            scale: 2,
+            limit: 80,
+        }
+        .toml(),
+    );
     weir.post("/api/v1/sources/s/messages", "t,meter,v\n60,a,1\n60,b,9");
-    weir.command(&["delete", "d", "v", "--from", "1970-01-01", "--to", "1970-01-02"]);
+    weir.command(&[
+        "delete",
+        "d",
+        "v",
+        "--from",
+        "1970-01-01",
+        "--to",
+        "1970-01-02",
+    ]);
     weir.file("rows.csv", "t,meter,v\n120,a,2\n60,a,3\n");
     weir.command(&["import", "rows.csv", "--source", "s"]);
     weir.write("d,meter=b v=0 60\nd,site=x,meter=a v=4 60");
-    let arrivals = job(&weir, &["trace", "d", "v", "1970-01-01T00:01:00Z", "--where", "meter=a"])["arrivals"]
+    let arrivals = job(
+        &weir,
+        &[
+            "trace",
+            "d",
+            "v",
+            "1970-01-01T00:01:00Z",
+            "--where",
+            "meter=a",
+        ],
+    )["arrivals"]
         .as_array()
         .unwrap()
         .clone();
@@ -268,8 +353,17 @@ fn trace_shows_each_arrival_with_its_message_and_rules() {
         ])
     );
     assert!(
-        weir.refusal(&["delete", "d", "--where", "metre=a", "--from", "1970-01-01", "--to", "now"])
-            .contains("did you mean \"meter\"?")
+        weir.refusal(&[
+            "delete",
+            "d",
+            "--where",
+            "metre=a",
+            "--from",
+            "1970-01-01",
+            "--to",
+            "now"
+        ])
+        .contains("did you mean \"meter\"?")
     );
 }
 
@@ -280,8 +374,14 @@ fn retention_drops_old_readings_and_no_rebuild_brings_them_back() {
     weir.apply("datasets.m.retention = '30d'");
     wait_for(|| weir.count("m"), |count| *count == 1);
     weir.apply("[datasets.m]");
-    assert_eq!(job(&weir, &["reprocess", "m"])["deletes"][0]["retention"], true);
-    assert_eq!((weir.column("dataset=m", "value"), weir.count("other")), (json!([2.0]), 1));
+    assert_eq!(
+        job(&weir, &["reprocess", "m"])["deletes"][0]["retention"],
+        true
+    );
+    assert_eq!(
+        (weir.column("dataset=m", "value"), weir.count("other")),
+        (json!([2.0]), 1)
+    );
 }
 
 #[test]
@@ -290,12 +390,18 @@ fn raw_chunks_go_once_all_that_they_hold_has_expired() {
     weir.apply("datasets.m.retention = '1ms'");
     weir.write("m v=1");
     weir.seal();
-    wait_for(|| weir.status(), |status| status["deep"]["raw_chunks"] == 0 && status["deep"]["segments"] == 0);
+    wait_for(
+        || weir.status(),
+        |status| status["deep"]["raw_chunks"] == 0 && status["deep"]["segments"] == 0,
+    );
 }
 
 #[test]
 fn verify_fails_where_the_archive_gives_other_readings() {
     let weir = Weir::started(&["--max-series", "1"]);
     weir.try_post("/write", "m v=1,w=2 1");
-    assert!(weir.refusal(&["verify"]).contains("differs from the raw archive in m"));
+    assert!(
+        weir.refusal(&["verify"])
+            .contains("differs from the raw archive in m")
+    );
 }

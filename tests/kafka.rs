@@ -33,7 +33,10 @@ fn says(weir: &Weir, state: &str, reason: &str) {
     wait_for(
         || source(weir),
         |source| {
-            source["state"] == state && source["reason"].as_str().is_some_and(|said| said.contains(reason))
+            source["state"] == state
+                && source["reason"]
+                    .as_str()
+                    .is_some_and(|said| said.contains(reason))
         },
     );
 }
@@ -42,13 +45,18 @@ fn says(weir: &Weir, state: &str, reason: &str) {
 #[ignore = "needs Kafka: run ops/test"]
 fn transaction_markers_are_not_loss_and_aborted_records_are_not_read() {
     let topic = Topic::created(1);
-    let (mut weir, producer) = (reading(&topic), topic.producer(&[("transactional.id", &topic.name)]));
+    let mut weir = reading(&topic);
+    let producer = topic.producer(&[("transactional.id", &topic.name)]);
     producer.init_transactions(PATIENCE).unwrap();
     for (start, commit) in [(0, true), (10, false), (20, true), (30, false)] {
         producer.begin_transaction().unwrap();
         topic.send_with(&producer, 0, start..start + 10);
-        if commit { producer.commit_transaction(PATIENCE) } else { producer.abort_transaction(PATIENCE) }
-            .unwrap();
+        if commit {
+            producer.commit_transaction(PATIENCE)
+        } else {
+            producer.abort_transaction(PATIENCE)
+        }
+        .unwrap();
     }
     wait_for(|| topic.watermarks(0), |marks| *marks == Some((0, 44)));
     // A new process reports no lag until it has seen the present end of the topic.
@@ -68,7 +76,11 @@ fn the_gaps_of_a_compacted_topic_are_not_loss() {
     let topic = Topic::named(BROKER);
     topic.create(
         1,
-        &[("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")],
+        &[
+            ("cleanup.policy", "compact"),
+            ("segment.ms", "100"),
+            ("min.cleanable.dirty.ratio", "0"),
+        ],
     );
     topic.send(0, 0..100);
     let kept = || {
@@ -85,7 +97,9 @@ fn the_gaps_of_a_compacted_topic_are_not_loss() {
     let weir = reading(&topic);
     wait_for(
         || (weir.count("m"), source(&weir)),
-        |(count, source)| (1..=2).contains(count) && source["lag"] == 0 && source["state"] == "running",
+        |(count, source)| {
+            (1..=2).contains(count) && source["lag"] == 0 && source["state"] == "running"
+        },
     );
     assert_eq!(weir.get("/api/v1/rejects")["rejects"], json!([]));
 }
@@ -109,7 +123,10 @@ fn expired_offsets_stop_the_source_until_an_operator_skips_them() {
     reaches(&weir, 11);
     weir.crash_and_restart();
     reaches(&weir, 11);
-    assert!(weir.command(&["rejects"]).contains("skipped by an operator: offsets 10 to 24"));
+    assert!(
+        weir.command(&["rejects"])
+            .contains("skipped by an operator: offsets 10 to 24")
+    );
 }
 
 #[test]
@@ -117,9 +134,15 @@ fn expired_offsets_stop_the_source_until_an_operator_skips_them() {
 fn what_was_served_survives_a_crash_after_the_broker_has_dropped_it() {
     let topic = Topic::created(1);
     let mut weir = Weir::started(&[]);
-    weir.apply(&format!("{}tags = {{ key = '$key', site = '$header.site' }}", topic.source()));
-    let (producer, headers) =
-        (topic.producer(&[]), OwnedHeaders::new().insert(Header { key: "site", value: Some("north") }));
+    weir.apply(&format!(
+        "{}tags = {{ key = '$key', site = '$header.site' }}",
+        topic.source()
+    ));
+    let producer = topic.producer(&[]);
+    let headers = OwnedHeaders::new().insert(Header {
+        key: "site",
+        value: Some("north"),
+    });
     producer
         .send(
             BaseRecord::to(&topic.name)
@@ -129,9 +152,14 @@ fn what_was_served_survives_a_crash_after_the_broker_has_dropped_it() {
                 .payload("m v=1"),
         )
         .unwrap();
-    producer.send(BaseRecord::<_, ()>::to(&topic.name).key("tombstone")).unwrap();
+    producer
+        .send(BaseRecord::<_, ()>::to(&topic.name).key("tombstone"))
+        .unwrap();
     producer.flush(PATIENCE).unwrap();
-    wait_for(|| source(&weir), |source| source["untimed_messages"] == 1 && source["skipped_messages"] == 1);
+    wait_for(
+        || source(&weir),
+        |source| source["untimed_messages"] == 1 && source["skipped_messages"] == 1,
+    );
     weir.kill();
     topic.expire_before(Offset::End);
     weir.start();
@@ -195,13 +223,24 @@ fn every_compression_is_read_and_a_bad_message_stalls_nothing() {
     let topic = Topic::created(1);
     let weir = reading(&topic);
     for (round, codec) in (0..).zip(["gzip", "snappy", "lz4", "zstd"]) {
-        let lines: String = (0..200).map(|line| format!("m v=1 {}\n", round * 200 + line)).collect();
-        topic.kcat(&["-z", codec], &[b"\xff\xfe junk\n", lines.as_bytes()].concat());
+        let lines: String = (0..200)
+            .map(|line| format!("m v=1 {}\n", round * 200 + line))
+            .collect();
+        topic.kcat(
+            &["-z", codec],
+            &[b"\xff\xfe junk\n", lines.as_bytes()].concat(),
+        );
     }
     reaches(&weir, 800);
-    let rejects = weir.get("/api/v1/rejects?source=k")["rejects"].as_array().unwrap().clone();
+    let rejects = weir.get("/api/v1/rejects?source=k")["rejects"]
+        .as_array()
+        .unwrap()
+        .clone();
     assert_eq!(
-        rejects.iter().map(|reject| reject["offset"].as_i64().unwrap()).collect::<Vec<_>>(),
+        rejects
+            .iter()
+            .map(|reject| reject["offset"].as_i64().unwrap())
+            .collect::<Vec<_>>(),
         [603, 402, 201, 0]
     );
 }
@@ -219,7 +258,10 @@ fn a_changed_rule_applies_at_once_and_a_removed_source_stops() {
     assert_eq!(weir.column("dataset=m", "value"), json!([1.0, 20.0]));
     weir.command(&["remove", "source", "k"]);
     topic.send(0, 3..4);
-    assert_eq!((weir.count("m"), weir.status()["sources"].clone()), (2, json!([])));
+    assert_eq!(
+        (weir.count("m"), weir.status()["sources"].clone()),
+        (2, json!([]))
+    );
     weir.apply(&topic.source());
     reaches(&weir, 3);
     assert_eq!(weir.column("dataset=m", "value"), json!([1.0, 2.0, 3.0]));
@@ -237,13 +279,15 @@ fn tls_and_sasl_go_through_properties_and_the_secret_goes_nowhere() {
     ];
     weir.start();
     let secured = |secret: &str| {
-        let login =
-            "'security.protocol' = 'SASL_SSL', 'sasl.mechanism' = 'SCRAM-SHA-256', 'sasl.username' = 'weir'";
+        let login = "'security.protocol' = 'SASL_SSL', 'sasl.mechanism' = 'SCRAM-SHA-256', 'sasl.username' = 'weir'";
         let properties = format!(
             "{login}, 'sasl.password' = {{ env = 'WEIR_SECRET_{secret}' }}, 'ssl.ca.location' = '{}'",
             setting("WEIR_TEST_CA")
         );
-        topic.source().replace(":19092'", &format!(":19094', properties = {{ {properties} }}"))
+        topic.source().replace(
+            ":19092'",
+            &format!(":19094', properties = {{ {properties} }}"),
+        )
     };
     weir.apply(&secured("UNSET"));
     says(&weir, "stopped", "WEIR_SECRET_UNSET is not set");
@@ -251,9 +295,19 @@ fn tls_and_sasl_go_through_properties_and_the_secret_goes_nowhere() {
     says(&weir, "waiting", "uthentication");
     weir.apply(&secured("RIGHT"));
     reaches(&weir, 5);
-    let shown = [weir.log(), weir.command(&["export"]), weir.text("/api/v1/sources")].concat();
+    let shown = [
+        weir.log(),
+        weir.command(&["export"]),
+        weir.text("/api/v1/sources"),
+    ]
+    .concat();
     assert!(!shown.contains("hunter2") && !shown.contains("weir-test-password"));
-    let (status, reply) =
-        weir.try_post("/api/v1/apply", secured("RIGHT").replace("sasl.username", "sasl.usrname"));
-    assert!(status == 400 && reply["error"].as_str().unwrap().contains("sasl.usrname"), "{reply}");
+    let (status, reply) = weir.try_post(
+        "/api/v1/apply",
+        secured("RIGHT").replace("sasl.username", "sasl.usrname"),
+    );
+    assert!(
+        status == 400 && reply["error"].as_str().unwrap().contains("sasl.usrname"),
+        "{reply}"
+    );
 }

@@ -13,6 +13,7 @@ mod guarantees;
 mod history;
 mod imports;
 mod kafka;
+mod layout;
 mod lifecycle;
 mod live;
 mod queries;

@@ -1,34 +1,79 @@
-//! What an earlier Weir stored opens whole. A fixture is never made again: a new format adds another.
+//! What an earlier Weir stored opens whole. A fixture is never made again: each release adds its
+//! own, with `tests/fixtures/record/run`.
 //!
-//! Each is the `--data` of a server that was killed, with every kind of object and of column encoding in it.
-//! Beside that are `backup.tar`, made before the last write, and `replies.json`: what some routes gave before
-//! the kill, which of them show that last write, and a token.
+//! Each holds a server's `--data`, and `replies.json`: what some routes gave before it ended, which
+//! of them show the writes after its last seal, and a token.
+//!
+//! | Fixture | Its server | Also holds |
+//! |---|---|---|
+//! | `folder` | Was killed | `backup.tar`, made before the unsealed writes |
+//! | `keyspace` | Had `--store`, and stopped cleanly | `keyspace.cql` |
+//! | `journal` | Had `--store` and `--journal`, and was killed | `keyspace.cql`, and `broker`: Kafka's files |
 
 use std::fs::{self, File};
+use std::path::Path;
 
+use scylla::client::session_builder::SessionBuilder;
 use serde_json::Value;
 
-use crate::support::{Weir, repository};
+use crate::support::broker::Topic;
+use crate::support::{Weir, repository, service, setting, unique, wait_for};
 
-const VERSIONS: [u32; 1] = [1];
+const FOLDERS: [&str; 2] = ["version-1", "04d4f78/folder"];
+const KEYSPACES: [&str; 1] = ["04d4f78/keyspace"];
+const JOURNALS: [&str; 1] = ["04d4f78/journal"];
 
-fn unpacked(version: u32) -> (Weir, Value) {
-    let weir = Weir::new(&[]);
-    let fixture = File::open(repository().join(format!("tests/fixtures/version-{version}.tar.gz"))).unwrap();
-    tar::Archive::new(flate2::read::GzDecoder::new(fixture)).unpack(&weir.folder).unwrap();
-    let before = serde_json::from_slice(&fs::read(weir.folder.path().join("replies.json")).unwrap()).unwrap();
-    (weir, before)
+const CASSANDRA: &str = "127.0.0.1:19042";
+const STORED_BROKER: &str = "127.0.0.1:19292";
+
+fn unpack(fixture: &str, folder: &Path) {
+    let file = File::open(repository().join(format!("tests/fixtures/{fixture}.tar.gz"))).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(file))
+        .unpack(folder)
+        .unwrap();
 }
 
-fn assert_whole(version: u32, weir: &Weir, before: &Value) {
+fn unpacked(fixture: &str) -> (Weir, Value) {
+    let weir = Weir::new(&[]);
+    unpack(fixture, weir.folder.path());
+    let replies = fs::read(weir.folder.path().join("replies.json")).unwrap();
+    (weir, serde_json::from_slice(&replies).unwrap())
+}
+
+/// Loads the fixture's rows into a new keyspace, and gives the server that as its store.
+fn load_keyspace(weir: &mut Weir) {
+    let keyspace = unique("test");
+    let statements = fs::read_to_string(weir.folder.path().join("keyspace.cql")).unwrap();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let session = SessionBuilder::new()
+            .known_node(CASSANDRA)
+            .build()
+            .await
+            .unwrap();
+        let replication = "{'class': 'NetworkTopologyStrategy', 'replication_factor': 1}";
+        let create = format!("CREATE KEYSPACE {keyspace} WITH replication = {replication}");
+        session.query_unpaged(create, ()).await.unwrap();
+        session.use_keyspace(&keyspace, false).await.unwrap();
+        for statement in statements.lines() {
+            session.query_unpaged(statement, ()).await.unwrap();
+        }
+    });
+    weir.arguments
+        .push(format!("--store=cassandra://{CASSANDRA}/{keyspace}"));
+}
+
+fn assert_whole(fixture: &str, weir: &Weir, before: &Value) {
     let check = || {
         let replies = before["replies"].as_object().unwrap();
         assert!(replies.len() > 5);
         for (path, reply) in replies {
-            assert!(weir.text(path) == *reply, "version {version}, {path}");
+            assert!(weir.text(path) == *reply, "{fixture}, {path}");
         }
         let token = before["token"].as_str().unwrap();
-        assert!(weir.command(&["query", "m", "--latest", "--token", token]).contains("cents"));
+        assert!(
+            weir.command(&["query", "m", "--latest", "--token", token])
+                .contains("cents")
+        );
     };
     check();
     weir.command(&["verify"]);
@@ -39,23 +84,67 @@ fn assert_whole(version: u32, weir: &Weir, before: &Value) {
 
 #[test]
 fn the_data_of_each_format_version_opens_whole() {
-    for version in VERSIONS {
-        let (mut weir, before) = unpacked(version);
+    for fixture in FOLDERS {
+        let (mut weir, before) = unpacked(fixture);
         weir.start();
-        assert_whole(version, &weir, &before);
+        assert_whole(fixture, &weir, &before);
     }
 }
 
 #[test]
 fn the_backup_of_each_format_version_restores_whole() {
-    for version in VERSIONS {
-        let (mut weir, mut before) = unpacked(version);
+    for fixture in FOLDERS {
+        let (mut weir, mut before) = unpacked(fixture);
         fs::remove_dir_all(weir.data()).unwrap();
         for path in before["after_backup"].take().as_array().unwrap() {
-            before["replies"].as_object_mut().unwrap().remove(path.as_str().unwrap());
+            before["replies"]
+                .as_object_mut()
+                .unwrap()
+                .remove(path.as_str().unwrap());
         }
         weir.command(&["restore", "backup.tar"]);
         weir.start();
-        assert_whole(version, &weir, &before);
+        assert_whole(fixture, &weir, &before);
     }
+}
+
+#[test]
+#[ignore = "needs Cassandra: run ops/test"]
+fn the_keyspace_of_each_release_opens_whole() {
+    for fixture in KEYSPACES {
+        let (mut weir, before) = unpacked(fixture);
+        load_keyspace(&mut weir);
+        weir.start();
+        assert_whole(fixture, &weir, &before);
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka and Cassandra: run ops/test"]
+fn the_kafka_journal_of_each_release_is_replayed_whole() {
+    let broker = Path::new(&setting("WEIR_CACHE")).join("services/kafka-stored");
+    for fixture in JOURNALS {
+        service("reset", "kafka-stored");
+        unpack(fixture, &broker);
+        fs::rename(broker.join("broker"), broker.join("data")).unwrap();
+        service("up", "kafka-stored");
+        let (mut weir, before) = unpacked(fixture);
+        load_keyspace(&mut weir);
+        weir.arguments
+            .push(format!("--journal=kafka://{STORED_BROKER}/journal"));
+        weir.start();
+        assert_whole(fixture, &weir, &before);
+
+        // The source goes on from its stored position, after the 20 records that it had read.
+        let topic = Topic {
+            brokers: STORED_BROKER,
+            name: "readings".to_owned(),
+        };
+        topic.kcat(&[], b"fed v=20 20\n");
+        wait_for(|| weir.count("fed"), |count| *count == 21);
+        let raw = weir.command(&["trace", "fed", "v", "1970-01-01T00:00:15Z"]);
+        assert!(raw.contains("served") && !raw.contains("replaced"), "{raw}");
+        weir.stop();
+    }
+    service("reset", "kafka-stored");
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
-use weir_core::time::{Nanos, parse_duration};
-use weir_core::unit::Unit;
+use weir_model::time::{Nanos, parse_duration};
+use weir_model::unit::Unit;
 
+use crate::error::{AlertError, AmountError, Checked, DefinitionError, Locate};
 use crate::view::{Pairs, Selection, Words, given, pairs};
 use crate::{Kafka, Setting};
 
@@ -26,30 +28,39 @@ pub enum RuleKind {
 
 /// A number in the series' own unit, or with a unit of its own, such as `2 L`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, expecting = "give a number, or a number and a unit such as \"2 L\"")]
+#[serde(
+    untagged,
+    expecting = "give a number, or a number and a unit such as \"2 L\""
+)]
 pub enum Amount {
     Number(f64),
     Text(String),
 }
 
 impl Amount {
-    pub fn parse(&self) -> Result<(f64, Option<Unit>), String> {
+    pub fn parse(&self) -> Result<(f64, Option<Unit>), AmountError> {
         let text = match self {
             Amount::Number(number) => return Ok((*number, None)),
             Amount::Text(text) => text.trim(),
         };
-        let (number, unit) =
-            text.split_at(text.find(|letter| !"+-.,0123456789".contains(letter)).unwrap_or(text.len()));
-        let number =
-            number.parse().map_err(|_| format!("{text:?} is not an amount; write it like \"2.5 L\""))?;
-        Ok((number, (!unit.is_empty()).then(|| Unit::parse(unit)).transpose()?))
+        let (number, unit) = text.split_at(
+            text.find(|letter| !"+-.,0123456789".contains(letter))
+                .unwrap_or(text.len()),
+        );
+        let number = number.parse().map_err(|_| AmountError::NotAmount {
+            text: text.to_owned(),
+        })?;
+        if unit.is_empty() {
+            return Ok((number, None));
+        }
+        Ok((number, Some(Unit::parse(unit)?)))
     }
 
-    pub fn share(&self) -> Result<f64, String> {
+    pub fn share(&self) -> Result<f64, AmountError> {
         match self.parse()? {
             (share, None) if (0.0..=1.0).contains(&share) => Ok(share),
             (percent, Some(unit)) if percent >= 0.0 && unit.name() == "%" => Ok(percent / 100.0),
-            _ => Err("it is not a share; write it like 0.1 or \"10%\"".to_owned()),
+            _ => Err(AmountError::NotShare),
         }
     }
 }
@@ -133,15 +144,19 @@ impl RuleKind {
     /// The keys that it needs, and those that it may have.
     fn keys(self) -> (&'static str, &'static str) {
         match self {
-            RuleKind::Threshold => {
-                ("select", "above below clear for agg every base by tz unit max_gap horizon")
-            }
+            RuleKind::Threshold => (
+                "select",
+                "above below clear for agg every base by tz unit max_gap horizon",
+            ),
             RuleKind::Silence => ("select for", "horizon"),
             RuleKind::ContinuousFlow => ("select", "quiet for by tz unit max_gap horizon"),
             RuleKind::NightFlow => ("select", "share floor nights by tz unit max_gap horizon"),
             RuleKind::Stagnation => ("select volume", "days by tz unit max_gap horizon"),
             RuleKind::Balance => ("select share", "floor every for by tz unit max_gap horizon"),
-            RuleKind::UnusualDay => ("select", "deviations share floor by tz unit max_gap horizon"),
+            RuleKind::UnusualDay => (
+                "select",
+                "deviations share floor by tz unit max_gap horizon",
+            ),
             RuleKind::JobFailed => ("", ""),
             RuleKind::SourceStopped => ("", "for"),
         }
@@ -154,69 +169,105 @@ impl Alert {
         parse_duration(text.as_ref()?).ok()
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
-        let (json, (needed, allowed)) = (serde_json::json!(self), self.rule.keys());
-        let (rule, own) = (&json["rule"], || needed.split_whitespace().chain(allowed.split_whitespace()));
-        if let Some(key) = needed.split_whitespace().find(|key| json.get(key).is_none()) {
-            return Err(format!("{key}: rule {rule} needs it; add it"));
+    pub(crate) fn check(&self) -> Checked {
+        let json = serde_json::json!(self);
+        let rule = json["rule"].to_string();
+        let (needed, allowed) = self.rule.keys();
+        if let Some(key) = needed
+            .split_whitespace()
+            .find(|key| json.get(key).is_none())
+        {
+            return Err(DefinitionError::at(key, AlertError::MissingKey { rule }));
         }
+        let own: Vec<&str> = needed
+            .split_whitespace()
+            .chain(allowed.split_whitespace())
+            .chain(["notify"])
+            .collect();
         for (key, value) in json.as_object().into_iter().flatten() {
-            let amount = || Amount::deserialize(value).map_err(|fault| fault.to_string());
-            let checked = match key.as_str() {
-                "rule" | "title" | "enabled" | "notify" => Ok(()),
-                key if own().all(|known| known != key) => {
-                    let keys = Vec::from_iter(own().chain(["notify"])).join(", ");
-                    Err(format!("rule {rule} has no such setting; it takes {keys}"))
-                }
-                "for" | "max_gap" | "horizon" => match parse_duration(value.as_str().unwrap_or("")) {
-                    Ok(0) if key != "for" || self.rule == RuleKind::Silence => {
-                        Err("make it longer than zero".to_owned())
-                    }
-                    parsed => parsed.map(drop),
-                },
-                "share" => amount()?.share().map(drop),
-                "above" | "below" | "clear" => amount()?.parse().map(drop),
-                "quiet" | "floor" | "volume" | "deviations" | "nights" | "days" => {
-                    amount()?.parse().and_then(|(number, _)| match number {
-                        ..0.0 => Err("it is negative; give zero or more".to_owned()),
-                        0.0 if !matches!(key.as_str(), "quiet" | "floor") => {
-                            Err("give more than zero".to_owned())
-                        }
-                        _ => Ok(()),
-                    })
-                }
-                _ => Ok(()),
-            };
-            checked.map_err(|fault| format!("{key}: {fault}"))?;
+            let key = key.as_str();
+            if !["rule", "title", "enabled"].contains(&key) && !own.contains(&key) {
+                let keys = own.join(", ");
+                return Err(DefinitionError::at(
+                    key,
+                    AlertError::UnknownKey { rule, keys },
+                ));
+            }
+            self.check_value(key, value).at(&[key])?;
         }
         self.check_limits()?;
-        self.notify.iter().try_for_each(Notify::check).map_err(|fault| format!("notify.{fault}"))
+        match &self.notify {
+            Some(notify) => notify.check().within(&["notify"]),
+            None => Ok(()),
+        }
     }
 
-    fn check_limits(&self) -> Result<(), String> {
+    fn check_value(&self, key: &str, value: &Value) -> Checked {
+        let amount = || {
+            Amount::deserialize(value).map_err(|cause| AlertError::UnreadableAmount {
+                cause: cause.to_string(),
+            })
+        };
+        match key {
+            "for" | "max_gap" | "horizon" => {
+                let may_be_zero = key == "for" && self.rule != RuleKind::Silence;
+                if parse_duration(value.as_str().unwrap_or(""))? == 0 && !may_be_zero {
+                    return Err(AlertError::ZeroDuration.into());
+                }
+            }
+            "share" => {
+                amount()?.share()?;
+            }
+            "above" | "below" | "clear" => {
+                amount()?.parse()?;
+            }
+            "quiet" | "floor" | "volume" | "deviations" | "nights" | "days" => {
+                let (number, _) = amount()?.parse()?;
+                if number < 0.0 {
+                    return Err(AlertError::Negative.into());
+                }
+                if number == 0.0 && !matches!(key, "quiet" | "floor") {
+                    return Err(AlertError::Zero.into());
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn check_limits(&self) -> Checked {
         if self.rule == RuleKind::Threshold && self.above.is_some() == self.below.is_some() {
-            return Err("above: give exactly one of above and below; a band takes two alerts".to_owned());
+            return Err(AlertError::NotOneLimit.into());
         }
         if self.agg.as_ref().is_some_and(|agg| agg.contains(',')) {
-            return Err("agg: give one aggregate".to_owned());
+            return Err(AlertError::SeveralAggregates.into());
         }
-        let Some((limit, clear)) = self.above.as_ref().or(self.below.as_ref()).zip(self.clear.as_ref())
-        else {
+        let limit = self.above.as_ref().or(self.below.as_ref());
+        let (Some(limit), Some(clear)) = (limit, &self.clear) else {
             return Ok(());
         };
-        let ((limit, unit), (clear, clear_unit)) = (limit.parse()?, clear.parse()?);
-        match (self.above.is_some(), clear.total_cmp(&limit)) {
-            _ if unit != clear_unit => Err("clear: give it in the same unit as the limit".to_owned()),
-            (true, std::cmp::Ordering::Greater) | (false, std::cmp::Ordering::Less) => Err(format!(
-                "clear: {clear} is beyond the limit of {limit}; give a level on the safe side of it"
-            )),
-            _ => Ok(()),
+        let (limit, unit) = limit.parse()?;
+        let (clear, clear_unit) = clear.parse()?;
+        if unit != clear_unit {
+            return Err(AlertError::ClearUnit.into());
         }
+        let order = clear.total_cmp(&limit);
+        let is_beyond = if self.above.is_some() {
+            order.is_gt()
+        } else {
+            order.is_lt()
+        };
+        if is_beyond {
+            return Err(AlertError::ClearBeyondLimit { clear, limit }.into());
+        }
+        Ok(())
     }
 
     /// A threshold's. By default, the one that a single reading beyond the limit puts beyond it.
     pub fn aggregate(&self) -> &str {
-        self.agg.as_deref().unwrap_or(if self.above.is_some() { "max" } else { "min" })
+        self.agg
+            .as_deref()
+            .unwrap_or(if self.above.is_some() { "max" } else { "min" })
     }
 
     /// The series query whose buckets the rule looks at.
@@ -233,7 +284,10 @@ impl Alert {
         };
         let settings = given([
             ("agg", Some(agg.to_owned())),
-            ("every", Some(self.every.as_deref().unwrap_or(every).to_owned())),
+            (
+                "every",
+                Some(self.every.as_deref().unwrap_or(every).to_owned()),
+            ),
             ("tz", self.tz.clone()),
             ("unit", self.unit.clone()),
             ("base", self.base.map(|base| base.to_string())),
@@ -248,13 +302,13 @@ impl Alert {
 }
 
 impl Notify {
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Checked {
         if let Some(webhook) = &self.webhook {
-            webhook.check_url().map_err(|fault| format!("webhook: {fault}"))?;
+            webhook.check_url().at(&["webhook"])?;
         }
         for (name, value) in &self.headers {
-            value.check_header(name).map_err(|fault| format!("headers.{name}: {fault}"))?;
+            value.check_header(name).at(&["headers", name])?;
         }
-        self.kafka.iter().try_for_each(Kafka::check)
+        self.kafka.as_ref().map_or(Ok(()), Kafka::check)
     }
 }

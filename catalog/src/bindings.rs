@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use weir_core::pipeline::Rulebook;
-use weir_core::registry::Filter;
-use weir_core::tags::SeriesKey;
-use weir_core::time::{Periods, Zone};
+use weir_model::registry::Filter;
+use weir_model::tags::SeriesKey;
+use weir_model::time::{Periods, Zone};
+use weir_rules::Rulebook;
 
+use crate::error::{Checked, Locate, PointError};
 use crate::graph::{EntityId, Graph, Reached};
 use crate::{Dataset, Field, Point};
 
@@ -40,59 +41,82 @@ fn takes(filter: &Filter, key: &SeriesKey) -> bool {
 impl Bound {
     /// What one of its series was called before, by each alias.
     pub fn earlier(&self, key: &SeriesKey) -> impl Iterator<Item = SeriesKey> {
-        self.filters[1..].iter().filter(move |_| takes(&self.filters[0], key)).filter_map(move |old| {
-            let tags = key
+        let mut aliases = &self.filters[1..];
+        if !aliases.is_empty() && !takes(&self.filters[0], key) {
+            aliases = &[];
+        }
+        aliases.iter().filter_map(move |old| {
+            let old_tags = old
                 .tags
-                .with(old.tags.iter().map(|(key, values)| (key.as_str(), values[0].as_str())))
-                .ok()?;
-            let field = old.fields.first().map_or_else(|| key.field.clone(), |field| field.as_str().into());
-            Some(SeriesKey { tags, field, text: key.text }).filter(|earlier| earlier != key)
+                .iter()
+                .map(|(key, values)| (key.as_str(), values[0].as_str()));
+            let tags = key.tags.with(old_tags).ok()?;
+            let field = old
+                .fields
+                .first()
+                .map_or_else(|| key.field.clone(), |field| field.as_str().into());
+            let earlier = SeriesKey {
+                tags,
+                field,
+                text: key.text,
+            };
+            (earlier != *key).then_some(earlier)
         })
     }
 }
 
 impl Bindings {
     pub(crate) fn unbound(graph: Arc<Graph>) -> Bindings {
-        Bindings { graph, ..Bindings::default() }
+        Bindings {
+            graph,
+            ..Bindings::default()
+        }
     }
 
     pub(crate) fn new(
         graph: Arc<Graph>,
-        (name, dataset): (&str, Option<&Dataset>),
+        dataset_name: &str,
+        dataset: Option<&Dataset>,
         points: &[(&String, &Point)],
         rules: &Rulebook,
-    ) -> Result<Bindings, String> {
-        let (mut bindings, zone) =
-            (Bindings::unbound(graph), dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC));
-        for (index, (own_name, point)) in points.iter().enumerate() {
-            let under = |fault| format!("points.{own_name}: {fault}");
+    ) -> Checked<Bindings> {
+        let mut bindings = Bindings::unbound(graph);
+        let zone = dataset.and_then(Dataset::zone).unwrap_or(Zone::UTC);
+        for (index, (name, point)) in points.iter().enumerate() {
+            let path = ["points", name.as_str()];
             let settings = Some(point.settings()).filter(|settings| *settings != Field::default());
             if let Some(settings) = &settings {
-                let field = point
-                    .field
-                    .as_ref()
-                    .ok_or_else(|| under("a kind or unit is that of one field; add field".into()))?;
-                let mut whole =
-                    dataset.and_then(|dataset| dataset.fields.get(field)).cloned().unwrap_or_default();
-                whole.unit = rules.unit(name, field).map(str::to_owned);
-                whole.absorb(settings).map_err(|key| {
-                    under(format!(
-                        "its {key} conflicts with that of datasets.{name}.fields.{field}; keep one of them"
-                    ))
-                })?;
-                whole.target(zone).map_err(under)?;
+                let field = point.field.as_ref().ok_or(PointError::NoField).at(&path)?;
+                let declared = dataset.and_then(|dataset| dataset.fields.get(field));
+                let mut whole = declared.cloned().unwrap_or_default();
+                whole.unit = rules.unit(dataset_name, field).map(str::to_owned);
+                let absorbed =
+                    whole
+                        .absorb(settings)
+                        .map_err(|conflict| PointError::ConflictsWithField {
+                            key: conflict.key,
+                            dataset: dataset_name.to_owned(),
+                            field: field.clone(),
+                        });
+                absorbed.at(&path)?;
+                whole.target(zone).at(&path)?;
             }
-            let (filters, entities) =
-                (point.filters(), bindings.graph.edges(&point.entity, zone).map_err(under)?);
+            let entities = bindings.graph.edges(&point.entity, zone).at(&path)?;
             for (entity, _) in &entities {
                 bindings.by_entity.entry(*entity).or_default().push(index);
             }
             bindings.has_settings |= settings.is_some();
-            let (name, class) = ((*own_name).clone(), point.class.clone());
-            bindings.points.push(Bound { name, filters, entities, class, settings });
+            bindings.points.push(Bound {
+                name: (*name).clone(),
+                filters: point.filters(),
+                entities,
+                class: point.class.clone(),
+                settings,
+            });
         }
         bindings.index_tags();
-        bindings.refuse_conflicts().map(|()| bindings)
+        bindings.refuse_conflicts()?;
+        Ok(bindings)
     }
 
     fn index_tags(&mut self) {
@@ -104,12 +128,19 @@ impl Bindings {
                 .filter(|(_, value)| !value.is_empty())
         }
         let mut counts: HashMap<(&str, &str), usize> = HashMap::new();
-        for tag in self.points.iter().flat_map(|point| &point.filters).flat_map(tags) {
+        for tag in self
+            .points
+            .iter()
+            .flat_map(|point| &point.filters)
+            .flat_map(tags)
+        {
             *counts.entry(tag).or_default() += 1;
         }
         for (index, point) in self.points.iter().enumerate() {
             for filter in &point.filters {
-                let (key, value) = tags(filter).min_by_key(|tag| counts[tag]).unwrap_or_default();
+                let (key, value) = tags(filter)
+                    .min_by_key(|tag| counts[tag])
+                    .unwrap_or_default();
                 self.by_tag
                     .entry(key.to_owned())
                     .or_default()
@@ -121,35 +152,46 @@ impl Bindings {
     }
 
     /// Two points can meet in a series if they agree in every tag that both name.
-    fn refuse_conflicts(&self) -> Result<(), String> {
+    fn refuse_conflicts(&self) -> Checked {
         type Shape<'a> = Vec<(&'a Bound, &'a Field, &'a Filter)>;
         let mut fields: BTreeMap<&[String], BTreeMap<BTreeSet<&String>, Shape>> = BTreeMap::new();
-        for (point, settings) in
-            self.points.iter().filter_map(|point| Some((point, point.settings.as_ref()?)))
+        for (point, settings) in self
+            .points
+            .iter()
+            .filter_map(|point| Some((point, point.settings.as_ref()?)))
         {
             for filter in &point.filters {
                 let shapes = fields.entry(&filter.fields).or_default();
-                shapes.entry(filter.tags.keys().collect()).or_default().push((point, settings, filter));
+                shapes
+                    .entry(filter.tags.keys().collect())
+                    .or_default()
+                    .push((point, settings, filter));
             }
         }
         for shapes in fields.values() {
-            for ((keys, some), (other_keys, others)) in
-                shapes.iter().flat_map(|one| shapes.iter().map(move |other| (one, other)))
+            for ((keys, some), (other_keys, others)) in shapes
+                .iter()
+                .flat_map(|one| shapes.iter().map(move |other| (one, other)))
             {
                 let common = |filter: &Filter| {
-                    Vec::from_iter(keys.intersection(other_keys).map(|key| filter.tags[*key].clone()))
+                    Vec::from_iter(
+                        keys.intersection(other_keys)
+                            .map(|key| filter.tags[*key].clone()),
+                    )
                 };
                 let mut meeting: HashMap<_, Shape> = HashMap::new();
-                some.iter().for_each(|one| meeting.entry(common(one.2)).or_default().push(*one));
+                for one in some {
+                    meeting.entry(common(one.2)).or_default().push(*one);
+                }
                 for (point, settings, filter) in others {
                     for (other, theirs, _) in meeting.get(&common(filter)).into_iter().flatten() {
-                        (*settings).clone().absorb(theirs).map_err(|key| {
-                            format!(
-                                "points.{}: its {key} conflicts with that of points.{}, which binds the same series; \
-                                 make them agree, or tell them apart by a tag",
-                                point.name, other.name
-                            )
-                        })?;
+                        let absorbed = (*settings).clone().absorb(theirs).map_err(|conflict| {
+                            PointError::ConflictsWithPoint {
+                                key: conflict.key,
+                                other: other.name.clone(),
+                            }
+                        });
+                        absorbed.at(&["points", &point.name])?;
                     }
                 }
             }
@@ -163,22 +205,36 @@ impl Bindings {
 
     /// The points that bind a series. One may come twice.
     pub fn of_series<'a>(&'a self, key: &SeriesKey) -> impl Iterator<Item = &'a Bound> {
-        let tags = key.tags.iter().chain([("", "")]).take_while(|_| !self.points.is_empty());
-        let candidates = tags.filter_map(|(name, value)| self.by_tag.get(name)?.get(value)).flatten();
+        // Without points, no tag is worth a look-up.
+        let most = if self.points.is_empty() {
+            0
+        } else {
+            usize::MAX
+        };
+        let tags = key.tags.iter().chain([("", "")]).take(most);
+        let candidates = tags
+            .filter_map(|(name, value)| self.by_tag.get(name)?.get(value))
+            .flatten();
         candidates
             .map(|index| &self.points[*index])
             .filter(move |point| point.filters.iter().any(|filter| takes(filter, key)))
     }
 
     pub fn of_entity(&self, entity: EntityId) -> impl Iterator<Item = &Bound> {
-        self.by_entity.get(&entity).into_iter().flatten().map(|index| &self.points[*index])
+        self.by_entity
+            .get(&entity)
+            .into_iter()
+            .flatten()
+            .map(|index| &self.points[*index])
     }
 
     /// When a series was bound to an entity that was then among `reached`.
     pub fn when_in(&self, key: &SeriesKey, reached: &Reached) -> Periods {
         let mut periods = Periods::default();
         for (entity, bound) in self.of_series(key).flat_map(|point| &point.entities) {
-            reached.get(entity).map(|inside| periods.add(&inside.and(bound)));
+            if let Some(inside) = reached.get(entity) {
+                periods.add(&inside.and(bound));
+            }
         }
         periods
     }
@@ -189,16 +245,29 @@ impl Bindings {
     }
 
     /// What a field declares, with what the points of one of its series add.
-    pub(crate) fn settings<'a>(&self, key: &SeriesKey, mut field: Cow<'a, Field>) -> Cow<'a, Field> {
-        for settings in self.of_series(key).filter_map(|point| point.settings.as_ref()) {
-            field.to_mut().absorb(settings).expect("conflicts are refused");
+    pub(crate) fn settings<'a>(
+        &self,
+        key: &SeriesKey,
+        mut field: Cow<'a, Field>,
+    ) -> Cow<'a, Field> {
+        for settings in self
+            .of_series(key)
+            .filter_map(|point| point.settings.as_ref())
+        {
+            field
+                .to_mut()
+                .absorb(settings)
+                .expect("conflicts are refused");
         }
         field
     }
 
     /// The unit that a series' points give it.
     pub fn unit(&self, key: &SeriesKey) -> Option<&str> {
-        self.has_settings
-            .then(|| self.of_series(key).find_map(|point| point.settings.as_ref()?.unit.as_deref()))?
+        if !self.has_settings {
+            return None;
+        }
+        self.of_series(key)
+            .find_map(|point| point.settings.as_ref()?.unit.as_deref())
     }
 }

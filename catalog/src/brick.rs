@@ -4,14 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oxrdf::{Term, Triple};
 use serde_json::Value;
-use weir_core::unit::Unit;
+use weir_model::unit::Unit;
 
-use crate::entity::{Link, Location, Relation};
-use crate::{Definitions, Error, Result};
+use crate::entity::{Link, Relation};
+use crate::{Definitions, Error, Location, Result};
 
 /// The last word of a class of points, for those that the model attaches to nothing.
-const POINT_CLASSES: [&str; 8] =
-    ["Point", "Sensor", "Setpoint", "Command", "Status", "Alarm", "Parameter", "Limit"];
+const POINT_CLASSES: [&str; 8] = [
+    "Point",
+    "Sensor",
+    "Setpoint",
+    "Command",
+    "Status",
+    "Alarm",
+    "Parameter",
+    "Limit",
+];
 
 /// QUDT's names for the units that buildings mostly use.
 const UNITS: [(&str, &str); 20] = [
@@ -38,14 +46,17 @@ const UNITS: [(&str, &str); 20] = [
 ];
 
 fn local(iri: &str) -> &str {
-    iri.rsplit(['#', '/']).next().filter(|name| !name.is_empty()).unwrap_or(iri)
+    iri.rsplit(['#', '/'])
+        .next()
+        .filter(|name| !name.is_empty())
+        .unwrap_or(iri)
 }
 
 /// Whether it is a term of a vocabulary. Some models keep their own things under Brick's address too.
 fn is_vocabulary(iri: &str) -> bool {
     let space = iri[..iri.len() - local(iri).len()].trim_end_matches(['#', '/']);
-    let is_brick =
-        space.contains("brickschema.org") && (local(space).starts_with("Brick") || space.ends_with("/ref"));
+    let is_brick = space.contains("brickschema.org")
+        && (local(space).starts_with("Brick") || space.ends_with("/ref"));
     is_brick || space.ends_with("w3id.org/rec") || space.contains("www.w3.org/")
 }
 
@@ -61,19 +72,63 @@ fn id(term: &Term) -> Option<&str> {
 }
 
 impl Model {
-    fn objects<'a>(&'a self, subject: &str, predicate: &'a str) -> impl Iterator<Item = &'a Term> + use<'a> {
-        self.0.get(subject).into_iter().flatten().filter(move |said| said.0 == predicate).map(|said| &said.1)
+    fn parse(turtle: &[u8]) -> Result<Model> {
+        let mut model = Model(BTreeMap::new());
+        let parser = oxttl::TurtleParser::new()
+            .lenient()
+            .with_base_iri("urn:weir:model")
+            .expect("it is an IRI");
+        for triple in parser.for_slice(turtle.strip_prefix("\u{feff}".as_bytes()).unwrap_or(turtle))
+        {
+            let Triple {
+                subject,
+                predicate,
+                object,
+            } = triple.map_err(|fault| {
+                Error::Invalid(format!("the model is not valid Turtle: {fault}"))
+            })?;
+            let subject = id(&subject.into()).expect("a subject is a node").to_owned();
+            model
+                .0
+                .entry(subject)
+                .or_default()
+                .push((local(predicate.as_str()).to_owned(), object));
+        }
+        Ok(model)
+    }
+
+    fn objects<'a>(
+        &'a self,
+        subject: &str,
+        predicate: &'a str,
+    ) -> impl Iterator<Item = &'a Term> + use<'a> {
+        self.0
+            .get(subject)
+            .into_iter()
+            .flatten()
+            .filter(move |said| said.0 == predicate)
+            .map(|said| &said.1)
     }
 
     /// A literal, or the value of a node that holds one with its unit.
     fn text<'a>(&'a self, subject: &str, predicate: &'a str) -> Option<&'a str> {
-        let literal = |term: &'a Term| if let Term::Literal(text) = term { Some(text.value()) } else { None };
-        self.objects(subject, predicate)
-            .find_map(|term| literal(term).or_else(|| self.objects(id(term)?, "value").find_map(literal)))
+        let literal = |term: &'a Term| {
+            if let Term::Literal(text) = term {
+                Some(text.value())
+            } else {
+                None
+            }
+        };
+        self.objects(subject, predicate).find_map(|term| {
+            literal(term).or_else(|| self.objects(id(term)?, "value").find_map(literal))
+        })
     }
 
     fn number(&self, subject: &str, predicate: &str) -> Option<f64> {
-        self.text(subject, predicate)?.parse().ok().filter(|number: &f64| number.is_finite())
+        self.text(subject, predicate)?
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite())
     }
 
     fn unit(&self, subject: &str) -> Option<&'static str> {
@@ -83,21 +138,31 @@ impl Model {
 
     /// Of several classes, the one with the longest name is nearly always the narrowest.
     fn class(&self, subject: &str) -> Option<&str> {
-        let classes = self.objects(subject, "type").filter_map(id).filter(|iri| !iri.contains("www.w3.org/"));
+        let classes = self
+            .objects(subject, "type")
+            .filter_map(id)
+            .filter(|iri| !iri.contains("www.w3.org/"));
         classes.map(local).max_by_key(|class| (class.len(), *class))
     }
 
     fn area_m2(&self, subject: &str) -> Option<f64> {
-        let predicate =
-            ["area", "grossArea", "netArea"].into_iter().find(|it| self.number(subject, it).is_some())?;
+        let predicate = ["area", "grossArea", "netArea"]
+            .into_iter()
+            .find(|predicate| self.number(subject, predicate).is_some())?;
         let unit = self.unit(self.objects(subject, predicate).find_map(id)?)?;
         let square_metres = if unit == "ft2" { 0.3048 * 0.3048 } else { 1.0 };
         Some(self.number(subject, predicate)? * square_metres)
     }
 
     fn location(&self, subject: &str) -> Option<Location> {
-        let at = self.objects(subject, "coordinates").find_map(id).unwrap_or(subject);
-        Some(Location { lat: self.number(at, "latitude")?, lon: self.number(at, "longitude")? })
+        let at = self
+            .objects(subject, "coordinates")
+            .find_map(id)
+            .unwrap_or(subject);
+        Some(Location {
+            lat: self.number(at, "latitude")?,
+            lon: self.number(at, "longitude")?,
+        })
     }
 }
 
@@ -123,18 +188,14 @@ impl Definitions {
     /// The model's entities and points. Those that are among these definitions keep what it does not speak
     /// of, such as a point's series. `adopt` becomes the parent of every entity that has none.
     pub fn of_brick(&self, turtle: &[u8], adopt: Option<&str>) -> Result<Definitions> {
-        let mut model = Model(BTreeMap::new());
-        let parser =
-            oxttl::TurtleParser::new().lenient().with_base_iri("urn:weir:model").expect("it is an IRI");
-        for triple in parser.for_slice(turtle.strip_prefix("\u{feff}".as_bytes()).unwrap_or(turtle)) {
-            let Triple { subject, predicate, object } =
-                triple.map_err(|fault| Error::Invalid(format!("the model is not valid Turtle: {fault}")))?;
-            let subject = id(&subject.into()).expect("a subject is a node").to_owned();
-            model.0.entry(subject).or_default().push((local(predicate.as_str()).to_owned(), object));
-        }
+        let model = Model::parse(turtle)?;
         let is_thing = |iri: &&str| iri.contains(':') && !is_vocabulary(iri);
         let mut links = Vec::new();
-        for (subject, said) in model.0.iter().filter(|(subject, _)| is_thing(&subject.as_str())) {
+        for (subject, said) in model
+            .0
+            .iter()
+            .filter(|(subject, _)| is_thing(&subject.as_str()))
+        {
             for (predicate, object) in said {
                 if let Some(((relation, turned), object)) =
                     meaning(predicate).zip(id(object).filter(is_thing))
@@ -147,21 +208,37 @@ impl Definitions {
                 }
             }
         }
-        let typed =
-            model.0.keys().map(String::as_str).filter(is_thing).filter(|iri| model.class(iri).is_some());
-        let things: BTreeSet<&str> = typed.chain(links.iter().flat_map(|link| [link.0, link.2])).collect();
-        let holders: BTreeSet<&str> =
-            links.iter().filter(|link| link.1.is_none()).map(|link| link.2).collect();
-        let held: BTreeSet<&str> = links.iter().filter(|link| link.1.is_none()).map(|link| link.0).collect();
+        let typed = model
+            .0
+            .keys()
+            .map(String::as_str)
+            .filter(is_thing)
+            .filter(|iri| model.class(iri).is_some());
+        let things: BTreeSet<&str> = typed
+            .chain(links.iter().flat_map(|link| [link.0, link.2]))
+            .collect();
+        let holders: BTreeSet<&str> = links
+            .iter()
+            .filter(|link| link.1.is_none())
+            .map(|link| link.2)
+            .collect();
+        let held: BTreeSet<&str> = links
+            .iter()
+            .filter(|link| link.1.is_none())
+            .map(|link| link.0)
+            .collect();
         let is_point = |iri: &str| {
             let last_word = model.class(iri).and_then(|class| class.rsplit('_').next());
             !holders.contains(iri)
-                && (held.contains(iri) || last_word.is_some_and(|word| POINT_CLASSES.contains(&word)))
+                && (held.contains(iri)
+                    || last_word.is_some_and(|word| POINT_CLASSES.contains(&word)))
         };
 
-        let (mut given, mut named) = (Definitions::default(), BTreeMap::new());
+        let mut given = Definitions::default();
+        let mut named = BTreeMap::new();
         for iri in things {
-            let (name, class) = (local(iri), model.class(iri));
+            let name = local(iri);
+            let class = model.class(iri);
             if let Some(other) = named.insert(name, iri) {
                 return Err(Error::Invalid(format!(
                     "<{iri}> and <{other}> would both be called {name:?}; rename one"
@@ -170,20 +247,23 @@ impl Definitions {
             let title = model.text(iri, "label").map(str::to_owned);
             if is_point(iri) {
                 let mut point = self.points.get(name).cloned().unwrap_or_default();
-                let unit =
-                    model.unit(iri).filter(|unit| Unit::parse(unit).is_ok() && point.dataset.is_none());
-                (point.title, point.class) =
-                    (title.or(point.title), class.map(str::to_owned).or(point.class));
+                let unit = model
+                    .unit(iri)
+                    .filter(|unit| Unit::parse(unit).is_ok() && point.dataset.is_none());
+                point.title = title.or(point.title);
+                point.class = class.map(str::to_owned).or(point.class);
                 point.unit = point.unit.or(unit.map(str::to_owned));
                 given.points.insert(name.to_owned(), point);
             } else {
                 let mut entity = self.entities.get(name).cloned().unwrap_or_default();
-                (entity.title, entity.kind) =
-                    (title.or(entity.title), class.map(str::to_lowercase).or(entity.kind));
+                entity.title = title.or(entity.title);
+                entity.kind = class.map(str::to_lowercase).or(entity.kind);
                 entity.location = model.location(iri).or(entity.location);
-                entity
-                    .attributes
-                    .extend(model.area_m2(iri).map(|area| ("area_m2".to_owned(), Value::from(area))));
+                if let Some(area) = model.area_m2(iri) {
+                    entity
+                        .attributes
+                        .insert("area_m2".to_owned(), Value::from(area));
+                }
                 given.entities.insert(name.to_owned(), entity);
             }
         }
@@ -193,30 +273,38 @@ impl Definitions {
             ));
         }
         let mut related: BTreeMap<(&str, Option<usize>), BTreeSet<&str>> = BTreeMap::new();
-        for (from, relation, to) in links.into_iter().filter(|link| link.0 != link.2 && !is_point(link.2)) {
+        for (from, relation, to) in links
+            .into_iter()
+            .filter(|link| link.0 != link.2 && !is_point(link.2))
+        {
             // A point that is only located somewhere, or part of something, belongs to that.
-            match (is_point(from), relation) {
-                (true, None) => _ = related.entry((local(from), None)).or_default().insert(local(to)),
-                (true, Some(Relation::PartOf)) if !held.contains(from) => {
-                    related.entry((local(from), None)).or_default().insert(local(to));
-                }
-                (true, Some(_)) => {}
-                (false, relation) => {
-                    let relation = relation.unwrap_or(Relation::PartOf) as usize;
-                    related.entry((local(from), Some(relation))).or_default().insert(local(to));
-                }
-            }
+            let relation = match (is_point(from), relation) {
+                (true, None) => None,
+                (true, Some(Relation::PartOf)) if !held.contains(from) => None,
+                (true, Some(_)) => continue,
+                (false, relation) => Some(relation.unwrap_or(Relation::PartOf) as usize),
+            };
+            related
+                .entry((local(from), relation))
+                .or_default()
+                .insert(local(to));
         }
         for ((name, relation), others) in related {
             let links = match relation {
                 None => &mut given.points.get_mut(name).expect("it is a point").entity,
-                Some(relation) => {
-                    given.entities.get_mut(name).expect("it is an entity").links_mut(Relation::ALL[relation])
-                }
+                Some(relation) => given
+                    .entities
+                    .get_mut(name)
+                    .expect("it is an entity")
+                    .links_mut(Relation::ALL[relation]),
             };
             // A model has no dates, and says nothing of where things were before.
-            links.0.retain(|link| link.from.is_some() || link.to.is_some());
-            let undated = others.into_iter().filter(|other| links.0.iter().all(|link| link.entity != *other));
+            links
+                .0
+                .retain(|link| link.from.is_some() || link.to.is_some());
+            let undated = others
+                .into_iter()
+                .filter(|other| links.0.iter().all(|link| link.entity != *other));
             let undated: Vec<Link> = undated.map(Link::always).collect();
             links.0.extend(undated);
         }
@@ -228,9 +316,14 @@ impl Definitions {
 
     /// Makes `parent` that of every entity without one, but for those that it is itself part of.
     fn adopt(&mut self, parent: &str) {
-        let (mut above, mut pending) = (BTreeSet::new(), vec![parent.to_owned()]);
+        let mut above = BTreeSet::new();
+        let mut pending = vec![parent.to_owned()];
         while let Some(name) = pending.pop() {
-            let parents = self.entities.get(&name).into_iter().flat_map(|entity| &entity.part_of.0);
+            let parents = self
+                .entities
+                .get(&name)
+                .into_iter()
+                .flat_map(|entity| &entity.part_of.0);
             if above.insert(name) {
                 pending.extend(parents.map(|link| link.entity.clone()));
             }

@@ -6,9 +6,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::tags::SeriesKey;
-use weir_core::time::{DAY, Zone};
+use weir_model::tags::SeriesKey;
+use weir_model::time::{DAY, Zone};
 
+use crate::error::DateError;
 use crate::field::{fixed_instant, matches};
 use crate::{Catalog, Relation};
 
@@ -25,7 +26,10 @@ pub enum Weekday {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, expecting = "a holiday is a date, or a table with from and optionally to and tags")]
+#[serde(
+    untagged,
+    expecting = "a holiday is a date, or a table with from and optionally to and tags"
+)]
 pub enum Holiday {
     Date(String),
     Days(Days),
@@ -45,17 +49,25 @@ pub struct Days {
 
 impl Holiday {
     /// As days since 1970-01-01.
-    pub(crate) fn days(&self) -> Result<RangeInclusive<i64>, String> {
+    pub(crate) fn days(&self) -> Result<RangeInclusive<i64>, DateError> {
         let day = |text: &str| match fixed_instant(text, Zone::UTC)? {
             midnight if midnight % DAY == 0 => Ok(midnight / DAY),
-            _ => Err(format!("{text:?} has a time of day; write the date alone")),
+            _ => Err(DateError::HasTimeOfDay {
+                text: text.to_owned(),
+            }),
         };
         let (from, to) = match self {
             Holiday::Date(date) => (date, date),
             Holiday::Days(Days { from, to, .. }) => (from, to.as_ref().unwrap_or(from)),
         };
         let days = day(from)?..=day(to)?;
-        if days.is_empty() { Err(format!("from ({from}) is after to ({to}); swap them")) } else { Ok(days) }
+        if days.is_empty() {
+            return Err(DateError::Reversed {
+                from: from.clone(),
+                to: to.clone(),
+            });
+        }
+        Ok(days)
     }
 }
 
@@ -68,31 +80,44 @@ pub struct Calendar {
 
 impl Calendar {
     pub fn of(catalog: &Catalog, name: &str, key: &SeriesKey) -> Calendar {
-        let (dataset, bindings, tags) =
-            (catalog.definitions.datasets.get(name), catalog.bindings(name), &key.tags);
-        let above = bindings.graph.above(bindings.of_series(key).flat_map(|point| point.entities.clone()));
+        let dataset = catalog.definitions.datasets.get(name);
+        let bindings = catalog.bindings(name);
+        let above = bindings.graph.above(
+            bindings
+                .of_series(key)
+                .flat_map(|point| point.entities.clone()),
+        );
         // Where it is now, or was last, and the nearest first.
-        let mut places: Vec<_> =
-            above.iter().map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end))).collect();
+        let mut places: Vec<_> = above
+            .iter()
+            .map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end)))
+            .collect();
         let end = places.iter().map(|(_, end)| *end).max();
         places.retain(|place| Some(place.1) == end);
         places.sort_by_cached_key(|(id, _)| {
-            (Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()), *id)
+            (
+                Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()),
+                *id,
+            )
         });
-        let entities =
-            places.iter().map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
-        let week = entities.clone().find_map(|entity| entity.working_days.as_ref());
-        let worked = |day: usize| match week.or(dataset.and_then(|dataset| dataset.working_days.as_ref())) {
-            Some(days) => days.iter().any(|worked| *worked as usize == day),
-            None => day < Weekday::Sat as usize,
-        };
+        let entities = places
+            .iter()
+            .map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
+        let week = entities
+            .clone()
+            .find_map(|entity| entity.working_days.as_ref());
+        let worked =
+            |day: usize| match week.or(dataset.and_then(|dataset| dataset.working_days.as_ref())) {
+                Some(days) => days.iter().any(|worked| *worked as usize == day),
+                None => day < Weekday::Sat as usize,
+            };
         let all = dataset
             .iter()
             .flat_map(|dataset| &dataset.holidays)
             .chain(entities.flat_map(|entity| &entity.holidays));
         let own = all.filter(|holiday| match holiday {
             Holiday::Date(_) => true,
-            Holiday::Days(days) => matches(&days.tags, tags),
+            Holiday::Days(days) => matches(&days.tags, &key.tags),
         });
         Calendar {
             week: std::array::from_fn(worked),

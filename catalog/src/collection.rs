@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Visibility;
+use crate::error::{Checked, DatasetError};
 use crate::harvest::{check_duration, check_pattern};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,13 +31,15 @@ pub struct Collection {
 
 impl Collection {
     pub fn is_shared(&self) -> bool {
-        self.visibility.is_some_and(|it| it != Visibility::Private)
+        self.visibility
+            .is_some_and(|visibility| visibility != Visibility::Private)
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Checked {
         if self.visibility == Some(Visibility::Embargoed) {
-            return Err("visibility: only a dataset can be embargoed; use \"listed\"".to_owned());
+            return Err(DatasetError::EmbargoedCollection.into());
         }
-        check_pattern(&self.path).and(check_duration("every", &self.every))
+        check_pattern(&self.path)?;
+        check_duration("every", &self.every)
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::pipeline::Target;
-use weir_core::suggest::remedy;
-use weir_core::tags::check_name;
-use weir_core::time::{Nanos, Zone, parse_duration, parse_instant, parse_zone};
+use weir_model::suggest::remedy;
+use weir_model::tags::check_name;
+use weir_model::time::{Nanos, Zone, parse_duration, parse_instant, parse_zone};
+use weir_rules::Target;
 
+use crate::error::{Checked, DatasetError, Locate};
 use crate::field::fixed_instant;
 use crate::{Field, Holiday, Weekday};
 
@@ -37,7 +38,11 @@ pub struct Dataset {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub publisher: Option<String>,
     /// What it costs, in words, such as `free` or `200 EUR a year`.
-    #[serde(default, deserialize_with = "words", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "words",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub price: Option<String>,
     /// Names or URIs, such as an INSPIRE theme.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -126,14 +131,23 @@ fn words<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<String>, 
     match serde_json::Value::deserialize(reader)? {
         serde_json::Value::String(text) => Ok(Some(text)),
         serde_json::Value::Number(number) => Ok(Some(number.to_string())),
-        _ => Err(serde::de::Error::custom("give it in words, such as \"200 EUR a year\"")),
+        _ => Err(serde::de::Error::custom(
+            "give it in words, such as \"200 EUR a year\"",
+        )),
     }
 }
 
 impl Dataset {
     /// An embargoed dataset is listed until its embargo ends, and public from then on.
     pub fn visibility_at(&self, now: Nanos) -> Visibility {
-        let end = || parse_instant(self.embargo_until.as_ref()?, self.zone().unwrap_or(Zone::UTC), 0).ok();
+        let end = || {
+            parse_instant(
+                self.embargo_until.as_ref()?,
+                self.zone().unwrap_or(Zone::UTC),
+                0,
+            )
+            .ok()
+        };
         match self.visibility.unwrap_or(Visibility::Private) {
             Visibility::Embargoed if end().is_some_and(|end| now >= end) => Visibility::Public,
             other => other,
@@ -149,51 +163,51 @@ impl Dataset {
     }
 
     /// Checks the definition, and gives what each field asks of the pipeline.
-    pub(crate) fn targets(&self) -> Result<Vec<(String, Target)>, String> {
-        self.timezone.as_deref().map(parse_zone).transpose().map_err(|fault| format!("timezone: {fault}"))?;
-        if self
-            .retention
-            .as_deref()
-            .map(parse_duration)
-            .transpose()
-            .map_err(|fault| format!("retention: {fault}"))?
-            == Some(0)
+    pub(crate) fn targets(&self) -> Checked<Vec<(String, Target)>> {
+        self.check()?;
+        let zone = self.zone().unwrap_or(Zone::UTC);
+        let mut targets = Vec::new();
+        for (name, field) in &self.fields {
+            check_name("field", name).at(&["fields", name])?;
+            targets.push((name.clone(), field.target(zone).at(&["fields", name])?));
+        }
+        Ok(targets)
+    }
+
+    fn check(&self) -> Checked {
+        if let Some(name) = &self.timezone {
+            parse_zone(name).at(&["timezone"])?;
+        }
+        if let Some(retention) = &self.retention
+            && parse_duration(retention).at(&["retention"])? == 0
         {
-            return Err(
-                "retention: it would keep nothing; give a duration, or leave it out to keep everything"
-                    .to_owned(),
-            );
+            return Err(DatasetError::ZeroRetention.into());
         }
-        match &self.embargo_until {
-            Some(until) => {
-                _ = fixed_instant(until, Zone::UTC).map_err(|fault| format!("embargo_until: {fault}"))?
-            }
-            None if self.visibility == Some(Visibility::Embargoed) => {
-                return Err("visibility: an embargo needs an end; add embargo_until".to_owned());
-            }
-            None => {}
+        if let Some(until) = &self.embargo_until {
+            fixed_instant(until, Zone::UTC).at(&["embargo_until"])?;
+        } else if self.visibility == Some(Visibility::Embargoed) {
+            return Err(DatasetError::EndlessEmbargo.into());
         }
-        if let Some(topic) = self.topic.as_ref().filter(|topic| !TOPICS.contains(&topic.as_str())) {
-            return Err(format!("topic: {topic:?} is not an ISO 19115 category; {}", remedy(topic, TOPICS)));
-        }
-        if self
-            .language
-            .as_ref()
-            .is_some_and(|code| code.len() != 3 || !code.bytes().all(|it| it.is_ascii_lowercase()))
+        if let Some(topic) = &self.topic
+            && !TOPICS.contains(&topic.as_str())
         {
-            return Err("language: give the three letters of ISO 639-2, such as eng or ger".to_owned());
+            let unknown = DatasetError::UnknownTopic {
+                topic: topic.clone(),
+                remedy: remedy(topic, TOPICS),
+            };
+            return Err(unknown.into());
+        }
+        let is_code =
+            |code: &str| code.len() == 3 && code.bytes().all(|letter| letter.is_ascii_lowercase());
+        if !self.language.as_deref().is_none_or(is_code) {
+            return Err(DatasetError::Language.into());
         }
         if let Some(issued) = &self.issued {
-            fixed_instant(issued, Zone::UTC).map_err(|fault| format!("issued: {fault}"))?;
+            fixed_instant(issued, Zone::UTC).at(&["issued"])?;
         }
         for holiday in &self.holidays {
-            holiday.days().map_err(|fault| format!("holidays: {fault}"))?;
+            holiday.days().at(&["holidays"])?;
         }
-        let zone = self.zone().unwrap_or(Zone::UTC);
-        let target = |(name, field): (&String, &Field)| {
-            let target = check_name("field", name).and_then(|()| field.target(zone));
-            Ok((name.clone(), target.map_err(|fault| format!("fields.{name}: {fault}"))?))
-        };
-        self.fields.iter().map(target).collect()
+        Ok(())
     }
 }

@@ -6,10 +6,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use weir_core::suggest::{explain, remedy};
+use weir_model::suggest::{explain, remedy};
 
+use crate::error::UnknownName;
 use crate::{
-    Action, Alert, Collection, Dataset, Edit, Entity, Error, Feed, Organisation, Point, Policy, Project,
+    Alert, Collection, Dataset, Entity, Error, Feed, Kafka, Organisation, Point, Policy, Project,
     Result, SavedQuery, Source, User, View,
 };
 
@@ -47,7 +48,7 @@ macro_rules! sections {
                 edits
             }
 
-            pub(crate) fn remove(&mut self, kind: DefinitionKind, name: &str) -> Result<(), String> {
+            pub(crate) fn remove(&mut self, kind: DefinitionKind, name: &str) -> Result<(), UnknownName> {
                 match kind {
                     DefinitionKind::Dataset => remove("dataset", name, &mut self.datasets),
                     DefinitionKind::Source => remove("source", name, &mut self.sources),
@@ -78,30 +79,57 @@ sections! {
     policies: Policy as Policy
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Created,
+    Updated,
+    Unchanged,
+    Removed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Edit {
+    pub kind: DefinitionKind,
+    pub name: String,
+    pub action: Action,
+}
+
 fn merge<T: PartialEq>(
     kind: DefinitionKind,
     into: &mut BTreeMap<String, T>,
     given: BTreeMap<String, T>,
 ) -> Vec<Edit> {
-    let edit = |(name, definition): (String, T)| {
+    let mut edits = Vec::new();
+    for (name, definition) in given {
         let action = match into.get(&name) {
             None => Action::Created,
             Some(old) if *old == definition => Action::Unchanged,
             Some(_) => Action::Updated,
         };
         into.insert(name.clone(), definition);
-        Edit { kind, name, action }
-    };
-    given.into_iter().map(edit).collect()
+        edits.push(Edit { kind, name, action });
+    }
+    edits
 }
 
-pub(crate) fn known<'a, T>(what: &str, name: &str, all: &'a BTreeMap<String, T>) -> Result<&'a T, String> {
-    all.get(name).ok_or_else(|| {
-        format!("there is no {what} {name:?}; {}", remedy(name, all.keys().map(String::as_str)))
+pub(crate) fn known<'a, T>(
+    what: &str,
+    name: &str,
+    all: &'a BTreeMap<String, T>,
+) -> Result<&'a T, UnknownName> {
+    all.get(name).ok_or_else(|| UnknownName {
+        what: what.to_owned(),
+        name: name.to_owned(),
+        remedy: remedy(name, all.keys().map(String::as_str)),
     })
 }
 
-pub(crate) fn remove<T>(what: &str, name: &str, all: &mut BTreeMap<String, T>) -> Result<(), String> {
+pub(crate) fn remove<T>(
+    what: &str,
+    name: &str,
+    all: &mut BTreeMap<String, T>,
+) -> Result<(), UnknownName> {
     known(&format!("defined {what}"), name, all)?;
     all.remove(name);
     Ok(())
@@ -109,40 +137,56 @@ pub(crate) fn remove<T>(what: &str, name: &str, all: &mut BTreeMap<String, T>) -
 
 impl Definitions {
     pub fn from_toml(text: &str) -> Result<Definitions> {
-        let table = toml::from_str(text.trim_start_matches('\u{feff}'));
-        Definitions::from_json(plain(
-            table.map_err(|fault| Error::Invalid(format!("the definitions are not valid TOML: {fault}")))?,
-            "",
-        )?)
+        let table = toml::from_str(text.trim_start_matches('\u{feff}')).map_err(|fault| {
+            Error::Invalid(format!("the definitions are not valid TOML: {fault}"))
+        })?;
+        Definitions::from_json(plain(table, "")?)
     }
 
     pub fn from_json(mut json: Value) -> Result<Definitions> {
-        let given = json.as_object_mut().and_then(|sections| sections.remove("sources"));
-        let (rest, mut sources): (Definitions, _) = (typed(json, "", &["sources"])?, BTreeMap::new());
+        let given = json
+            .as_object_mut()
+            .and_then(|sections| sections.remove("sources"));
+        let rest: Definitions = typed(json, "", &["sources"])?;
+        let mut sources = BTreeMap::new();
         let given: BTreeMap<String, Map<String, Value>> =
             typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
         for (name, mut keys) in given {
-            let place = format!("sources.{name}");
+            let key_path = format!("sources.{name}");
             let feed = Map::from_iter(Feed::KEYS.iter().filter_map(|key| keys.remove_entry(*key)));
-            let (feed, rules) = (typed(feed.into(), &place, &[])?, typed(keys.into(), &place, &Feed::KEYS)?);
+            let feed = typed(feed.into(), &key_path, &[])?;
+            let rules = typed(keys.into(), &key_path, &Feed::KEYS)?;
             sources.insert(name, Source { rules, feed });
         }
         Ok(Definitions { sources, ..rest })
     }
 
-    /// Every topic that is read or written, with its place in the file.
-    pub fn topics(&self) -> Vec<(String, &crate::Kafka)> {
-        let sources = self.sources.iter().map(|(name, it)| ("sources", name, "", it.feed.kafka.as_ref()));
-        let datasets = self.datasets.iter().map(|(name, it)| ("datasets", name, &it.publish));
-        let published = datasets.chain(self.views.iter().map(|(name, it)| ("views", name, &it.publish)));
-        let published =
-            published.map(|(section, name, it)| (section, name, ".publish", it.as_ref().map(|it| &it.kafka)));
-        let alerts = (self.alerts.iter()).map(|(name, it)| {
-            ("alerts", name, ".notify", it.notify.as_ref().and_then(|it| it.kafka.as_ref()))
-        });
-        let all = sources.chain(published).chain(alerts);
-        all.filter_map(|(section, name, key, kafka)| Some((format!("{section}.{name}{key}"), kafka?)))
-            .collect()
+    /// Every topic that is read or written, with its path in the file.
+    pub fn topics(&self) -> Vec<(String, &Kafka)> {
+        let mut topics = Vec::new();
+        for (name, source) in &self.sources {
+            if let Some(kafka) = &source.feed.kafka {
+                topics.push((format!("sources.{name}"), kafka));
+            }
+        }
+        for (name, dataset) in &self.datasets {
+            if let Some(publish) = &dataset.publish {
+                topics.push((format!("datasets.{name}.publish"), &publish.kafka));
+            }
+        }
+        for (name, view) in &self.views {
+            if let Some(publish) = &view.publish {
+                topics.push((format!("views.{name}.publish"), &publish.kafka));
+            }
+        }
+        for (name, alert) in &self.alerts {
+            if let Some(notify) = &alert.notify
+                && let Some(kafka) = &notify.kafka
+            {
+                topics.push((format!("alerts.{name}.notify"), kafka));
+            }
+        }
+        topics
     }
 
     /// A file that [`Definitions::from_toml`] reads back as the same.
@@ -151,12 +195,20 @@ impl Definitions {
         let mut document: toml_edit::DocumentMut = text.parse().expect("it has just been written");
         // A table for each definition and for its fields. What is smaller goes on one line, as people write it.
         for (_, section) in document.iter_mut() {
-            for (_, definition) in section.as_table_mut().into_iter().flat_map(|section| section.iter_mut()) {
-                let Some(definition) = definition.as_table_mut() else { continue };
+            for (_, definition) in section
+                .as_table_mut()
+                .into_iter()
+                .flat_map(|section| section.iter_mut())
+            {
+                let Some(definition) = definition.as_table_mut() else {
+                    continue;
+                };
                 for (key, item) in definition.iter_mut() {
                     match item.as_table_mut() {
                         Some(fields) if key.get() == "fields" => {
-                            fields.iter_mut().for_each(|(_, field)| field.make_value());
+                            for (_, field) in fields.iter_mut() {
+                                field.make_value();
+                            }
                             fields.fmt();
                         }
                         Some(_) => item.make_value(),
@@ -177,11 +229,16 @@ fn plain(value: toml::Value, key: &str) -> Result<Value> {
         toml::Value::Integer(number) => number.into(),
         toml::Value::Float(number) if number.is_finite() => number.into(),
         toml::Value::Float(number) => {
-            return Err(Error::Invalid(format!("{key} is {number}; give a finite number")));
+            return Err(Error::Invalid(format!(
+                "{key} is {number}; give a finite number"
+            )));
         }
         toml::Value::Boolean(truth) => truth.into(),
         toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(|item| plain(item, key)).collect::<Result<_>>()?,
+        toml::Value::Array(items) => items
+            .into_iter()
+            .map(|item| plain(item, key))
+            .collect::<Result<_>>()?,
         toml::Value::Table(table) => Value::Object(
             table
                 .into_iter()
@@ -191,15 +248,22 @@ fn plain(value: toml::Value, key: &str) -> Result<Value> {
     })
 }
 
-/// Reads `json`, which stands at `place` in the file beside the keys `siblings`.
-pub(crate) fn typed<T: DeserializeOwned>(json: Value, place: &str, siblings: &[&str]) -> Result<T> {
+/// Reads `json`, which stands at `key_path` in the file beside the keys `siblings`.
+pub(crate) fn typed<T: DeserializeOwned>(
+    json: Value,
+    key_path: &str,
+    siblings: &[&str],
+) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| {
         let path = error.path().to_string();
-        let fault = explain(&error.inner().to_string(), if path.contains('.') { &[] } else { siblings });
-        let place = format!("{place}.{path}");
-        Error::Invalid(format!(
-            "{}: {fault}",
-            Some(place.trim_matches('.')).filter(|place| !place.is_empty()).unwrap_or("the definitions")
-        ))
+        let fault = explain(
+            &error.inner().to_string(),
+            if path.contains('.') { &[] } else { siblings },
+        );
+        let key_path = format!("{key_path}.{path}");
+        match key_path.trim_matches('.') {
+            "" => Error::Invalid(format!("the definitions: {fault}")),
+            key_path => Error::Invalid(format!("{key_path}: {fault}")),
+        }
     })
 }

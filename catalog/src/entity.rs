@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::ToSchema;
-use weir_core::suggest::{explain, slip_for};
-use weir_core::time::{Span, Zone};
+use weir_model::suggest::{explain, slip_for};
+use weir_model::time::{Span, Zone};
 
+use crate::error::{Checked, DateError, EntityError, Locate};
 use crate::field::fixed_instant;
-use crate::{Holiday, Weekday};
+use crate::{Holiday, Location, Weekday};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Entity {
@@ -83,117 +85,64 @@ impl Entity {
         self.kind.as_ref().is_some_and(|own| same_word(own, kind))
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Checked {
         check_attributes(&self.attributes, &KEYS)?;
         for (name, value) in &self.attributes {
             let remedy = match name.as_str() {
-                "lat" | "lon" | "latitude" | "longitude" => "write location = { lat = 53.3, lon = -9.1 }",
+                "lat" | "lon" | "latitude" | "longitude" => {
+                    "write location = { lat = 53.3, lon = -9.1 }"
+                }
                 "parent" | "is_part_of" => "write part_of",
                 "fed_by" | "is_fed_by" => "give the other entity feeds",
                 "area_m2" if !value.is_number() => "write a number, without quotes",
                 _ => continue,
             };
-            return Err(format!("{name}: as it is, it would do nothing; {remedy}"));
+            let name = name.clone();
+            return Err(EntityError::IneffectiveAttribute { name, remedy }.into());
         }
-        if let Some(Location { lat, lon }) =
-            self.location.filter(|at| at.lat.abs() > 90.0 || at.lon.abs() > 180.0)
+        if let Some(Location { lat, lon }) = self.location
+            && (lat.abs() > 90.0 || lon.abs() > 180.0)
         {
-            return Err(format!(
-                "location: {lat}, {lon} is not on Earth; give degrees, with lat within 90 and lon within 180"
-            ));
+            return Err(EntityError::Location { lat, lon }.into());
         }
-        self.holidays
-            .iter()
-            .try_for_each(|day| day.days().map(drop).map_err(|fault| format!("holidays: {fault}")))
+        for holiday in &self.holidays {
+            holiday.days().at(&["holidays"])?;
+        }
+        Ok(())
     }
 }
 
 /// Whether two names of a type or class differ only in case and in what parts their words.
 pub fn same_word(one: &str, other: &str) -> bool {
-    let letters =
-        |word| str::chars(word).filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase);
+    let letters = |word| {
+        str::chars(word)
+            .filter(|letter| letter.is_alphanumeric())
+            .flat_map(char::to_lowercase)
+    };
     letters(one).eq(letters(other))
 }
 
 /// A free attribute may not be a misspelt key, which would silently do nothing.
-pub(crate) fn check_attributes(attributes: &BTreeMap<String, Value>, keys: &[&str]) -> Result<(), String> {
+pub(crate) fn check_attributes(
+    attributes: &BTreeMap<String, Value>,
+    keys: &[&str],
+) -> Result<(), EntityError> {
     let plain = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     for (name, value) in attributes {
         if let Some(key) = slip_for(name, keys) {
-            return Err(format!("{name}: unknown key {name:?}; did you mean {key:?}?"));
+            return Err(EntityError::MisspeltKey {
+                name: name.clone(),
+                key: key.to_string(),
+            });
         }
-        if !plain(value) && !value.as_array().is_some_and(|items| items.iter().all(plain)) {
-            return Err(format!("{name}: an attribute is a text, a number, a boolean or a list of them"));
+        let is_plain_list = value
+            .as_array()
+            .is_some_and(|items| items.iter().all(plain));
+        if !plain(value) && !is_plain_list {
+            return Err(EntityError::NestedAttribute { name: name.clone() });
         }
     }
     Ok(())
-}
-
-/// In degrees, on WGS 84.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    pub lat: f64,
-    pub lon: f64,
-}
-
-/// With `west` beyond `east`, it lies across the 180th meridian.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct BoundingBox {
-    pub west: f64,
-    pub south: f64,
-    pub east: f64,
-    pub north: f64,
-}
-
-impl BoundingBox {
-    pub fn parse(text: &str) -> Result<BoundingBox, String> {
-        let numbers: Option<Vec<f64>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
-        match numbers.as_deref() {
-            Some(&[west, south, east, north])
-                if [west, east].iter().all(|lon| lon.abs() <= 180.0)
-                    && -90.0 <= south
-                    && south <= north
-                    && north <= 90.0 =>
-            {
-                Ok(BoundingBox { west, south, east, north })
-            }
-            _ => Err(format!(
-                "{text:?} is not a box; write west,south,east,north in degrees, such as -9.1,53.2,-9,53.3"
-            )),
-        }
-    }
-
-    pub fn contains(self, Location { lat, lon }: Location) -> bool {
-        let (east_of_west, west_of_east) = (lon >= self.west, lon <= self.east);
-        let between =
-            if self.west <= self.east { east_of_west && west_of_east } else { east_of_west || west_of_east };
-        between && (self.south..=self.north).contains(&lat)
-    }
-
-    /// In degrees of longitude.
-    pub fn width(self) -> f64 {
-        self.east - self.west + if self.west > self.east { 360.0 } else { 0.0 }
-    }
-
-    pub fn meets(self, other: BoundingBox) -> bool {
-        let begins_in = |a: BoundingBox, b: BoundingBox| (a.west - b.west).rem_euclid(360.0) <= b.width();
-        self.south <= other.north
-            && other.south <= self.north
-            && (begins_in(self, other) || begins_in(other, self))
-    }
-
-    /// The least box that holds `around`, if there is one, and a location.
-    pub fn grown(around: Option<BoundingBox>, Location { lat, lon }: Location) -> Option<BoundingBox> {
-        let BoundingBox { west, south, east, north } =
-            around.unwrap_or(BoundingBox { west: lon, south: lat, east: lon, north: lat });
-        Some(BoundingBox {
-            west: west.min(lon),
-            south: south.min(lat),
-            east: east.max(lon),
-            north: north.max(lat),
-        })
-    }
 }
 
 /// A relation to an entity, for all time or for a while.
@@ -210,13 +159,22 @@ pub struct Link {
 
 impl Link {
     pub fn always(entity: &str) -> Link {
-        Link { entity: entity.to_owned(), from: None, to: None }
+        Link {
+            entity: entity.to_owned(),
+            from: None,
+            to: None,
+        }
     }
 
-    pub fn span(&self, zone: Zone) -> Result<Span, String> {
-        let instant =
-            |text: &Option<String>, open| text.as_ref().map_or(Ok(open), |text| fixed_instant(text, zone));
-        Ok(Span { start: instant(&self.from, Span::ALL.start)?, end: instant(&self.to, Span::ALL.end)? })
+    pub fn span(&self, zone: Zone) -> Result<Span, DateError> {
+        let instant = |text: &Option<String>, open| {
+            text.as_ref()
+                .map_or(Ok(open), |text| fixed_instant(text, zone))
+        };
+        Ok(Span {
+            start: instant(&self.from, Span::ALL.start)?,
+            end: instant(&self.to, Span::ALL.end)?,
+        })
     }
 }
 
@@ -235,18 +193,25 @@ impl<'de> Deserialize<'de> for Links {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Links, D::Error> {
         let link = |item: Value| match item {
             Value::String(name) => Ok(Link::always(&name)),
-            Value::Object(_) => Link::deserialize(item).map_err(|fault| explain(&fault.to_string(), &[])),
-            _ => Err("give an entity's name, { entity, from, to }, or a list of them".to_owned()),
+            Value::Object(_) => Link::deserialize(item)
+                .map_err(|fault| D::Error::custom(explain(&fault.to_string(), &[]))),
+            _ => Err(D::Error::custom(
+                "give an entity's name, { entity, from, to }, or a list of them",
+            )),
         };
         let links = items(Value::deserialize(reader)?).into_iter().map(link);
-        links.collect::<Result<_, _>>().map(Links).map_err(serde::de::Error::custom)
+        links.collect::<Result<_, _>>().map(Links)
     }
 }
 
 impl Serialize for Links {
     fn serialize<S: Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
         let item = |link: &Link| match link {
-            Link { entity, from: None, to: None } => entity.as_str().into(),
+            Link {
+                entity,
+                from: None,
+                to: None,
+            } => entity.as_str().into(),
             dated => serde_json::json!(dated),
         };
         match &self.0.iter().map(item).collect::<Vec<Value>>()[..] {
@@ -258,5 +223,9 @@ impl Serialize for Links {
 
 /// A list as it is, and anything else as a list of one.
 pub(crate) fn items(value: Value) -> Vec<Value> {
-    if let Value::Array(items) = value { items } else { vec![value] }
+    if let Value::Array(items) = value {
+        items
+    } else {
+        vec![value]
+    }
 }

@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::curve::{self, Behaviour, Counter};
-use weir_core::pipeline::Target;
-use weir_core::reading::ValueType;
-use weir_core::tags::Tags;
-use weir_core::time::{DAY, HOUR, Nanos, Zone, parse_duration, parse_instant};
-use weir_core::unit::Unit;
+use weir_model::curve::{self, Behaviour, Counter};
+use weir_model::reading::ValueType;
+use weir_model::tags::Tags;
+use weir_model::time::{DAY, HOUR, Nanos, Zone, parse_duration, parse_instant};
+use weir_model::unit::Unit;
+use weir_rules::Target;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+use crate::error::{Checked, DateError, FieldError, Locate};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     #[default]
@@ -87,14 +91,18 @@ pub struct Replacement {
 
 /// Whether a series has every tag that a definition names.
 pub(crate) fn matches(named: &BTreeMap<String, String>, tags: &Tags) -> bool {
-    named.iter().all(|(key, value)| tags.get(key).unwrap_or("") == value)
+    named
+        .iter()
+        .all(|(key, value)| tags.get(key).unwrap_or("") == value)
 }
 
 /// An instant that does not move with the clock.
-pub(crate) fn fixed_instant(text: &str, zone: Zone) -> Result<Nanos, String> {
+pub(crate) fn fixed_instant(text: &str, zone: Zone) -> Result<Nanos, DateError> {
     let instant = parse_instant(text, zone, 0)?;
     if parse_instant(text, zone, DAY) != Ok(instant) {
-        return Err(format!("{text:?} would move with the clock; write a date such as 2026-03-29"));
+        return Err(DateError::Relative {
+            text: text.to_owned(),
+        });
     }
     Ok(instant)
 }
@@ -105,9 +113,15 @@ impl Field {
         let length = |text: &Option<String>| parse_duration(text.as_ref()?).ok();
         let max_gap = length(&self.max_gap);
         match kind {
-            Kind::Sample => Behaviour::Sample { max_gap: max_gap.unwrap_or(HOUR) },
-            Kind::Step => Behaviour::Step { max_gap: max_gap.unwrap_or(Nanos::MAX) },
-            Kind::Interval => Behaviour::Interval { duration: length(&self.duration).unwrap_or(0) },
+            Kind::Sample => Behaviour::Sample {
+                max_gap: max_gap.unwrap_or(HOUR),
+            },
+            Kind::Step => Behaviour::Step {
+                max_gap: max_gap.unwrap_or(Nanos::MAX),
+            },
+            Kind::Interval => Behaviour::Interval {
+                duration: length(&self.duration).unwrap_or(0),
+            },
             Kind::Counter => Behaviour::Counter(Counter {
                 max_gap: max_gap.unwrap_or(DAY),
                 modulus: self.modulus,
@@ -123,41 +137,57 @@ impl Field {
     fn replacements_of(&self, tags: &Tags, zone: Zone) -> Vec<curve::Replacement> {
         let timed = |one: &Replacement| {
             let time = parse_instant(&one.at, zone, 0).ok()?;
-            Some(curve::Replacement { time, old_final: one.old_final, new_initial: one.initial })
+            Some(curve::Replacement {
+                time,
+                old_final: one.old_final,
+                new_initial: one.initial,
+            })
         };
-        let own = self.replacements.iter().filter(|one| matches(&one.tags, tags));
+        let own = self
+            .replacements
+            .iter()
+            .filter(|one| matches(&one.tags, tags));
         let mut replacements: Vec<_> = own.filter_map(timed).collect();
         replacements.sort_by_key(|one| one.time);
         replacements
     }
 
-    pub(crate) fn target(&self, zone: Zone) -> Result<Target, String> {
+    pub(crate) fn target(&self, zone: Zone) -> Checked<Target> {
         for (key, text) in [("max_gap", &self.max_gap), ("duration", &self.duration)] {
-            text.as_deref().map(parse_duration).transpose().map_err(|fault| format!("{key}: {fault}"))?;
+            if let Some(text) = text {
+                parse_duration(text).at(&[key])?;
+            }
         }
         if self.duration.is_some() && self.kind != Some(Kind::Interval) {
-            return Err("duration is for intervals; add kind = \"interval\"".to_owned());
+            return Err(FieldError::NotInterval.into());
         }
         for replacement in &self.replacements {
-            fixed_instant(&replacement.at, zone).map_err(|fault| format!("replacements: at: {fault}"))?;
+            fixed_instant(&replacement.at, zone)
+                .at(&["at"])
+                .at(&["replacements"])?;
         }
-        let sizes = [("modulus", self.modulus), ("max_rate", self.max_rate), ("jitter", self.jitter)];
-        if let Some((key, _)) = sizes
-            .iter()
-            .find(|(key, size)| size.is_some_and(|size| size < 0.0 || (size == 0.0 && *key != "jitter")))
-        {
-            return Err(format!("{key}: it must be above zero"));
+        let sizes = [
+            ("modulus", self.modulus),
+            ("max_rate", self.max_rate),
+            ("jitter", self.jitter),
+        ];
+        for (key, size) in sizes {
+            if size.is_some_and(|size| size < 0.0 || (size == 0.0 && key != "jitter")) {
+                return Err(FieldError::NotPositive { key }.into());
+            }
         }
-        let counts = sizes.iter().any(|(_, size)| size.is_some())
+        let has_counter_settings = sizes.iter().any(|(_, size)| size.is_some())
             || self.resets.is_some()
             || self.net.is_some()
             || !self.replacements.is_empty();
-        if counts && self.kind != Some(Kind::Counter) {
-            return Err("modulus, max_rate, jitter, resets, net and replacements are for counters; add kind = \"counter\""
-                .to_owned());
+        if has_counter_settings && self.kind != Some(Kind::Counter) {
+            return Err(FieldError::NotCounter.into());
         }
-        let unit =
-            self.unit.as_deref().map(Unit::parse).transpose().map_err(|fault| format!("unit: {fault}"))?;
-        Ok(Target { unit, value_type: self.value_type, defined: true })
+        let unit = self.unit.as_deref().map(Unit::parse).transpose();
+        Ok(Target {
+            unit: unit.at(&["unit"])?,
+            value_type: self.value_type,
+            defined: true,
+        })
     }
 }

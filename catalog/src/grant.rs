@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use weir_core::tags::SeriesKey;
-use weir_core::time::{Nanos, Periods};
+use weir_model::tags::SeriesKey;
+use weir_model::time::{Nanos, Periods};
 
 use crate::bindings::Bindings;
 use crate::graph::{EntityId, Graph, Reached};
@@ -40,23 +40,34 @@ impl Share {
 
     /// When it is in the share and counts for no entity beside it, so that writing it changes nobody else's totals.
     pub fn own_periods(&self, key: &SeriesKey) -> Periods {
-        let Some(allowed) = &self.allowed else { return self.periods(key) };
-        let (above, never) = (self.bindings.graph.above(allowed.clone()), Periods::default());
-        let bound = self.bindings.of_series(key).flat_map(|point| &point.entities);
+        let Some(allowed) = &self.allowed else {
+            return self.periods(key);
+        };
+        let above = self.bindings.graph.above(allowed.clone());
+        let never = Periods::default();
+        let bound = self
+            .bindings
+            .of_series(key)
+            .flat_map(|point| &point.entities);
         bound.fold(self.periods(key), |own, (id, bound)| {
             own.without(&bound.without(above.get(id).unwrap_or(&never)))
         })
     }
 
     pub fn periods(&self, key: &SeriesKey) -> Periods {
-        let allowed =
-            self.allowed.as_ref().map_or_else(Periods::always, |inside| self.bindings.when_in(key, inside));
+        let allowed = self
+            .allowed
+            .as_ref()
+            .map_or_else(Periods::always, |inside| self.bindings.when_in(key, inside));
         allowed.without(&self.bindings.when_in(key, &self.denied))
     }
 }
 
 fn inside(scope: &Scope, graph: &Graph) -> Reached {
-    graph.within(scope.entity.iter().filter_map(|name| graph.id(name)), scope.follow.is_some())
+    graph.within(
+        scope.entity.iter().filter_map(|name| graph.id(name)),
+        scope.follow.is_some(),
+    )
 }
 
 impl Policy {
@@ -71,7 +82,12 @@ impl Policy {
 
 impl Grant {
     pub fn everything(catalog: Arc<Catalog>, now: Nanos) -> Grant {
-        Grant { catalog, now, policies: None, entities: OnceLock::new() }
+        Grant {
+            catalog,
+            now,
+            policies: None,
+            entities: OnceLock::new(),
+        }
     }
 
     /// Without a token, a caller has only what visibility gives.
@@ -95,7 +111,9 @@ impl Grant {
     }
 
     pub fn has_everywhere(&self, right: Right) -> bool {
-        let unlimited = self.policies().any(|policy| policy.allows(right) && policy.select.is_none());
+        let unlimited = self
+            .policies()
+            .any(|policy| policy.allows(right) && policy.select.is_none());
         self.is_admin() || (unlimited && !self.policies().any(|policy| policy.denies(right)))
     }
 
@@ -108,23 +126,37 @@ impl Grant {
             .definitions
             .datasets
             .get(dataset)
-            .map_or(Visibility::Private, |it| it.visibility_at(self.now))
+            .map_or(Visibility::Private, |dataset| {
+                dataset.visibility_at(self.now)
+            })
     }
 
     /// Whether a policy speaks of a dataset, or of some entities in it.
     fn reaches(&self, policy: &Policy, dataset: &str) -> bool {
-        let project = self.catalog.definitions.datasets.get(dataset).and_then(|it| it.project.as_ref());
+        let project = self
+            .catalog
+            .definitions
+            .datasets
+            .get(dataset)
+            .and_then(|dataset| dataset.project.as_ref());
         policy.select.as_ref().is_none_or(|scope| {
-            let anywhere = scope.datasets.is_empty() && scope.project.is_empty() && !scope.entity.is_empty();
+            let anywhere =
+                scope.datasets.is_empty() && scope.project.is_empty() && !scope.entity.is_empty();
             anywhere
                 || scope.datasets.iter().any(|name| name == dataset)
-                || project.is_some_and(|it| scope.project.contains(it))
+                || project.is_some_and(|project| scope.project.contains(project))
         })
     }
 
     fn is_barred(&self, right: Right, dataset: &str) -> bool {
-        let whole = |policy: &Policy| policy.select.as_ref().is_none_or(|scope| scope.entity.is_empty());
-        self.policies().any(|policy| policy.denies(right) && whole(policy) && self.reaches(policy, dataset))
+        let whole = |policy: &Policy| {
+            policy
+                .select
+                .as_ref()
+                .is_none_or(|scope| scope.entity.is_empty())
+        };
+        self.policies()
+            .any(|policy| policy.denies(right) && whole(policy) && self.reaches(policy, dataset))
     }
 
     /// `None` if the right covers nothing of the dataset.
@@ -133,12 +165,22 @@ impl Grant {
             return None;
         }
         let bindings = self.catalog.bindings(dataset).clone();
-        let open =
-            self.is_admin() || (right == Right::Read && self.visibility(dataset) == Visibility::Public);
-        let (mut allowed, mut denied) = ((!open).then(Reached::new), Reached::new());
-        for policy in self.policies().filter(|policy| self.reaches(policy, dataset)) {
-            let Some(scope) = policy.select.as_ref().filter(|scope| !scope.entity.is_empty()) else {
-                allowed.take_if(|_| policy.allows(right));
+        let open = self.is_admin()
+            || (right == Right::Read && self.visibility(dataset) == Visibility::Public);
+        let mut allowed = if open { None } else { Some(Reached::new()) };
+        let mut denied = Reached::new();
+        for policy in self
+            .policies()
+            .filter(|policy| self.reaches(policy, dataset))
+        {
+            let Some(scope) = policy
+                .select
+                .as_ref()
+                .filter(|scope| !scope.entity.is_empty())
+            else {
+                if policy.allows(right) {
+                    allowed = None;
+                }
                 continue;
             };
             let bound = |(id, _): &(EntityId, Periods)| bindings.of_entity(*id).next().is_some();
@@ -151,7 +193,10 @@ impl Grant {
                 into.entry(id).or_default().add(&periods);
             }
         }
-        allowed.as_ref().is_none_or(|allowed| !allowed.is_empty()).then_some(Share {
+        if allowed.as_ref().is_some_and(|allowed| allowed.is_empty()) {
+            return None;
+        }
+        Some(Share {
             bindings,
             allowed,
             denied,
@@ -159,27 +204,40 @@ impl Grant {
     }
 
     pub fn has_whole(&self, right: Right, dataset: &str) -> bool {
-        self.share(right, dataset).is_some_and(|share| share.is_whole())
+        self.share(right, dataset)
+            .is_some_and(|share| share.is_whole())
     }
 
     /// Whether the caller may know that a dataset exists, and read its description.
     pub fn finds(&self, dataset: &str) -> bool {
-        let listed = self.visibility(dataset) != Visibility::Private && !self.is_barred(Right::Read, dataset);
+        let listed = self.visibility(dataset) != Visibility::Private
+            && !self.is_barred(Right::Read, dataset);
         listed || self.share(Right::Read, dataset).is_some()
     }
 
     /// An entity is seen where a policy selects it, or a selection of it can come to a dataset that is read whole.
     pub fn sees_entity(&self, id: EntityId) -> bool {
-        self.has_everywhere(Right::Read) || self.entities.get_or_init(|| self.seen_entities()).contains(&id)
+        self.has_everywhere(Right::Read)
+            || self
+                .entities
+                .get_or_init(|| self.seen_entities())
+                .contains(&id)
     }
 
     fn seen_entities(&self) -> HashSet<EntityId> {
         let graph = self.catalog.graph();
-        let open = |dataset: &str| self.share(Right::Read, dataset).filter(|share| share.allowed.is_none());
+        let open = |dataset: &str| {
+            self.share(Right::Read, dataset)
+                .filter(|share| share.allowed.is_none())
+        };
         let shares: Vec<Share> = self.catalog.bound_datasets().filter_map(open).collect();
         let bound = shares.iter().flat_map(|share| {
-            let entities =
-                share.bindings.points().iter().flat_map(|point| &point.entities).map(|(id, _)| *id);
+            let entities = share
+                .bindings
+                .points()
+                .iter()
+                .flat_map(|point| &point.entities)
+                .map(|(id, _)| *id);
             entities.filter(|id| !share.denied.get(id).is_some_and(Periods::is_always))
         });
         let mut seen: HashSet<EntityId> = graph.reaching(bound).into_keys().collect();
@@ -193,7 +251,11 @@ impl Grant {
             match &policy.select {
                 Some(scope) if scope.datasets.is_empty() && scope.project.is_empty() => {
                     let barred = inside(scope, graph);
-                    seen.retain(|id| !barred.get(id).is_some_and(|periods| periods.contains(self.now)));
+                    seen.retain(|id| {
+                        !barred
+                            .get(id)
+                            .is_some_and(|periods| periods.contains(self.now))
+                    });
                 }
                 Some(_) => {}
                 None => seen.clear(),
@@ -204,46 +266,86 @@ impl Grant {
 
     /// `share` is the caller's of the point's dataset, if it has one.
     pub fn sees_point(&self, name: &str, share: Option<&Share>) -> bool {
-        let Some(point) = self.catalog.definitions.points.get(name) else { return false };
-        let ids = || point.entity.0.iter().filter_map(|link| self.catalog.graph().id(&link.entity));
-        match (share, &point.dataset) {
-            _ if self.has_everywhere(Right::Read) => true,
-            (Some(share), _) if point.entity.is_empty() => share.is_whole(),
-            (Some(Share { allowed, denied, .. }), _) => {
-                ids().any(|id| allowed.as_ref().is_none_or(|allowed| allowed.contains_key(&id)))
-                    && !ids().any(|id| denied.get(&id).is_some_and(|periods| periods.contains(self.now)))
-            }
-            (None, _) => false,
+        let Some(point) = self.catalog.definitions.points.get(name) else {
+            return false;
+        };
+        let ids = || {
+            point
+                .entity
+                .0
+                .iter()
+                .filter_map(|link| self.catalog.graph().id(&link.entity))
+        };
+        if self.has_everywhere(Right::Read) {
+            return true;
         }
+        let Some(share) = share else {
+            return false;
+        };
+        if point.entity.is_empty() {
+            return share.is_whole();
+        }
+        let is_allowed = |id: EntityId| {
+            share
+                .allowed
+                .as_ref()
+                .is_none_or(|allowed| allowed.contains_key(&id))
+        };
+        let is_denied = |id: EntityId| {
+            share
+                .denied
+                .get(&id)
+                .is_some_and(|periods| periods.contains(self.now))
+        };
+        ids().any(is_allowed) && !ids().any(is_denied)
     }
 
     /// Whether the caller may find a collection, and read it. A policy on entities says nothing of one.
     pub fn of_collection(&self, name: &str) -> (bool, bool) {
-        let Some(collection) = self.catalog.definitions.collections.get(name) else { return (false, false) };
+        let Some(collection) = self.catalog.definitions.collections.get(name) else {
+            return (false, false);
+        };
         let selects = |policy: &&Policy| {
             policy.select.as_ref().is_none_or(|scope| {
-                let by_project = collection.project.as_ref().is_some_and(|it| scope.project.contains(it));
-                scope.entity.is_empty() && (by_project || scope.datasets.iter().any(|it| it == name))
+                let by_project = collection
+                    .project
+                    .as_ref()
+                    .is_some_and(|project| scope.project.contains(project));
+                scope.entity.is_empty()
+                    && (by_project || scope.datasets.iter().any(|listed| listed == name))
             })
         };
         let own = || self.policies().filter(selects);
         let open = self.is_admin() || collection.visibility == Some(Visibility::Public);
         let reads = open || own().any(|policy| policy.allows(Right::Read));
         let barred = own().any(|policy| policy.denies(Right::Read));
-        (!barred && (reads || collection.is_shared()), !barred && reads)
+        (
+            !barred && (reads || collection.is_shared()),
+            !barred && reads,
+        )
     }
 
     pub fn sees_query(&self, name: &str) -> bool {
-        let Some(query) = self.catalog.definitions.queries.get(name) else { return false };
+        let Some(query) = self.catalog.definitions.queries.get(name) else {
+            return false;
+        };
         let selects = |policy: &&Policy| {
             policy.select.as_ref().is_none_or(|scope| {
-                let by_project =
-                    query.project.as_ref().is_some_and(|project| scope.project.contains(project));
-                scope.queries.iter().any(|listed| listed == name) || (by_project && scope.entity.is_empty())
+                let by_project = query
+                    .project
+                    .as_ref()
+                    .is_some_and(|project| scope.project.contains(project));
+                scope.queries.iter().any(|listed| listed == name)
+                    || (by_project && scope.entity.is_empty())
             })
         };
         let mut own = self.policies().filter(selects);
-        let allowed = self.is_admin() || query.public || own.any(|policy| policy.allows(Right::Read));
-        allowed && !self.policies().filter(selects).any(|policy| policy.denies(Right::Read))
+        let allowed =
+            self.is_admin() || query.public || own.any(|policy| policy.allows(Right::Read));
+        allowed
+            && !self
+                .policies()
+                .filter(selects)
+                .any(|policy| policy.denies(Right::Read))
     }
 }

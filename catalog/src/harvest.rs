@@ -4,10 +4,11 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::pipeline::rules::one_or_many;
-use weir_core::time::{Nanos, parse_duration};
+use weir_model::time::{Nanos, parse_duration};
+use weir_rules::one_or_many;
 
-use crate::Setting;
+use crate::error::{Checked, DefinitionError, FeedError, Locate};
+use crate::setting::{Setting, check_address};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -82,92 +83,110 @@ pub fn duration_or(text: &Option<String>, default: &str) -> Nanos {
     parse_duration(text.as_deref().unwrap_or(default)).expect("durations are checked")
 }
 
-pub(crate) fn under(key: &str, outcome: Result<(), String>) -> Result<(), String> {
-    outcome.map_err(|fault| format!("{key}: {fault}"))
-}
-
-pub(crate) fn check_duration(key: &str, text: &Option<String>) -> Result<(), String> {
-    let check = |text: &String| match parse_duration(text)? {
-        0 => Err("it must be longer than zero".to_owned()),
-        _ => Ok(()),
-    };
-    under(key, text.iter().try_for_each(check))
-}
-
-pub(crate) fn check_secret(key: &str, setting: &Option<Setting>) -> Result<(), String> {
-    under(key, setting.iter().try_for_each(|it| it.check(true)))
-}
-
-pub(crate) fn check_pattern(path: &str) -> Result<(), String> {
-    if path.is_empty() || Path::new(path).components().any(|part| part == Component::ParentDir) {
-        return Err("path: write it from a --source-root down, without .., like \"drop/*.csv\"".to_owned());
+pub(crate) fn check_duration(key: &str, text: &Option<String>) -> Checked {
+    if let Some(text) = text
+        && parse_duration(text).at(&[key])? == 0
+    {
+        return Err(DefinitionError::at(key, FeedError::ZeroDuration));
     }
-    glob::Pattern::new(path).map(drop).map_err(|fault| format!("path: it is not a pattern: {}", fault.msg))
+    Ok(())
+}
+
+pub(crate) fn check_secret(key: &str, setting: &Option<Setting>) -> Checked {
+    match setting {
+        Some(setting) => setting.check(true).at(&[key]),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn check_pattern(path: &str) -> Result<(), FeedError> {
+    let goes_up = Path::new(path)
+        .components()
+        .any(|part| part == Component::ParentDir);
+    if path.is_empty() || goes_up {
+        return Err(FeedError::PathOutsideRoot);
+    }
+    glob::Pattern::new(path).map_err(|fault| FeedError::PathPattern { cause: fault.msg })?;
+    Ok(())
+}
+
+fn is_topic_filter(topic: &str) -> bool {
+    let mut levels = topic.strip_suffix("/#").unwrap_or(topic).split('/');
+    let is_level = |level: &str| level == "+" || !level.contains(['+', '#', '\0']);
+    topic == "#" || (!topic.is_empty() && levels.all(is_level))
 }
 
 impl Mqtt {
     /// The host and the port, and whether to use TLS.
     pub fn address(&self) -> Option<(String, u16, bool)> {
-        let scheme = if self.broker.contains("://") { "" } else { "mqtt://" };
+        let scheme = if self.broker.contains("://") {
+            ""
+        } else {
+            "mqtt://"
+        };
         let url = url::Url::parse(&format!("{scheme}{}", self.broker)).ok()?;
         let secure = ["mqtts", "ssl"].contains(&url.scheme());
         let tls = secure || self.tls || self.ca.is_some();
         let host = url.host_str()?.to_owned();
-        ((secure || ["mqtt", "tcp"].contains(&url.scheme()))
-            && url.username().is_empty()
-            && url.password().is_none())
-        .then(|| (host, url.port().unwrap_or(if tls { 8883 } else { 1883 }), tls))
+        let is_mqtt = secure || ["mqtt", "tcp"].contains(&url.scheme());
+        if !is_mqtt || !url.username().is_empty() || url.password().is_some() {
+            return None;
+        }
+        let port = url.port().unwrap_or(if tls { 8883 } else { 1883 });
+        Some((host, port, tls))
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
-        self.address().ok_or("broker: write it as host:port, and give user and password apart")?;
-        let is_filter = |topic: &String| {
-            let levels = topic.strip_suffix("/#").unwrap_or(topic).split('/');
-            topic == "#"
-                || (!topic.is_empty()
-                    && levels.into_iter().all(|it| it == "+" || !it.contains(['+', '#', '\0'])))
-        };
-        if self.topic.is_empty() || !self.topic.iter().all(is_filter) {
-            return Err("topic: write a filter like \"site/+/temp\" or \"site/#\"; + is a whole level, and # the last".to_owned());
+    pub(crate) fn check(&self) -> Checked {
+        if self.address().is_none() {
+            return Err(FeedError::MqttBroker.into());
         }
-        if self.client_id.as_ref().is_some_and(|id| id.trim() != id || id.is_empty()) {
-            return Err("client_id: it is empty or has spaces around it; mend it, or leave it out".to_owned());
+        if self.topic.is_empty() || !self.topic.iter().all(|topic| is_topic_filter(topic)) {
+            return Err(FeedError::MqttFilter.into());
+        }
+        if let Some(id) = &self.client_id
+            && (id.trim() != id || id.is_empty())
+        {
+            return Err(FeedError::MqttClientId.into());
         }
         if self.password.is_some() && self.user.is_none() {
-            return Err("user: it is missing; a password needs one".to_owned());
+            return Err(FeedError::PasswordWithoutUser.into());
         }
         check_secret("password", &self.password)
     }
 }
 
 impl Files {
-    pub(crate) fn check(&self) -> Result<(), String> {
-        check_pattern(&self.path)
-            .and(check_duration("every", &self.every))
-            .and(check_duration("settle", &self.settle))
+    pub(crate) fn check(&self) -> Checked {
+        check_pattern(&self.path)?;
+        check_duration("every", &self.every)?;
+        check_duration("settle", &self.settle)
     }
 }
 
 impl Postgres {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Checked {
         let mut has_password = true;
         if let Setting::Plain(text) = &self.url {
-            let url =
-                url::Url::parse(text).ok().filter(|url| ["postgres", "postgresql"].contains(&url.scheme()));
-            let url = url.ok_or("url: write it like postgres://user@host:5432/database")?;
-            has_password = url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password");
+            let url = url::Url::parse(text)
+                .ok()
+                .filter(|url| ["postgres", "postgresql"].contains(&url.scheme()));
+            let url = url.ok_or(FeedError::PostgresUrl)?;
+            has_password =
+                url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password");
         }
-        under("url", self.url.check_with_password(has_password))?;
+        self.url.check_with_password(has_password).at(&["url"])?;
         if self.query.trim().is_empty() || self.cursor.is_empty() {
-            return Err("query: give a SELECT, and name one of its columns as cursor".to_owned());
+            return Err(FeedError::PostgresQuery.into());
         }
         check_secret("password", &self.password)?;
-        check_duration("every", &self.every).and(check_duration("window", &self.window))
+        check_duration("every", &self.every)?;
+        check_duration("window", &self.window)
     }
 }
 
 impl Registry {
-    pub(crate) fn check(&self) -> Result<(), String> {
-        under("url", crate::poll::check_address(&self.url)).and(check_secret("password", &self.password))
+    pub(crate) fn check(&self) -> Checked {
+        check_address(&self.url).at(&["url"])?;
+        check_secret("password", &self.password)
     }
 }

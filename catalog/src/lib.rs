@@ -2,6 +2,10 @@
 //!
 //! A [`Catalog`] never changes. Applying definitions gives the next version or an error, and the
 //! speed layer gives that version its place in the order of epochs.
+//!
+//! Start with `definitions`, the file that users write, and `catalog`, one checked version of it.
+//! `compile` checks a version and `plan` leads to the next. Each kind of definition has a file of its
+//! own. `graph` and `bindings` tie series to entities, and `grant` decides on access.
 
 mod alert;
 mod bindings;
@@ -9,13 +13,17 @@ mod brick;
 mod calendar;
 mod catalog;
 mod collection;
+mod compile;
 mod dataset;
 mod definitions;
 mod entity;
+mod error;
 mod field;
 mod grant;
 mod graph;
 mod harvest;
+mod location;
+mod plan;
 mod point;
 mod point_list;
 mod policy;
@@ -29,16 +37,23 @@ mod words;
 pub use alert::{Alert, Amount, Notify, RuleKind};
 pub use bindings::{Bindings, Bound};
 pub use calendar::{Calendar, Holiday, Weekday};
-pub use catalog::{Action, Catalog, Change, Edit, Holdings, Plan};
+pub use catalog::{Catalog, Change, Holdings};
 pub use collection::Collection;
 pub use dataset::{Dataset, Position, Stage, Visibility};
-pub use definitions::{DefinitionKind, Definitions};
-pub use entity::{BoundingBox, Entity, Link, Links, Location, Relation, same_word};
+pub use definitions::{Action, DefinitionKind, Definitions, Edit};
+pub use entity::{Entity, Link, Links, Relation, same_word};
+pub use error::{
+    AmountError, BoundingBoxError, DateError, Error, Result, SavedQueryError, SettingError,
+    SinceError,
+};
 pub use field::{Field, Kind};
 pub use grant::{Grant, Share};
 pub use graph::{EntityId, Graph, Reached};
 pub use harvest::{Files, Mqtt, Postgres, Registry, duration_or};
+pub use location::{BoundingBox, Location};
+pub use plan::Plan;
 pub use point::Point;
+pub use point_list::ListRow;
 pub use policy::{Organisation, Policy, Right, Token, User};
 pub use poll::{Auth, Login, Paging, Poll, Since};
 pub use saved::{Attachment, Project, SavedQuery};
@@ -46,15 +61,3 @@ pub use setting::Setting;
 pub use source::{Feed, Kafka, Source};
 pub use view::{Publish, Selection, View};
 pub use words::{Described, Matches, WordIndex};
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    NotFound(String),
-    #[error("{0}")]
-    Conflict(String),
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;

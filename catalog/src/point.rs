@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::registry::Filter;
-use weir_core::unit::conversion;
+use weir_model::registry::Filter;
+use weir_model::unit::conversion;
 
 use crate::entity::Links;
 use crate::field::Replacement;
@@ -55,7 +55,10 @@ pub struct Point {
 
 /// What a point was called before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, expecting = "an alias is a name, or a table with field, tags or both")]
+#[serde(
+    untagged,
+    expecting = "an alias is a name, or a table with field, tags or both"
+)]
 pub enum Alias {
     /// Also the earlier value of the point's one tag, or of its field if it has no tags.
     Name(String),
@@ -73,15 +76,21 @@ pub struct Renamed {
 
 impl Point {
     pub fn former_names(&self) -> impl Iterator<Item = &str> {
-        self.aliases
-            .iter()
-            .filter_map(|alias| if let Alias::Name(name) = alias { Some(&**name) } else { None })
+        self.aliases.iter().filter_map(|alias| {
+            if let Alias::Name(name) = alias {
+                Some(&**name)
+            } else {
+                None
+            }
+        })
     }
 
     /// What selects its series: under their present names first, and then under each earlier one.
     pub fn filters(&self) -> Vec<Filter> {
         let tags = |tags: &BTreeMap<String, String>| {
-            tags.iter().map(|(key, value)| (key.clone(), vec![value.clone()])).collect::<Vec<_>>()
+            tags.iter()
+                .map(|(key, value)| (key.clone(), vec![value.clone()]))
+                .collect::<Vec<_>>()
         };
         let own = Filter {
             fields: self.field.iter().cloned().collect(),
@@ -92,11 +101,16 @@ impl Point {
             match (alias, self.tags.len()) {
                 (Alias::Name(name), 0) => filter.fields.first_mut()?.clone_from(name),
                 (Alias::Name(name), 1) => {
-                    filter.tags.values_mut().for_each(|values| *values = vec![name.clone()])
+                    for values in filter.tags.values_mut() {
+                        *values = vec![name.clone()];
+                    }
                 }
                 (Alias::Name(_), _) => return None,
                 (Alias::Series(renamed), _) => {
-                    filter.fields = renamed.field.clone().map_or(filter.fields, |field| vec![field]);
+                    filter.fields = renamed
+                        .field
+                        .clone()
+                        .map_or(filter.fields, |field| vec![field]);
                     filter.tags.extend(tags(&renamed.tags));
                 }
             }
@@ -108,7 +122,17 @@ impl Point {
     /// What it says of its series, as a field would.
     pub(crate) fn settings(&self) -> Field {
         let Point {
-            kind, unit, max_gap, modulus, max_rate, resets, net, jitter, duration, replacements, ..
+            kind,
+            unit,
+            max_gap,
+            modulus,
+            max_rate,
+            resets,
+            net,
+            jitter,
+            duration,
+            replacements,
+            ..
         } = self.clone();
         Field {
             kind,
@@ -126,14 +150,23 @@ impl Point {
     }
 }
 
+/// Two definitions give `key` different values.
+#[derive(Debug)]
+pub(crate) struct Conflict {
+    pub key: &'static str,
+}
+
 impl Field {
     /// Adds what `other` says. Fails with the first key that the two give different values.
-    pub(crate) fn absorb(&mut self, other: &Field) -> Result<(), &'static str> {
+    pub(crate) fn absorb(&mut self, other: &Field) -> Result<(), Conflict> {
         fn take<T: Clone + PartialEq>(own: &mut Option<T>, other: &Option<T>) -> bool {
-            other.as_ref().is_none_or(|other| own.get_or_insert_with(|| other.clone()) == other)
+            other
+                .as_ref()
+                .is_none_or(|other| own.get_or_insert_with(|| other.clone()) == other)
         }
         let units = self.unit.as_ref().zip(other.unit.as_ref());
-        let same_unit = units.is_some_and(|(own, other)| matches!(conversion(own, other), Ok(None)));
+        let same_unit =
+            units.is_some_and(|(own, other)| matches!(conversion(own, other), Ok(None)));
         let agreed = [
             ("kind", take(&mut self.kind, &other.kind)),
             ("unit", same_unit || take(&mut self.unit, &other.unit)),
@@ -145,9 +178,16 @@ impl Field {
             ("jitter", take(&mut self.jitter, &other.jitter)),
             ("duration", take(&mut self.duration, &other.duration)),
         ];
-        let new: Vec<_> =
-            other.replacements.iter().filter(|one| !self.replacements.contains(one)).cloned().collect();
+        let new: Vec<_> = other
+            .replacements
+            .iter()
+            .filter(|one| !self.replacements.contains(one))
+            .cloned()
+            .collect();
         self.replacements.extend(new);
-        agreed.iter().find(|(_, agreed)| !agreed).map_or(Ok(()), |(key, _)| Err(*key))
+        match agreed.into_iter().find(|(_, agreed)| !agreed) {
+            Some((key, _)) => Err(Conflict { key }),
+            None => Ok(()),
+        }
     }
 }

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-use weir_core::time::Nanos;
+use weir_model::time::Nanos;
 
 use crate::Definitions;
 use crate::definitions::known;
 use crate::entity::{check_attributes, items};
+use crate::error::{Checked, EntityError, Locate, PolicyError, UnknownName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct User {
@@ -57,16 +58,35 @@ pub struct Policy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scope {
-    #[serde(default, alias = "dataset", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        alias = "dataset",
+        deserialize_with = "names",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub datasets: Vec<String>,
-    #[serde(default, alias = "projects", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        alias = "projects",
+        deserialize_with = "names",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub project: Vec<String>,
-    #[serde(default, alias = "entities", deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        alias = "entities",
+        deserialize_with = "names",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub entity: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow: Option<Follow>,
     /// Saved queries that may be seen and run. They read only what the caller may.
-    #[serde(default, deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "names",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub queries: Vec<String>,
 }
 
@@ -95,67 +115,111 @@ pub struct Token {
 }
 
 impl Token {
-    pub(crate) fn check(&self, definitions: &Definitions) -> Result<(), String> {
-        self.user.iter().try_for_each(|user| known("user", user, &definitions.users).map(drop))?;
-        self.policies.iter().try_for_each(|policy| known("policy", policy, &definitions.policies).map(drop))
+    pub(crate) fn check(&self, definitions: &Definitions) -> Result<(), UnknownName> {
+        if let Some(user) = &self.user {
+            known("user", user, &definitions.users)?;
+        }
+        for policy in &self.policies {
+            known("policy", policy, &definitions.policies)?;
+        }
+        Ok(())
     }
 
     /// The policies that apply to whoever holds it.
     pub(crate) fn applicable<'a>(&self, definitions: &'a Definitions) -> Vec<&'a Policy> {
-        let mut attributes = BTreeMap::new();
-        if let Some((name, user)) = self.user.as_ref().and_then(|name| definitions.users.get_key_value(name))
+        let mut attributes: BTreeMap<String, Value> = BTreeMap::new();
+        if let Some((name, user)) = self
+            .user
+            .as_ref()
+            .and_then(|name| definitions.users.get_key_value(name))
         {
-            let organisation =
-                user.organisation.as_ref().and_then(|name| definitions.organisations.get(name));
-            attributes
-                .extend(organisation.into_iter().flat_map(|organisation| organisation.attributes.clone()));
+            let organisation = user
+                .organisation
+                .as_ref()
+                .and_then(|name| definitions.organisations.get(name));
+            if let Some(organisation) = organisation {
+                attributes.extend(organisation.attributes.clone());
+            }
             attributes.extend(user.attributes.clone());
             attributes.insert("user".to_owned(), name.as_str().into());
-            attributes.extend(user.organisation.clone().map(|name| ("organisation".to_owned(), name.into())));
+            if let Some(name) = &user.organisation {
+                attributes.insert("organisation".to_owned(), name.as_str().into());
+            }
         }
         let has = |(key, wanted): (&String, &Value)| {
             let own = attributes.get(key).cloned().map_or(Vec::new(), items);
-            items(wanted.clone()).iter().any(|wanted| own.contains(wanted))
+            items(wanted.clone())
+                .iter()
+                .any(|wanted| own.contains(wanted))
         };
         let applies = |(name, policy): &(&String, &Policy)| {
-            self.policies.contains(name) || policy.who.as_ref().is_some_and(|who| who.iter().all(has))
+            self.policies.contains(name)
+                || policy.who.as_ref().is_some_and(|who| who.iter().all(has))
         };
-        definitions.policies.iter().filter(applies).map(|(_, policy)| policy).collect()
+        definitions
+            .policies
+            .iter()
+            .filter(applies)
+            .map(|(_, policy)| policy)
+            .collect()
     }
 }
 
 impl User {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), EntityError> {
         check_attributes(&self.attributes, &["organisation"])
     }
 }
 
 impl Policy {
-    pub(crate) fn check(&self, definitions: &Definitions) -> Result<(), String> {
+    pub(crate) fn check(&self, definitions: &Definitions) -> Checked {
         if self.allow.is_empty() && self.deny.is_empty() {
-            return Err("allow: the policy does nothing; add allow = [\"read\"], or deny".to_owned());
+            return Err(PolicyError::NoRights.into());
         }
         let mut who = self.who.clone().unwrap_or_default();
         who.remove("organisation");
-        check_attributes(&who, &["organisation"]).map_err(|fault| format!("who.{fault}"))?;
-        let Some(scope) = &self.select else { return Ok(()) };
-        if (Scope { follow: None, ..scope.clone() }) == Scope::default() {
-            return Err(
-                "select: it is empty; name datasets, a project or an entity, or leave it out for everything"
-                    .to_owned(),
-            );
+        check_attributes(&who, &["organisation"]).within(&["who"])?;
+        let Some(scope) = &self.select else {
+            return Ok(());
+        };
+        let selected = Scope {
+            follow: None,
+            ..scope.clone()
+        };
+        if selected == Scope::default() {
+            return Err(PolicyError::EmptyScope.into());
         }
         // A deny of a misspelt project would guard nothing.
-        let named = definitions.datasets.values().filter_map(|dataset| dataset.project.clone());
-        let named = named.chain(definitions.collections.values().filter_map(|it| it.project.clone()));
-        let projects: BTreeMap<String, ()> =
-            definitions.projects.keys().cloned().chain(named).map(|name| (name, ())).collect();
-        for name in scope.project.iter().filter(|_| !self.deny.is_empty()) {
-            known("project", name, &projects).map_err(|fault| format!("select: {fault}"))?;
+        if !self.deny.is_empty() {
+            let projects = project_names(definitions);
+            for name in &scope.project {
+                known("project", name, &projects).at(&["select"])?;
+            }
         }
-        let entities = scope.entity.iter().map(|name| known("entity", name, &definitions.entities).map(drop));
-        let queries =
-            scope.queries.iter().map(|name| known("saved query", name, &definitions.queries).map(drop));
-        entities.chain(queries).collect::<Result<(), _>>().map_err(|fault| format!("select: {fault}"))
+        for name in &scope.entity {
+            known("entity", name, &definitions.entities).at(&["select"])?;
+        }
+        for name in &scope.queries {
+            known("saved query", name, &definitions.queries).at(&["select"])?;
+        }
+        Ok(())
     }
+}
+
+/// The projects that are defined, or that a dataset or a collection names.
+fn project_names(definitions: &Definitions) -> BTreeMap<String, ()> {
+    let of_datasets = definitions
+        .datasets
+        .values()
+        .filter_map(|dataset| dataset.project.as_ref());
+    let of_collections = definitions
+        .collections
+        .values()
+        .filter_map(|collection| collection.project.as_ref());
+    let names = definitions
+        .projects
+        .keys()
+        .chain(of_datasets)
+        .chain(of_collections);
+    names.map(|name| (name.clone(), ())).collect()
 }

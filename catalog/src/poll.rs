@@ -7,12 +7,12 @@ use chrono::{DateTime, SecondsFormat};
 use croner::Cron;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::format::record::is_credential;
-use weir_core::time::{Nanos, Precision, SECOND, Zone, parse_instant, parse_zone};
+use weir_format::record::is_credential;
+use weir_model::time::{Nanos, Precision, SECOND, Zone, parse_instant, parse_zone};
 
-use crate::Setting;
-use crate::harvest::{check_duration, check_secret, duration_or, under};
-use crate::setting::web_address;
+use crate::error::{Checked, Locate, PollError, SinceError};
+use crate::harvest::{check_duration, check_secret, duration_or};
+use crate::setting::{Setting, check_address};
 
 type Settings = BTreeMap<String, Setting>;
 
@@ -118,25 +118,35 @@ pub struct Since {
     pub overlap: Option<String>,
 }
 
-pub(crate) fn check_address(text: &str) -> Result<(), String> {
-    let url = web_address(text)?;
-    if url.password().is_some()
-        || url.query_pairs().any(|(key, value)| is_credential(&key) && !value.starts_with('{'))
-    {
-        return Err("a password or other secret is never stored; take it out of the address, and give it apart as { env = \"WEIR_SECRET_NAME\" }".to_owned());
+fn check_values(key: &str, all: &Settings) -> Checked {
+    for (name, setting) in all {
+        setting.check(is_credential(name)).at(&[key, name])?;
     }
     Ok(())
 }
 
-fn check_values(key: &str, all: &Settings) -> Result<(), String> {
-    all.iter().try_for_each(|(name, it)| under(&format!("{key}.{name}"), it.check(is_credential(name))))
+/// Whether exactly one of several alternatives is given.
+fn exactly_one(given: &[bool]) -> bool {
+    given.iter().filter(|given| **given).count() == 1
 }
 
 impl Since {
     /// For a round that begins at `now`, after a complete one that began at `last`.
-    pub fn text(&self, last: Option<Nanos>, zone: Zone, now: Nanos) -> Result<Option<String>, String> {
-        let first = self.first.as_ref().map(|first| parse_instant(first, zone, now)).transpose()?;
-        let Some(time) = last.map(|last| last - duration_or(&self.overlap, "0s")).or(first) else {
+    pub fn text(
+        &self,
+        last: Option<Nanos>,
+        zone: Zone,
+        now: Nanos,
+    ) -> Result<Option<String>, SinceError> {
+        let first = self
+            .first
+            .as_ref()
+            .map(|first| parse_instant(first, zone, now))
+            .transpose()?;
+        let Some(time) = last
+            .map(|last| last - duration_or(&self.overlap, "0s"))
+            .or(first)
+        else {
             return Ok(None);
         };
         let local = DateTime::from_timestamp_nanos(time).with_timezone(&zone);
@@ -146,9 +156,10 @@ impl Since {
                 time.div_euclid(Precision::parse(unit)?.nanos()).to_string()
             }
             format => {
-                let items = StrftimeItems::new(format).parse().ok().filter(|_| format.contains('%'));
-                let items =
-                    items.ok_or("the format is not rfc3339, epoch_s, epoch_ms or a pattern like %Y-%m-%d")?;
+                let items = match StrftimeItems::new(format).parse() {
+                    Ok(items) if format.contains('%') => items,
+                    _ => return Err(SinceError::UnknownFormat),
+                };
                 local.format_with_items(items.iter()).to_string()
             }
         }))
@@ -157,69 +168,105 @@ impl Since {
 
 impl Poll {
     pub fn zone(&self) -> Zone {
-        self.timezone.as_deref().and_then(|name| parse_zone(name).ok()).unwrap_or(Zone::UTC)
+        self.timezone
+            .as_deref()
+            .and_then(|name| parse_zone(name).ok())
+            .unwrap_or(Zone::UTC)
     }
 
     pub fn posts(&self) -> bool {
-        self.method.as_ref().map_or(self.body.is_some(), |method| method.eq_ignore_ascii_case("POST"))
+        self.method.as_ref().map_or(self.body.is_some(), |method| {
+            method.eq_ignore_ascii_case("POST")
+        })
     }
 
     /// When the round after one that began at `last` is due, if ever.
     pub fn due_after(&self, last: Nanos) -> Option<Nanos> {
         let Some(cron) = &self.cron else {
-            return self.every.as_ref().map(|_| last.saturating_add(duration_or(&self.every, "")));
+            return self
+                .every
+                .as_ref()
+                .map(|_| last.saturating_add(duration_or(&self.every, "")));
         };
-        let last = DateTime::from_timestamp_nanos(last - last.rem_euclid(SECOND)).with_timezone(&self.zone());
-        cron.parse::<Cron>().ok()?.find_next_occurrence(&last, false).ok()?.timestamp_nanos_opt()
+        let last = DateTime::from_timestamp_nanos(last - last.rem_euclid(SECOND))
+            .with_timezone(&self.zone());
+        cron.parse::<Cron>()
+            .ok()?
+            .find_next_occurrence(&last, false)
+            .ok()?
+            .timestamp_nanos_opt()
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
-        under("url", check_address(&self.url))?;
-        check_duration("every", &self.every).and(check_duration("timeout", &self.timeout))?;
-        under("timezone", self.timezone.iter().try_for_each(|name| parse_zone(name).map(drop)))?;
+    pub(crate) fn check(&self) -> Checked {
+        check_address(&self.url).at(&["url"])?;
+        check_duration("every", &self.every)?;
+        check_duration("timeout", &self.timeout)?;
+        if let Some(name) = &self.timezone {
+            parse_zone(name).at(&["timezone"])?;
+        }
         if self.cron.is_some() && (self.every.is_some() || self.due_after(0).is_none()) {
-            return Err("cron: write minute, hour, day, month and weekday, like \"*/15 6-18 * * MON-FRI\", and no every".to_owned());
+            return Err(PollError::Cron.into());
         }
-        if !self.posts()
-            && (self.body.is_some() || self.method.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case("GET")))
-        {
-            return Err("method: it is GET or POST, and only POST has a body".to_owned());
+        let gets = self
+            .method
+            .as_ref()
+            .is_none_or(|method| method.eq_ignore_ascii_case("GET"));
+        if !self.posts() && (self.body.is_some() || !gets) {
+            return Err(PollError::Method.into());
         }
-        self.headers
-            .iter()
-            .try_for_each(|(name, it)| under(&format!("headers.{name}"), it.check_header(name)))?;
+        for (name, value) in &self.headers {
+            value.check_header(name).at(&["headers", name])?;
+        }
         check_values("query", &self.query)?;
         if let Some(auth) = &self.auth {
-            let ways =
-                [auth.bearer.is_some(), auth.user.is_some() || auth.password.is_some(), auth.login.is_some()];
-            if ways.iter().filter(|given| **given).count() != 1 {
-                return Err("auth: give one of bearer, user with password, and login".to_owned());
-            }
-            check_secret("auth.bearer", &auth.bearer).and(check_secret("auth.password", &auth.password))?;
-        }
-        if let Some(login) = self.auth.as_ref().and_then(|auth| auth.login.as_ref()) {
-            under("auth.login.url", check_address(&login.url))?;
-            check_values("auth.login.json", &login.json).and(check_values("auth.login.form", &login.form))?;
-            if !login.json.is_empty() && !login.form.is_empty() {
-                return Err("auth.login: it has both json and form; keep one".to_owned());
-            }
+            auth.check()?;
         }
         if let Some(paging) = &self.paging {
-            let ways = [paging.page.is_some(), paging.offset.is_some(), paging.next.is_some(), paging.link];
-            if ways.iter().filter(|given| **given).count() != 1
-                || (paging.cursor.is_some() && paging.next.is_none())
-            {
-                return Err(
-                    "paging: give one of page, offset, cursor with next, next alone, and link = true"
-                        .to_owned(),
-                );
-            }
+            paging.check()?;
             if self.import && !paging.link {
-                return Err("paging: files to import can be paged only with link = true".to_owned());
+                return Err(PollError::PagedImport.into());
             }
         }
-        let Some(since) = &self.since else { return Ok(()) };
-        check_duration("since.overlap", &since.overlap)?;
-        under("since", since.text(Some(0), self.zone(), 0).map(drop))
+        if let Some(since) = &self.since {
+            check_duration("since.overlap", &since.overlap)?;
+            since.text(Some(0), self.zone(), 0).at(&["since"])?;
+        }
+        Ok(())
+    }
+}
+
+impl Auth {
+    fn check(&self) -> Checked {
+        let is_basic = self.user.is_some() || self.password.is_some();
+        if !exactly_one(&[self.bearer.is_some(), is_basic, self.login.is_some()]) {
+            return Err(PollError::AuthScheme.into());
+        }
+        check_secret("auth.bearer", &self.bearer)?;
+        check_secret("auth.password", &self.password)?;
+        let Some(login) = &self.login else {
+            return Ok(());
+        };
+        check_address(&login.url).at(&["auth.login.url"])?;
+        check_values("auth.login.json", &login.json)?;
+        check_values("auth.login.form", &login.form)?;
+        if !login.json.is_empty() && !login.form.is_empty() {
+            return Err(PollError::TwoLoginBodies.into());
+        }
+        Ok(())
+    }
+}
+
+impl Paging {
+    fn check(&self) -> Result<(), PollError> {
+        let schemes = [
+            self.page.is_some(),
+            self.offset.is_some(),
+            self.next.is_some(),
+            self.link,
+        ];
+        if !exactly_one(&schemes) || (self.cursor.is_some() && self.next.is_none()) {
+            return Err(PollError::PagingScheme);
+        }
+        Ok(())
     }
 }

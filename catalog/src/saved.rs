@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-use weir_core::suggest::remedy;
-use weir_core::time::Nanos;
+use weir_model::suggest::remedy;
+use weir_model::time::Nanos;
 
 use crate::entity::items;
+use crate::error::SavedQueryError;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,53 +37,66 @@ pub struct SavedQuery {
 }
 
 impl SavedQuery {
-    pub(crate) fn check(&self) -> Result<(), String> {
-        if [self.sql.is_some(), self.series.is_some(), self.search.is_some()]
-            .iter()
-            .filter(|given| **given)
-            .count()
-            != 1
-        {
-            return Err("sql: give exactly one of sql, series and search".to_owned());
+    pub(crate) fn check(&self) -> Result<(), SavedQueryError> {
+        let kinds = [
+            self.sql.is_some(),
+            self.series.is_some(),
+            self.search.is_some(),
+        ];
+        if kinds.iter().filter(|given| **given).count() != 1 {
+            return Err(SavedQueryError::NotOneQuery);
         }
+        let legal = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
         for (name, default) in &self.parameters {
-            if name == "format" || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-            {
-                return Err(format!(
-                    "parameters.{name}: use letters, digits and underscores, and not the name format"
-                ));
+            if name == "format" || !name.chars().all(legal) {
+                return Err(SavedQueryError::ParameterName { name: name.clone() });
             }
             if !(default.is_string() || default.is_number() || default.is_boolean()) {
-                return Err(format!("parameters.{name}: its default is a text, a number or a boolean"));
+                return Err(SavedQueryError::ParameterDefault { name: name.clone() });
             }
         }
-        self.pairs(&self.parameters).map(drop)
+        self.pairs(&self.parameters)?;
+        Ok(())
     }
 
     /// The query string of its `series` or `search`, with these values for the parameters.
-    pub fn pairs(&self, values: &BTreeMap<String, Value>) -> Result<Vec<(String, String)>, String> {
+    pub fn pairs(
+        &self,
+        values: &BTreeMap<String, Value>,
+    ) -> Result<Vec<(String, String)>, SavedQueryError> {
         let given = self.series.iter().chain(&self.search).flatten();
-        let mut pending: Vec<(String, Value)> =
-            given.map(|(key, value)| (key.clone(), value.clone())).collect();
-        let (text, mut pairs) =
-            (|value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned), Vec::new());
+        let mut pending: Vec<(String, Value)> = given
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
+        let mut pairs = Vec::new();
         while let Some((key, value)) = pending.pop() {
             match value {
                 // TOML reads `tag.meter` as a table.
-                Value::Object(inner) => {
-                    pending.extend(inner.into_iter().map(|(name, value)| (format!("{key}.{name}"), value)))
+                Value::Object(inner) => pending.extend(
+                    inner
+                        .into_iter()
+                        .map(|(name, value)| (format!("{key}.{name}"), value)),
+                ),
+                Value::Array(_) => {
+                    pending.extend(items(value).into_iter().map(|item| (key.clone(), item)))
                 }
-                Value::Array(_) => pending.extend(items(value).into_iter().map(|item| (key.clone(), item))),
                 _ => {
-                    let value = match value.as_str().and_then(|text| text.strip_prefix('$')) {
-                        None => &value,
-                        Some(name) => values.get(name).ok_or_else(|| {
-                            format!(
-                                "parameters: {key} uses ${name}, which is not there; {}",
-                                remedy(name, values.keys().map(|key| &**key))
-                            )
-                        })?,
-                    };
+                    let value =
+                        match value.as_str().and_then(|text| text.strip_prefix('$')) {
+                            None => &value,
+                            Some(name) => values.get(name).ok_or_else(|| {
+                                SavedQueryError::UnknownParameter {
+                                    key: key.clone(),
+                                    name: name.to_owned(),
+                                    remedy: remedy(name, values.keys().map(String::as_str)),
+                                }
+                            })?,
+                        };
                     pairs.push((key, text(value)));
                 }
             }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::format::record::is_credential;
+use weir_format::record::is_credential;
+
+use crate::error::SettingError;
 
 const SECRET_PREFIX: &str = "WEIR_SECRET_";
 
@@ -19,52 +21,67 @@ pub enum Setting {
 }
 
 impl Setting {
-    /// How the fault of a secret that is not set ends. Trying again cannot mend that one.
-    pub const UNSET: &str = "is not set for the server; set it and start Weir again";
-
-    pub fn read(&self) -> Result<String, String> {
+    pub fn read(&self) -> Result<String, SettingError> {
         match self {
             Setting::Plain(value) => Ok(value.clone()),
-            Setting::Secret { env } => std::env::var(env).map_err(|_| format!("{env} {}", Setting::UNSET)),
+            Setting::Secret { env } => {
+                std::env::var(env).map_err(|_| SettingError::Unset { env: env.clone() })
+            }
         }
     }
 
-    pub(crate) fn check(&self, must_be_secret: bool) -> Result<(), String> {
+    pub(crate) fn check(&self, must_be_secret: bool) -> Result<(), SettingError> {
         match self {
-            Setting::Plain(_) if must_be_secret => Err(format!(
-                "a secret is never stored; write {{ env = \"{SECRET_PREFIX}NAME\" }} and set that variable for the server"
-            )),
+            Setting::Plain(_) if must_be_secret => Err(SettingError::PlainSecret),
             Setting::Secret { env } if !env.starts_with(SECRET_PREFIX) => {
-                Err(format!("only variables that begin with {SECRET_PREFIX} can be read; rename {env}"))
+                Err(SettingError::ForbiddenVariable { env: env.clone() })
             }
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn check_url(&self) -> Result<(), String> {
-        let Setting::Plain(text) = self else { return self.check(true) };
+    pub(crate) fn check_url(&self) -> Result<(), SettingError> {
+        let Setting::Plain(text) = self else {
+            return self.check(true);
+        };
         self.check_with_password(web_address(text)?.password().is_some())
     }
 
     /// An address that holds a password must be a secret as a whole.
-    pub(crate) fn check_with_password(&self, has_password: bool) -> Result<(), String> {
-        let cause = if matches!(self, Setting::Plain(_)) { "it holds a password, and " } else { "" };
-        self.check(has_password).map_err(|fault| format!("{cause}{fault}"))
+    pub(crate) fn check_with_password(&self, has_password: bool) -> Result<(), SettingError> {
+        match self {
+            Setting::Plain(_) if has_password => Err(SettingError::PlainPassword),
+            _ => self.check(has_password),
+        }
     }
 
-    pub(crate) fn check_header(&self, name: &str) -> Result<(), String> {
+    pub(crate) fn check_header(&self, name: &str) -> Result<(), SettingError> {
         let legal = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
         if name.is_empty() || !name.chars().all(legal) {
-            return Err("it cannot be the name of a header; use letters, digits and dashes".to_owned());
+            return Err(SettingError::HeaderName);
         }
         if matches!(self, Setting::Plain(value) if value.contains(char::is_control)) {
-            return Err("a header is one line; take out the control characters".to_owned());
+            return Err(SettingError::HeaderValue);
         }
         self.check(is_credential(name))
     }
 }
 
-pub(crate) fn web_address(text: &str) -> Result<url::Url, &'static str> {
-    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("it is not a web address; write it like https://example.org/path")
+fn web_address(text: &str) -> Result<url::Url, SettingError> {
+    match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(SettingError::NotWebAddress),
+    }
+}
+
+/// For an address that is stored as it is written.
+pub(crate) fn check_address(text: &str) -> Result<(), SettingError> {
+    let url = web_address(text)?;
+    let has_credential = url
+        .query_pairs()
+        .any(|(key, value)| is_credential(&key) && !value.starts_with('{'));
+    if url.password().is_some() || has_credential {
+        return Err(SettingError::SecretInAddress);
+    }
+    Ok(())
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::pipeline::rules::{Format, Rules};
+use weir_rules::{Format, Rules};
 
+use crate::error::{Checked, FeedError, Locate};
 use crate::{Files, Mqtt, Poll, Postgres, Registry, Setting};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -38,10 +39,15 @@ impl Feed {
     pub(crate) const KEYS: [&str; 6] = ["kafka", "registry", "mqtt", "files", "poll", "postgres"];
 
     fn harvests(&self) -> usize {
-        [self.mqtt.is_some(), self.files.is_some(), self.poll.is_some(), self.postgres.is_some()]
-            .map(usize::from)
-            .iter()
-            .sum()
+        [
+            self.mqtt.is_some(),
+            self.files.is_some(),
+            self.poll.is_some(),
+            self.postgres.is_some(),
+        ]
+        .map(usize::from)
+        .iter()
+        .sum()
     }
 
     /// Whether Weir fetches the messages from somewhere other than Kafka.
@@ -52,37 +58,47 @@ impl Feed {
 
 impl From<Rules> for Source {
     fn from(rules: Rules) -> Source {
-        Source { rules, feed: Feed::default() }
+        Source {
+            rules,
+            feed: Feed::default(),
+        }
     }
 }
 
 impl Source {
-    pub(crate) fn check_feed(&self) -> Result<(), String> {
-        let (feed, format) = (&self.feed, self.rules.format);
+    pub(crate) fn check_feed(&self) -> Checked {
+        let feed = &self.feed;
+        let format = self.rules.format;
         if feed.harvests() + usize::from(feed.kafka.is_some()) > 1 {
-            return Err("kafka: a source has only one of kafka, mqtt, files, poll and postgres; make a source for each".to_owned());
+            return Err(FeedError::SeveralFeeds.into());
         }
-        if (format == Format::Avro && feed.registry.is_none())
-            || (feed.registry.is_some() && feed.kafka.is_none())
-        {
-            return Err(
-                "registry: Avro needs both kafka and registry = { url = \"http://host:8081\" }".to_owned()
-            );
+        let lacks_registry = format == Format::Avro && feed.registry.is_none();
+        let lacks_kafka = feed.registry.is_some() && feed.kafka.is_none();
+        if lacks_registry || lacks_kafka {
+            return Err(FeedError::AvroWithoutRegistry.into());
         }
         if feed.postgres.is_some() && format != Format::Json {
-            return Err("format: the rows of a database come as JSON; leave it out".to_owned());
+            return Err(FeedError::DatabaseFormat.into());
         }
-        feed.kafka.iter().try_for_each(Kafka::check)?;
-        let checks = [
-            ("registry", feed.registry.as_ref().map(Registry::check)),
-            ("mqtt", feed.mqtt.as_ref().map(Mqtt::check)),
-            ("files", feed.files.as_ref().map(Files::check)),
-            ("poll", feed.poll.as_deref().map(Poll::check)),
-            ("postgres", feed.postgres.as_ref().map(Postgres::check)),
-        ];
-        checks
-            .into_iter()
-            .try_for_each(|(key, it)| it.unwrap_or(Ok(())).map_err(|fault| format!("{key}.{fault}")))
+        if let Some(kafka) = &feed.kafka {
+            kafka.check()?;
+        }
+        if let Some(registry) = &feed.registry {
+            registry.check().within(&["registry"])?;
+        }
+        if let Some(mqtt) = &feed.mqtt {
+            mqtt.check().within(&["mqtt"])?;
+        }
+        if let Some(files) = &feed.files {
+            files.check().within(&["files"])?;
+        }
+        if let Some(poll) = &feed.poll {
+            poll.check().within(&["poll"])?;
+        }
+        if let Some(postgres) = &feed.postgres {
+            postgres.check().within(&["postgres"])?;
+        }
+        Ok(())
     }
 }
 
@@ -93,7 +109,11 @@ pub struct Kafka {
     pub brokers: String,
     pub topic: String,
     /// Settings for librdkafka, such as those of TLS and SASL.
-    #[serde(default, deserialize_with = "flatten_properties", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "flatten_properties",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub properties: BTreeMap<String, Setting>,
 }
 
@@ -102,15 +122,22 @@ fn flatten_properties<'de, D: serde::Deserializer<'de>>(
     reader: D,
 ) -> Result<BTreeMap<String, Setting>, D::Error> {
     use serde_json::Value;
-    let mut pending: Vec<(String, Value)> =
-        BTreeMap::<String, Value>::deserialize(reader)?.into_iter().collect();
+    let mut pending: Vec<(String, Value)> = BTreeMap::<String, Value>::deserialize(reader)?
+        .into_iter()
+        .collect();
     let mut properties = BTreeMap::new();
     while let Some((name, value)) = pending.pop() {
         let setting = match value {
             Value::Object(table) => match table.get("env") {
-                Some(Value::String(env)) if table.len() == 1 => Setting::Secret { env: env.clone() },
+                Some(Value::String(env)) if table.len() == 1 => {
+                    Setting::Secret { env: env.clone() }
+                }
                 _ => {
-                    pending.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+                    pending.extend(
+                        table
+                            .into_iter()
+                            .map(|(key, value)| (format!("{name}.{key}"), value)),
+                    );
                     continue;
                 }
             },
@@ -140,37 +167,49 @@ const OWNED: [&str; 8] = [
 ];
 
 /// These would let a definition load or run code on the server.
-const RUN_CODE: [&str; 4] =
-    ["plugin.library.paths", "sasl.kerberos.kinit.cmd", "ssl.engine.location", "ssl.providers"];
+const RUN_CODE: [&str; 4] = [
+    "plugin.library.paths",
+    "sasl.kerberos.kinit.cmd",
+    "ssl.engine.location",
+    "ssl.providers",
+];
 
 fn holds_secret(property: &str) -> bool {
-    ["password", "secret", "passphrase", "key.pem", "oauthbearer.config", "jaas"]
-        .iter()
-        .any(|word| property.contains(word))
+    [
+        "password",
+        "secret",
+        "passphrase",
+        "key.pem",
+        "oauthbearer.config",
+        "jaas",
+    ]
+    .iter()
+    .any(|word| property.contains(word))
+}
+
+fn check_property(name: &str, setting: &Setting) -> Checked {
+    let bare = name.strip_prefix("topic.").unwrap_or(name);
+    if OWNED.contains(&bare) {
+        return Err(FeedError::ReservedProperty.into());
+    }
+    if RUN_CODE.contains(&bare) {
+        return Err(FeedError::PropertyRunsCode.into());
+    }
+    Ok(setting.check(holds_secret(name))?)
 }
 
 impl Kafka {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Checked {
         if self.brokers.trim().is_empty() {
-            return Err("kafka.brokers: it is empty; write host:port".to_owned());
+            return Err(FeedError::NoBrokers.into());
         }
         let legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if self.topic.is_empty() || !self.topic.chars().all(legal) {
-            return Err(format!(
-                "kafka.topic: {:?} cannot be a topic; use letters, digits, dots, dashes and underscores",
-                self.topic
-            ));
+            let topic = self.topic.clone();
+            return Err(FeedError::KafkaTopic { topic }.into());
         }
         for (name, setting) in &self.properties {
-            let bare = name.strip_prefix("topic.").unwrap_or(name);
-            let checked = match bare {
-                _ if OWNED.contains(&bare) => Err("Weir sets this itself; remove it".to_owned()),
-                _ if RUN_CODE.contains(&bare) => {
-                    Err("this would run code on the server; remove it".to_owned())
-                }
-                _ => setting.check(holds_secret(name)),
-            };
-            checked.map_err(|fault| format!("kafka.properties.{name}: {fault}"))?;
+            check_property(name, setting).at(&["kafka.properties", name])?;
         }
         Ok(())
     }

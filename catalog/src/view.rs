@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_core::time::parse_duration;
+use weir_model::time::parse_duration;
 
 use crate::Kafka;
+use crate::error::{Checked, Locate};
 
 /// The parameters of `/api/v1/series`, as pairs.
 pub(crate) type Pairs = Vec<(String, String)>;
@@ -60,16 +61,32 @@ pub(crate) fn pairs<'a>(
 }
 
 pub(crate) fn given<const N: usize>(settings: [(&str, Option<String>); N]) -> Pairs {
-    settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    settings
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+        .collect()
 }
 
 impl Selection {
     pub fn pairs(&self) -> Pairs {
-        let Selection { dataset, field, tags, entity, follow, class, point, bbox } = self;
+        let Selection {
+            dataset,
+            field,
+            tags,
+            entity,
+            follow,
+            class,
+            point,
+            bbox,
+        } = self;
         let named = [dataset, field, entity, follow, class, point].into_iter();
         let named = named.zip(["dataset", "field", "entity", "follow", "class", "point"]);
-        let mut all: Pairs = named.flat_map(|(words, name)| pairs(name, words.as_ref())).collect();
-        tags.iter().for_each(|(key, words)| all.extend(pairs(&format!("tag.{key}"), Some(words))));
+        let mut all: Pairs = named
+            .flat_map(|(words, name)| pairs(name, words.as_ref()))
+            .collect();
+        for (key, words) in tags {
+            all.extend(pairs(&format!("tag.{key}"), Some(words)));
+        }
         let bbox = bbox.as_ref().map(|corners| match corners {
             Corners::Text(text) => text.clone(),
             Corners::Numbers(numbers) => numbers.map(|number| number.to_string()).join(","),
@@ -86,8 +103,11 @@ pub struct Publish {
 }
 
 impl Publish {
-    pub(crate) fn check(publish: &Option<Publish>) -> Result<(), String> {
-        publish.iter().try_for_each(|it| it.kafka.check()).map_err(|fault| format!("publish.{fault}"))
+    pub(crate) fn check(publish: &Option<Publish>) -> Checked {
+        match publish {
+            Some(publish) => publish.kafka.check().within(&["publish"]),
+            None => Ok(()),
+        }
     }
 }
 
@@ -118,16 +138,19 @@ pub struct View {
 }
 
 impl View {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Checked {
         if let Some(horizon) = &self.horizon {
-            parse_duration(horizon).map_err(|fault| format!("horizon: {fault}"))?;
+            parse_duration(horizon).at(&["horizon"])?;
         }
         Publish::check(&self.publish)
     }
 
     pub fn pairs(&self) -> Pairs {
         let settings = given([
-            ("from", Some(format!("now-{}", self.horizon.as_deref().unwrap_or("30d")))),
+            (
+                "from",
+                Some(format!("now-{}", self.horizon.as_deref().unwrap_or("30d"))),
+            ),
             ("every", Some(self.every.clone())),
             ("tz", self.tz.clone()),
             ("unit", self.unit.clone()),
@@ -135,6 +158,11 @@ impl View {
             ("base", self.base.map(|base| base.to_string())),
         ]);
         let lists = pairs("agg", Some(&self.agg)).chain(pairs("by", self.by.as_ref()));
-        self.select.pairs().into_iter().chain(lists).chain(settings).collect()
+        self.select
+            .pairs()
+            .into_iter()
+            .chain(lists)
+            .chain(settings)
+            .collect()
     }
 }

@@ -17,15 +17,16 @@ const FILLERS: [&str; 8] = ["the", "of", "in", "on", "at", "for", "and", "from"]
 
 /// Parts at punctuation, between letters and digits, and before a capital: `AHU_7_DA-T`, `zoneTemp2`.
 fn split(text: &str) -> Vec<String> {
-    let (mut words, mut before) = (Vec::<String>::new(), ' ');
+    let mut words: Vec<String> = Vec::new();
+    let mut before = ' ';
     for letter in text.chars() {
         if letter.is_alphanumeric() {
             let joins = before.is_alphanumeric()
                 && before.is_numeric() == letter.is_numeric()
                 && !(before.is_lowercase() && letter.is_uppercase());
-            match words.last_mut().filter(|_| joins) {
-                Some(word) => word.extend(letter.to_lowercase()),
-                None => words.push(letter.to_lowercase().collect()),
+            match words.last_mut() {
+                Some(word) if joins => word.extend(letter.to_lowercase()),
+                _ => words.push(letter.to_lowercase().collect()),
             }
         }
         before = letter;
@@ -48,7 +49,10 @@ fn terms(words: &[String]) -> String {
     for word in words.iter().filter(|word| unpadded(word) != *word) {
         terms.extend([" ", unpadded(word)]);
     }
-    for pair in words.windows(2).filter(|pair| !pair.iter().any(|word| is_number(word) || word.len() > 5)) {
+    for pair in words
+        .windows(2)
+        .filter(|pair| !pair.iter().any(|word| is_number(word) || word.len() > 5))
+    {
         terms.extend([" ", &pair[0], &pair[1]]);
     }
     terms
@@ -97,7 +101,9 @@ impl WordIndex {
             }
             self.lengths.truncate(start);
             let mut schema = Schema::builder();
-            let plain = TextFieldIndexing::default().set_tokenizer("whitespace").set_fieldnorms(false);
+            let plain = TextFieldIndexing::default()
+                .set_tokenizer("whitespace")
+                .set_fieldnorms(false);
             let options = TextOptions::default().set_indexing_options(plain);
             let fields = ["name", "about"].map(|name| schema.add_text_field(name, options.clone()));
             let builder = Index::builder().schema(schema.build());
@@ -106,14 +112,19 @@ impl WordIndex {
                 .expect(IN_MEMORY);
             let run = start..count.min(start + RUN_THINGS);
             for Described { name, about } in run.clone().map(&mut describe) {
-                let (name, mut document) = (split(&name), TantivyDocument::new());
+                let name = split(&name);
+                let mut document = TantivyDocument::new();
                 self.lengths.push(name.len().min(255) as u8);
                 document.add_text(fields[0], terms(&name));
                 document.add_text(fields[1], terms(&split(&about)));
                 writer.add_document(document).expect(IN_MEMORY);
             }
-            let segments = writer.finalize().and_then(|index| index.searchable_segments()).expect(IN_MEMORY);
-            self.runs.push((run, SegmentReader::open(&segments[0]).expect(IN_MEMORY)));
+            let segments = writer
+                .finalize()
+                .and_then(|index| index.searchable_segments())
+                .expect(IN_MEMORY);
+            self.runs
+                .push((run, SegmentReader::open(&segments[0]).expect(IN_MEMORY)));
         }
     }
 
@@ -124,17 +135,33 @@ impl WordIndex {
         }
         words.truncate(MOST_WORDS);
         let mut best = vec![0; self.things()];
-        let mut matches = Matches { scores: best.clone(), lacking: best.clone(), words: words.len() as u8 };
+        let mut matches = Matches {
+            scores: best.clone(),
+            lacking: best.clone(),
+            words: words.len() as u8,
+        };
         for word in &words {
             best.fill(0);
             for (run, segment) in &self.runs {
                 for (field, weight) in [(0, 2), (1, 1)] {
-                    mark(segment, Field::from_field_id(field), word, weight, &mut best[run.clone()])
-                        .expect(IN_MEMORY);
+                    mark(
+                        segment,
+                        Field::from_field_id(field),
+                        word,
+                        weight,
+                        &mut best[run.clone()],
+                    )
+                    .expect(IN_MEMORY);
                 }
             }
-            for ((score, lacking), best) in matches.scores.iter_mut().zip(&mut matches.lacking).zip(&best) {
-                (*score, *lacking) = (*score + best, *lacking + u8::from(*best == 0));
+            for ((score, lacking), best) in matches
+                .scores
+                .iter_mut()
+                .zip(&mut matches.lacking)
+                .zip(&best)
+            {
+                *score += best;
+                *lacking += u8::from(*best == 0);
             }
         }
         matches
@@ -150,30 +177,40 @@ fn mark(
     best: &mut [u8],
 ) -> tantivy::Result<()> {
     let index = segment.inverted_index(field)?;
-    let (terms, letters) = (index.terms(), word.chars().count());
+    let terms = index.terms();
+    let letters = word.chars().count();
     let mut found = Vec::from_iter(terms.get(unpadded(word))?.map(|exact| (exact, 8)));
     // Unit 7 is not unit 70, and one letter begins too much.
     if letters >= if is_number(word) { 3 } else { 2 } {
-        let mut longer = terms.range().gt(word).lt([word.as_bytes(), &[0xff]].concat()).into_stream()?;
+        let mut longer = terms
+            .range()
+            .gt(word)
+            .lt([word.as_bytes(), &[0xff]].concat())
+            .into_stream()?;
         while longer.advance() {
             found.push((longer.value().clone(), 5));
         }
     }
     if letters >= 4 && !is_number(word) {
-        let fuzzy =
-            FuzzyTermQuery::new(Term::from_field_text(field, word), if letters >= 8 { 2 } else { 1 }, true);
+        let fuzzy = FuzzyTermQuery::new(
+            Term::from_field_text(field, word),
+            if letters >= 8 { 2 } else { 1 },
+            true,
+        );
         let mut alike = terms.search(fuzzy.automaton()?).into_stream()?;
         while alike.advance() {
-            found.extend((!alike.key().starts_with(word.as_bytes())).then(|| (alike.value().clone(), 3)));
+            if !alike.key().starts_with(word.as_bytes()) {
+                found.push((alike.value().clone(), 3));
+            }
         }
     }
     for (term, score) in found {
-        let mut postings = index.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?;
+        let mut postings =
+            index.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?;
         while !postings.docs().is_empty() {
-            postings
-                .docs()
-                .iter()
-                .for_each(|thing| best[*thing as usize] = best[*thing as usize].max(score * weight));
+            for thing in postings.docs() {
+                best[*thing as usize] = best[*thing as usize].max(score * weight);
+            }
             postings.advance();
         }
     }

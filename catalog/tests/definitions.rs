@@ -16,14 +16,23 @@ quality = { from = "status", bad = ["fault"] }
 "#;
 
 fn catalog(toml: &str) -> Result<Catalog> {
-    Ok(Catalog::empty(64).apply(Definitions::from_toml(toml)?)?.next.unwrap())
+    Ok(Catalog::empty(64)
+        .apply(Definitions::from_toml(toml)?)?
+        .next
+        .unwrap())
 }
 
 #[test]
 fn what_is_exported_or_stored_reads_back_the_same() {
     let definitions = catalog(WATER).unwrap().definitions;
-    assert_eq!(Definitions::from_toml(&definitions.to_toml()).unwrap(), definitions);
-    assert_eq!(Definitions::from_json(serde_json::to_value(&definitions).unwrap()).unwrap(), definitions);
+    assert_eq!(
+        Definitions::from_toml(&definitions.to_toml()).unwrap(),
+        definitions
+    );
+    assert_eq!(
+        Definitions::from_json(serde_json::to_value(&definitions).unwrap()).unwrap(),
+        definitions
+    );
 }
 
 #[test]
@@ -51,13 +60,26 @@ fn a_mistake_is_named_with_its_place_and_remedy() {
         ("unit = \"L\"", "unit = \"gallons\"", "US or imperial"),
         (", timezone = \"UTC\"", "", "add timezone"),
         ("device.id", "$kye", "did you mean \"$key\"?"),
-        ("{ env = \"WEIR_SECRET_K\" }", "\"hunter2\"", "a secret is never stored"),
-        ("WEIR_SECRET_K", "HOME", "only variables that begin with WEIR_SECRET_"),
+        (
+            "{ env = \"WEIR_SECRET_K\" }",
+            "\"hunter2\"",
+            "a secret is never stored",
+        ),
+        (
+            "WEIR_SECRET_K",
+            "HOME",
+            "only variables that begin with WEIR_SECRET_",
+        ),
         ("sasl.username", "plugin.library.paths", "would run code"),
         ("sasl.username", "isolation.level", "Weir sets this itself"),
     ] {
-        let error = catalog(&WATER.replacen(right, wrong, 1)).unwrap_err().to_string();
-        assert!(error.contains(expected) && !error.contains("hunter2"), "{wrong}: {error}");
+        let error = catalog(&WATER.replacen(right, wrong, 1))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains(expected) && !error.contains("hunter2"),
+            "{wrong}: {error}"
+        );
     }
 }
 
@@ -68,18 +90,35 @@ fn apply_replaces_what_it_names_and_says_what_needs_reprocessing() {
     assert!(apply(WATER).next.is_none());
     let added = apply("[datasets.air]").next.unwrap();
     assert_eq!(
-        (added.version(), added.definitions.datasets.len(), added.definitions.sources.len()),
+        (
+            added.version(),
+            added.definitions.datasets.len(),
+            added.definitions.sources.len()
+        ),
         (2, 2, 1)
     );
 
     let rescaled = apply(&WATER.replace("unit = \"L\"", "unit = \"m3\""));
     assert_eq!(
-        rescaled.edits.iter().map(|edit| edit.action).collect::<Vec<_>>(),
+        rescaled
+            .edits
+            .iter()
+            .map(|edit| edit.action)
+            .collect::<Vec<_>>(),
         [Action::Unchanged, Action::Updated]
     );
-    assert_eq!(first.remapped_by(&rescaled.next.unwrap()), [Some("water".to_owned())].into());
+    assert_eq!(
+        first.remapped_by(&rescaled.next.unwrap()),
+        [Some("water".to_owned())].into()
+    );
     assert!(
-        first.remapped_by(&apply(&WATER.replace("unit = \"m3\"", "unit = \"L\"")).next.unwrap()).is_empty()
+        first
+            .remapped_by(
+                &apply(&WATER.replace("unit = \"m3\"", "unit = \"L\""))
+                    .next
+                    .unwrap()
+            )
+            .is_empty()
     );
     assert!(
         first
@@ -92,8 +131,9 @@ fn apply_replaces_what_it_names_and_says_what_needs_reprocessing() {
 
 #[test]
 fn another_source_does_not_change_the_unit_that_a_field_took_from_the_first() {
-    let source =
-        |name: &str, unit: &str| format!("sources.{name} = {{ dataset = 'd', fields.v.unit = '{unit}' }}");
+    let source = |name: &str, unit: &str| {
+        format!("sources.{name} = {{ dataset = 'd', fields.v.unit = '{unit}' }}")
+    };
     let both = catalog(&source("b", "L"))
         .unwrap()
         .apply(Definitions::from_toml(&source("a", "m3")).unwrap())
@@ -101,5 +141,8 @@ fn another_source_does_not_change_the_unit_that_a_field_took_from_the_first() {
         .next
         .unwrap();
     let stored = Catalog::from_stored(2, both.to_stored(), 64).unwrap();
-    assert_eq!((both.rules.unit("d", "v"), stored.rules.unit("d", "v")), (Some("L"), Some("L")));
+    assert_eq!(
+        (both.rules.unit("d", "v"), stored.rules.unit("d", "v")),
+        (Some("L"), Some("L"))
+    );
 }

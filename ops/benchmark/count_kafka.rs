@@ -16,12 +16,16 @@ fn main() -> Result<()> {
     let [brokers, topic, messages] = arguments.as_slice() else {
         bail!("usage: count_kafka BROKERS TOPIC MESSAGES");
     };
-    let messages: u64 = messages.parse().with_context(|| format!("{messages:?} is not a count"))?;
+    let messages: u64 = messages
+        .parse()
+        .with_context(|| format!("{messages:?} is not a count"))?;
 
     let started = Instant::now();
     let consumer = from_beginning(brokers, topic)?;
     for count in 0..messages {
-        consumer.poll(PATIENCE).with_context(|| format!("{topic} gave {count} messages of {messages}"))??;
+        consumer
+            .poll(PATIENCE)
+            .with_context(|| format!("{topic} gave {count} messages of {messages}"))??;
     }
     println!("{}", started.elapsed().as_secs_f64());
     Ok(())
@@ -41,7 +45,11 @@ fn from_beginning(brokers: &str, topic: &str) -> Result<BaseConsumer> {
 
     let metadata = consumer.fetch_metadata(Some(topic), PATIENCE)?;
     let mut partitions = TopicPartitionList::new();
-    for partition in metadata.topics().iter().flat_map(|found| found.partitions()) {
+    for partition in metadata
+        .topics()
+        .iter()
+        .flat_map(|found| found.partitions())
+    {
         partitions.add_partition_offset(topic, partition.id(), Offset::Beginning)?;
     }
     ensure!(partitions.count() > 0, "{brokers} has no topic {topic}");

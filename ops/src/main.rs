@@ -50,18 +50,17 @@ fn run() -> anyhow::Result<()> {
     }
 }
 
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().map(std::io::Error::kind);
+    kind == Some(std::io::ErrorKind::BrokenPipe)
+}
+
 fn main() -> ExitCode {
-    serve::Grids::be_reader_if_asked();
+    serve::Grids::run_reader_if_asked();
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of a pipe has had enough.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("weir: {}", client::printable(&format!("{error:#}"), true));
             ExitCode::FAILURE

@@ -3,24 +3,44 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
-use weir_core::suggest::remedy;
+use weir_model::suggest::remedy;
 
 #[derive(Args, Clone)]
 pub struct Settings {
     /// The folder of the journal, and of the deep store unless --store is given
-    #[arg(long, env = "WEIR_DATA", value_name = "DIR", default_value = "./weir-data")]
+    #[arg(
+        long,
+        env = "WEIR_DATA",
+        value_name = "DIR",
+        default_value = "./weir-data"
+    )]
     pub data: PathBuf,
     /// The address of the API. Any but loopback needs WEIR_ADMIN_TOKEN
-    #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
+    #[arg(
+        long,
+        env = "WEIR_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7171"
+    )]
     pub listen: String,
     /// The address of the PostgreSQL wire, or off
-    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
+    #[arg(
+        long,
+        env = "WEIR_PG_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7432"
+    )]
     pub pg_listen: String,
     /// The address of Arrow Flight for grids, or off
-    #[arg(long, env = "WEIR_FLIGHT_LISTEN", value_name = "ADDR", default_value = "off")]
+    #[arg(
+        long,
+        env = "WEIR_FLIGHT_LISTEN",
+        value_name = "ADDR",
+        default_value = "off"
+    )]
     pub flight_listen: String,
     /// cassandra://[user@]host:9042/keyspace or scylla://...; the password is WEIR_STORE_PASSWORD
     #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
@@ -53,7 +73,12 @@ pub struct Settings {
     #[arg(long, env = "WEIR_ATTACHMENTS", value_name = "PLACE")]
     pub attachments: Option<String>,
     /// A folder whose files sources and collections may read. Repeat it for several
-    #[arg(long, env = "WEIR_SOURCE_ROOT", value_name = "DIR", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "WEIR_SOURCE_ROOT",
+        value_name = "DIR",
+        value_delimiter = ','
+    )]
     pub source_root: Vec<PathBuf>,
     /// A PEM certificate chain. Every listener then takes only TLS
     #[arg(long, env = "WEIR_TLS_CERT", value_name = "FILE", requires = "tls_key")]
@@ -127,39 +152,63 @@ pub struct Settings {
     pub query_memory: usize,
 }
 
-fn size(text: &str) -> Result<usize, String> {
-    let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| usize::try_from(size.0).ok());
-    bytes
+/// A variable that has no flag, since a command line is there for all users to see.
+pub fn secret(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn admin_token() -> Option<String> {
+    secret("WEIR_ADMIN_TOKEN")
+}
+
+fn size(text: &str) -> anyhow::Result<usize> {
+    let size = text.parse::<bytesize::ByteSize>().ok();
+    size.and_then(|size| usize::try_from(size.0).ok())
         .filter(|bytes| *bytes >= 1000)
-        .ok_or_else(|| "write a size of at least 1kB, such as 256MiB or 2GiB".to_owned())
+        .context("write a size of at least 1kB, such as 256MiB or 2GiB")
 }
 
-fn write_size(text: &str) -> Result<usize, String> {
-    Some(size(text)?).filter(|bytes| *bytes <= 1 << 30).ok_or_else(|| "the most is 1GiB".to_owned())
+fn write_size(text: &str) -> anyhow::Result<usize> {
+    let bytes = size(text)?;
+    ensure!(bytes <= 1 << 30, "the most is 1GiB");
+    Ok(bytes)
 }
 
-fn lease(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|term| term.as_secs() >= 1).ok_or_else(|| "the least is 1s".to_owned())
+fn lease(text: &str) -> anyhow::Result<Duration> {
+    let term = duration(text)?;
+    ensure!(term.as_secs() >= 1, "the least is 1s");
+    Ok(term)
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
-    match weir_core::time::parse_duration(text)? {
-        0 => Err("it must be longer than zero".to_owned()),
-        nanos => Ok(Duration::from_nanos(nanos as u64)),
+fn duration(text: &str) -> anyhow::Result<Duration> {
+    let nanos = weir_model::time::parse_duration(text)?;
+    ensure!(nanos != 0, "it must be longer than zero");
+    Ok(Duration::from_nanos(nanos as u64))
+}
+
+/// A value of the file, as a flag would have it.
+fn flag_text(value: &toml::Value) -> String {
+    let text = |value: &toml::Value| match value.as_str() {
+        Some(text) => text.to_owned(),
+        None => value.to_string(),
+    };
+    match value.as_array() {
+        Some(items) => Vec::from_iter(items.iter().map(text)).join(","),
+        None => text(value),
     }
 }
 
 /// Parses the command line, and again with the settings that only the file gives.
 pub fn with_config_file(command: clap::Command) -> anyhow::Result<ArgMatches> {
     let matches = command.clone().get_matches();
-    let Some((serve, path)) = matches
-        .subcommand_matches("serve")
-        .and_then(|serve| Some((serve, serve.get_one::<PathBuf>("config")?)))
-    else {
+    let Some(serve) = matches.subcommand_matches("serve") else {
         return Ok(matches);
     };
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read --config {}", path.display()))?;
+    let Some(path) = serve.get_one::<PathBuf>("config") else {
+        return Ok(matches);
+    };
+    let text = std::fs::read_to_string(path)
+        .with_context(|| format!("cannot read --config {}", path.display()))?;
     let table: toml::Table =
         toml::from_str(&text).with_context(|| format!("{} is not valid TOML", path.display()))?;
     let known = command
@@ -172,15 +221,22 @@ pub fn with_config_file(command: clap::Command) -> anyhow::Result<ArgMatches> {
     for (key, value) in table {
         let id = key.replace('-', "_");
         if !known.contains(&id.as_str()) {
-            let definitions = if value.is_table() { " (definitions go in with weir apply)" } else { "" };
-            bail!("{}: unknown setting {key:?}{definitions}; {}", path.display(), remedy(&key, known));
+            let definitions = if value.is_table() {
+                " (definitions go in with weir apply)"
+            } else {
+                ""
+            };
+            bail!(
+                "{}: unknown setting {key:?}{definitions}; {}",
+                path.display(),
+                remedy(&key, known)
+            );
         }
-        if serve.value_source(&id).is_none_or(|source| source == ValueSource::DefaultValue) {
-            let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let value = value
-                .as_array()
-                .map_or_else(|| text(&value), |all| Vec::from_iter(all.iter().map(text)).join(","));
-            arguments.push(format!("--{}={value}", id.replace('_', "-")).into());
+        let is_given = serve
+            .value_source(&id)
+            .is_some_and(|source| source != ValueSource::DefaultValue);
+        if !is_given {
+            arguments.push(format!("--{}={}", id.replace('_', "-"), flag_text(&value)).into());
         }
     }
     Ok(command.get_matches_from(arguments))

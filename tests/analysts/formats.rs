@@ -19,24 +19,42 @@ const FORMATS: [&str; 3] = ["csv", "arrow", "parquet"];
 
 /// A table as the SQL API's JSON has it, but with null for empty text, which CSV cannot tell apart.
 fn table(response: Response, format: &str) -> Value {
-    let (status, body) = (response.status().as_u16(), response.bytes().unwrap());
+    let status = response.status().as_u16();
+    let body = response.bytes().unwrap();
     assert_eq!(status, 200, "{format}: {}", String::from_utf8_lossy(&body));
     let reader: Box<dyn RecordBatchReader> = match format {
         "csv" => return csv_table(&body),
         "arrow" => Box::new(StreamReader::try_new(Cursor::new(body), None).unwrap()),
-        _ => Box::new(ParquetRecordBatchReaderBuilder::try_new(body).unwrap().build().unwrap()),
+        _ => Box::new(
+            ParquetRecordBatchReaderBuilder::try_new(body)
+                .unwrap()
+                .build()
+                .unwrap(),
+        ),
     };
     let schema = reader.schema();
     if let Ok(time) = schema.field_with_name("time") {
         assert!(
-            matches!(time.data_type(), DataType::Timestamp(TimeUnit::Nanosecond, _)),
+            matches!(
+                time.data_type(),
+                DataType::Timestamp(TimeUnit::Nanosecond, _)
+            ),
             "{format}: {time:?}"
         );
     }
     let mut rows: Vec<Value> = Vec::new();
     for batch in reader.map(Result::unwrap) {
-        let columns: Vec<Vec<Value>> = batch.columns().iter().map(|column| cells(column.as_ref())).collect();
-        let row = |index: usize| columns.iter().map(|column| column[index].clone()).collect::<Value>();
+        let columns: Vec<Vec<Value>> = batch
+            .columns()
+            .iter()
+            .map(|column| cells(column.as_ref()))
+            .collect();
+        let row = |index: usize| {
+            columns
+                .iter()
+                .map(|column| column[index].clone())
+                .collect::<Value>()
+        };
         rows.extend((0..batch.num_rows()).map(row));
     }
     let names: Vec<&String> = schema.fields().iter().map(|field| field.name()).collect();
@@ -45,15 +63,24 @@ fn table(response: Response, format: &str) -> Value {
 
 fn cells(column: &dyn Array) -> Vec<Value> {
     if let Some(times) = column.as_primitive_opt::<TimestampNanosecondType>() {
-        let text =
-            |nanos: i64| DateTime::from_timestamp_nanos(nanos).to_rfc3339_opts(SecondsFormat::AutoSi, true);
+        let text = |nanos: i64| {
+            DateTime::from_timestamp_nanos(nanos).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+        };
         times.iter().map(|time| json!(time.map(text))).collect()
     } else if column.data_type().is_numeric() {
         let numbers = cast(column, &DataType::Float64).unwrap();
-        numbers.as_primitive::<Float64Type>().iter().map(|number| json!(number)).collect()
+        numbers
+            .as_primitive::<Float64Type>()
+            .iter()
+            .map(|number| json!(number))
+            .collect()
     } else {
         let texts = cast(column, &DataType::Utf8).unwrap();
-        texts.as_string::<i32>().iter().map(|text| json!(text.filter(|text| !text.is_empty()))).collect()
+        texts
+            .as_string::<i32>()
+            .iter()
+            .map(|text| json!(text.filter(|text| !text.is_empty())))
+            .collect()
     }
 }
 
@@ -64,8 +91,16 @@ fn csv_table(body: &[u8]) -> Value {
         Err(_) => json!(text),
     };
     let mut reader = csv::Reader::from_reader(body);
-    let names: Vec<String> = reader.headers().unwrap().iter().map(str::to_owned).collect();
-    let rows: Vec<Value> = reader.records().map(|row| row.unwrap().iter().map(cell).collect()).collect();
+    let names: Vec<String> = reader
+        .headers()
+        .unwrap()
+        .iter()
+        .map(str::to_owned)
+        .collect();
+    let rows: Vec<Value> = reader
+        .records()
+        .map(|row| row.unwrap().iter().map(cell).collect())
+        .collect();
     json!({ "columns": names, "rows": rows })
 }
 
@@ -76,16 +111,28 @@ fn from_series(weir: &Weir, query: &str, format: &str) -> Value {
 
 fn from_sql(weir: &Weir, statement: &str, format: &str) -> Value {
     let url = format!("{}/api/v1/sql?format={format}", weir.url);
-    table(weir.http.post(url).body(statement.to_owned()).send().unwrap(), format)
+    table(
+        weir.http
+            .post(url)
+            .body(statement.to_owned())
+            .send()
+            .unwrap(),
+        format,
+    )
 }
 
 #[test]
 fn buckets_are_the_same_long_table_in_every_format() {
     let weir = Weir::started(&[]);
     weir.apply("datasets.water.fields.total = { kind = 'counter', unit = 'm3' }");
-    weir.write(&lines("water,meter=a,site=x total", HOUR, &[10.0, 0.0, 13.0]));
+    weir.write(&lines(
+        "water,meter=a,site=x total",
+        HOUR,
+        &[10.0, 0.0, 13.0],
+    ));
     weir.write(&lines("water,meter=b total", HOUR, &[5.0, 7.0]));
-    let (first, second) = (stamp(START), stamp(START + HOUR));
+    let first = stamp(START);
+    let second = stamp(START + HOUR);
     let expected = json!({
         "columns": ["time", "dataset", "field", "meter", "site", "unit", "consumption", "max", "coverage", "flags"],
         "rows": [
@@ -107,18 +154,28 @@ fn buckets_are_the_same_long_table_in_every_format() {
 #[test]
 fn raw_readings_keep_their_nanoseconds_in_every_format() {
     let weir = Weir::started(&[]);
-    weir.post("/write", "rooms,room=lab temp=-1.5,note=\"a, \\\"b\\\"\" 1735689600123456789");
+    weir.post(
+        "/write",
+        "rooms,room=lab temp=-1.5,note=\"a, \\\"b\\\"\" 1735689600123456789",
+    );
     let time = "2025-01-01T00:00:00.123456789Z";
     let long = json!({
         "columns": ["time", "dataset", "field", "room", "unit", "value"],
         "rows": [[time, "rooms", "temp", "lab", null, -1.5]],
     });
-    let wide =
-        json!({ "columns": ["time", "room", "note", "temp"], "rows": [[time, "lab", "a, \"b\"", -1.5]] });
+    let wide = json!({ "columns": ["time", "room", "note", "temp"], "rows": [[time, "lab", "a, \"b\"", -1.5]] });
     assert_close(&answer(&weir, "SELECT * FROM rooms"), &wide, "json");
     for format in FORMATS {
-        assert_close(&from_series(&weir, "dataset=rooms&field=temp", format), &long, format);
-        assert_close(&from_sql(&weir, "SELECT * FROM rooms", format), &wide, format);
+        assert_close(
+            &from_series(&weir, "dataset=rooms&field=temp", format),
+            &long,
+            format,
+        );
+        assert_close(
+            &from_sql(&weir, "SELECT * FROM rooms", format),
+            &wide,
+            format,
+        );
     }
 }
 
@@ -143,9 +200,17 @@ fn an_empty_answer_still_has_its_columns() {
     weir.write(&format!("rooms,room=lab temp=20 {START}"));
     for format in FORMATS {
         let found = from_sql(&weir, "SELECT * FROM rooms WHERE room = 'attic'", format);
-        assert_eq!(found, json!({ "columns": ["time", "room", "temp"], "rows": [] }), "{format}");
+        assert_eq!(
+            found,
+            json!({ "columns": ["time", "room", "temp"], "rows": [] }),
+            "{format}"
+        );
         let found = from_series(&weir, "dataset=rooms&from=2025-02-01", format);
-        assert_eq!(json!([found["columns"][0], found["rows"]]), json!(["time", []]), "{format}");
+        assert_eq!(
+            json!([found["columns"][0], found["rows"]]),
+            json!(["time", []]),
+            "{format}"
+        );
     }
 }
 
@@ -156,35 +221,69 @@ fn an_export_of_many_batches_is_whole_and_not_bound_by_max_points() {
     weir.write(&lines("ticks v", 1, &values[..12_000]));
     weir.seal();
     weir.write(
-        &(12_000..20_000).map(|tick| format!("ticks v={tick} {}\n", START + tick)).collect::<String>(),
+        &(12_000..20_000)
+            .map(|tick| format!("ticks v={tick} {}\n", START + tick))
+            .collect::<String>(),
     );
-    let long: Value =
-        (0..20_000).map(|tick| json!([stamp(START + tick), "ticks", "v", null, tick])).collect();
+    let long: Value = (0..20_000)
+        .map(|tick| json!([stamp(START + tick), "ticks", "v", null, tick]))
+        .collect();
     let wide: Value = values.iter().map(|value| json!([value])).collect();
     for format in FORMATS {
-        assert_close(&from_series(&weir, "dataset=ticks", format)["rows"], &long, format);
-        assert_close(&from_sql(&weir, "SELECT v FROM ticks ORDER BY time", format)["rows"], &wide, format);
+        assert_close(
+            &from_series(&weir, "dataset=ticks", format)["rows"],
+            &long,
+            format,
+        );
+        assert_close(
+            &from_sql(&weir, "SELECT v FROM ticks ORDER BY time", format)["rows"],
+            &wide,
+            format,
+        );
     }
 }
 
 #[test]
 fn text_in_a_csv_does_not_run_as_a_formula() {
     let weir = Weir::started(&[]);
-    weir.apply("sources.log = { dataset = 'log', time = 'at', tags.who = 'who', fields.note = {} }");
+    weir.apply(
+        "sources.log = { dataset = 'log', time = 'at', tags.who = 'who', fields.note = {} }",
+    );
     let notes = ["=1+1", "+A1", "-A1", "@SUM(A1,A2)", "\tx", "\rx", "a=b"];
-    let message = |(second, note): (i64, &str)| json!({ "at": stamp(second), "who": "=me", "note": note });
+    let message =
+        |(second, note): (i64, &str)| json!({ "at": stamp(second), "who": "=me", "note": note });
     weir.post(
         "/api/v1/sources/log/messages",
-        &(START..).zip(notes).map(message).collect::<Value>().to_string(),
+        &(START..)
+            .zip(notes)
+            .map(message)
+            .collect::<Value>()
+            .to_string(),
     );
     for format in FORMATS {
-        let shown =
-            |text: &str| if format == "csv" && text != "a=b" { format!("'{text}") } else { text.to_owned() };
+        let shown = |text: &str| {
+            if format == "csv" && text != "a=b" {
+                format!("'{text}")
+            } else {
+                text.to_owned()
+            }
+        };
         let row = |(second, note): (i64, &str)| {
-            json!([stamp(second), "log", "note", shown("=me"), null, shown(note)])
+            json!([
+                stamp(second),
+                "log",
+                "note",
+                shown("=me"),
+                null,
+                shown(note)
+            ])
         };
         let long: Value = (START..).zip(notes).map(row).collect();
-        assert_close(&from_series(&weir, "dataset=log", format)["rows"], &long, format);
+        assert_close(
+            &from_series(&weir, "dataset=log", format)["rows"],
+            &long,
+            format,
+        );
 
         let rows = notes.map(|note| json!([shown("=me"), shown(note), -1.5]));
         let wide = json!({ "columns": ["who", "note", shown("=n")], "rows": rows });
@@ -198,5 +297,8 @@ fn an_unknown_format_is_refused_with_the_nearest() {
     let weir = Weir::started(&[]);
     assert!(refused(&weir, "format=parqet").contains("parquet"));
     let (status, reply) = weir.try_post("/api/v1/sql?format=parqet", "SELECT 1");
-    assert!(status == 400 && reply["error"].as_str().unwrap().contains("parquet"), "{reply}");
+    assert!(
+        status == 400 && reply["error"].as_str().unwrap().contains("parquet"),
+        "{reply}"
+    );
 }

@@ -18,19 +18,47 @@ const LEVEL: &[&str] = &["integral", "hdd", "cdd"];
 const METER: &[&str] = &["consumption", "integral"];
 
 pub static DATASETS: [Dataset; 8] = [
-    Dataset { name: "samples", settings: "kind = 'sample', unit = 'kW'", totals: LEVEL },
-    Dataset { name: "steps", settings: "kind = 'step', unit = 'kW'", totals: LEVEL },
-    Dataset { name: "short_steps", settings: "kind = 'step', unit = 'kW', max_gap = '30m'", totals: LEVEL },
-    Dataset { name: "amounts", settings: "kind = 'interval', unit = 'kWh', duration = '15m'", totals: METER },
-    Dataset { name: "plain_counters", settings: "kind = 'counter', unit = 'm3'", totals: METER },
+    Dataset {
+        name: "samples",
+        settings: "kind = 'sample', unit = 'kW'",
+        totals: LEVEL,
+    },
+    Dataset {
+        name: "steps",
+        settings: "kind = 'step', unit = 'kW'",
+        totals: LEVEL,
+    },
+    Dataset {
+        name: "short_steps",
+        settings: "kind = 'step', unit = 'kW', max_gap = '30m'",
+        totals: LEVEL,
+    },
+    Dataset {
+        name: "amounts",
+        settings: "kind = 'interval', unit = 'kWh', duration = '15m'",
+        totals: METER,
+    },
+    Dataset {
+        name: "plain_counters",
+        settings: "kind = 'counter', unit = 'm3'",
+        totals: METER,
+    },
     Dataset {
         name: "rated_counters",
         settings: "kind = 'counter', unit = 'm3', modulus = 1000, max_rate = 20, max_gap = '2h', \
                    replacements = [{ at = '2025-03-29T12:00:00Z', final = 990.0, initial = 0.5 }]",
         totals: METER,
     },
-    Dataset { name: "resetting_counters", settings: "kind = 'counter', resets = true", totals: METER },
-    Dataset { name: "net_counters", settings: "kind = 'counter', net = true", totals: METER },
+    Dataset {
+        name: "resetting_counters",
+        settings: "kind = 'counter', resets = true",
+        totals: METER,
+    },
+    Dataset {
+        name: "net_counters",
+        settings: "kind = 'counter', net = true",
+        totals: METER,
+    },
 ];
 
 #[derive(Clone, Copy)]
@@ -53,7 +81,8 @@ pub fn autumn() -> i64 {
 
 impl Dataset {
     pub fn define(&self, weir: &Weir) {
-        let (name, settings) = (self.name, self.settings);
+        let name = self.name;
+        let settings = self.settings;
         weir.apply(&format!(
             "[datasets.{name}]
              timezone = 'Europe/Dublin'
@@ -68,8 +97,7 @@ impl Dataset {
     }
 
     pub fn send(&self, weir: &Weir, readings: &[Reading]) {
-        let message =
-            |one: &Reading| json!({ "t": one.time, "meter": one.meter, "v": one.value, "q": one.quality });
+        let message = |one: &Reading| json!({ "t": one.time, "meter": one.meter, "v": one.value, "q": one.quality });
         let body = json!(readings.iter().map(message).collect::<Vec<_>>()).to_string();
         let reply = weir.post(&format!("/api/v1/sources/{}/messages", self.name), &body);
         assert_eq!(reply["accepted"], readings.len(), "{reply}");
@@ -78,7 +106,11 @@ impl Dataset {
     /// Asks for every curve aggregate that the kind has.
     pub fn query(&self) -> String {
         let base = if self.totals == LEVEL { "&base=20" } else { "" };
-        format!("dataset={}&epoch=s&agg=count,time_mean,{}{base}", self.name, self.totals.join(","))
+        format!(
+            "dataset={}&epoch=s&agg=count,time_mean,{}{base}",
+            self.name,
+            self.totals.join(",")
+        )
     }
 
     /// About `pace` seconds apart. The number of faults does not grow with `count`, so that a long series
@@ -91,12 +123,19 @@ impl Dataset {
         count: usize,
         pace: i64,
     ) -> Vec<Reading> {
-        let (mut time, mut readings) = (start, Vec::new());
-        let (mut register, mut level) = (900.0_f64, 20.0_f64);
+        let mut time = start;
+        let mut readings = Vec::new();
+        let mut register = 900.0_f64;
+        let mut level = 20.0_f64;
         // What a faulty meter shows in place of its register, and for how many more readings.
-        let (mut shown, mut remaining) = (0.0, 0);
+        let mut shown = 0.0;
+        let mut remaining = 0;
         for _ in 0..count {
-            let mut elapsed = if self.name == "amounts" { 900 } else { random.i64(1..2 * pace) };
+            let mut elapsed = if self.name == "amounts" {
+                900
+            } else {
+                random.i64(1..2 * pace)
+            };
             let mut quality = "good";
             match random.usize(..count / 2) {
                 0 => elapsed += random.i64(HOUR..30 * HOUR),
@@ -109,7 +148,8 @@ impl Dataset {
                 _ => {}
             }
             time += elapsed;
-            register += (random.f64() * 10.0 * elapsed as f64 / HOUR as f64 * 1024.0).round() / 1024.0;
+            register +=
+                (random.f64() * 10.0 * elapsed as f64 / HOUR as f64 * 1024.0).round() / 1024.0;
             if self.name == "rated_counters" {
                 register %= 1000.0;
             }
@@ -122,7 +162,12 @@ impl Dataset {
             } else {
                 register
             };
-            readings.push(Reading { meter, time, value, quality });
+            readings.push(Reading {
+                meter,
+                time,
+                value,
+                quality,
+            });
         }
         readings
     }

@@ -32,7 +32,10 @@ fn at(rfc3339: &str) -> i64 {
 }
 
 fn stamp(time: i64) -> String {
-    DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ").to_string()
+    DateTime::from_timestamp(time, 0)
+        .unwrap()
+        .format("%FT%TZ")
+        .to_string()
 }
 
 fn range(from: i64, to: i64) -> String {
@@ -41,7 +44,10 @@ fn range(from: i64, to: i64) -> String {
 
 /// Line protocol with a reading each `step` from [`START`]. `key` is such as `water,meter=a total`.
 fn lines(key: &str, step: i64, values: &[f64]) -> String {
-    (0..).zip(values).map(|(index, value)| format!("{key}={value} {}\n", START + index * step)).collect()
+    (0..)
+        .zip(values)
+        .map(|(index, value)| format!("{key}={value} {}\n", START + index * step))
+        .collect()
 }
 
 /// Checks the same readings hot, sealed, sealed with some sent again, and merged.
@@ -65,10 +71,14 @@ fn difference(found: &Value, expected: &Value) -> Option<String> {
     match (found, expected) {
         (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
             let mut pairs = found.iter().zip(expected).enumerate();
-            pairs.find_map(|(index, (one, other))| Some(format!("[{index}]{}", difference(one, other)?)))
+            pairs.find_map(|(index, (one, other))| {
+                Some(format!("[{index}]{}", difference(one, other)?))
+            })
         }
         (Value::Object(found), Value::Object(expected)) if found.keys().eq(expected.keys()) => {
-            found.iter().find_map(|(key, one)| Some(format!(".{key}{}", difference(one, &expected[key])?)))
+            found
+                .iter()
+                .find_map(|(key, one)| Some(format!(".{key}{}", difference(one, &expected[key])?)))
         }
         _ => {
             let close = match (found.as_f64(), expected.as_f64()) {
@@ -95,7 +105,11 @@ fn assert_series(weir: &Weir, query: &str, expected: Value, context: &str) {
     let series = weir.series(query);
     assert_eq!(series.len(), 1, "{context}: {query}: {series:?}");
     for (key, value) in expected.as_object().unwrap() {
-        assert_close(&series[0][key], value, &format!("{context}: {query}: {key}"));
+        assert_close(
+            &series[0][key],
+            value,
+            &format!("{context}: {query}: {key}"),
+        );
     }
 }
 
@@ -121,5 +135,9 @@ fn answer(weir: &Weir, statement: &str) -> Value {
 
 #[track_caller]
 fn assert_rows(weir: &Weir, statement: &str, expected: Value, context: &str) {
-    assert_close(&answer(weir, statement)["rows"], &expected, &format!("{context}: {statement}"));
+    assert_close(
+        &answer(weir, statement)["rows"],
+        &expected,
+        &format!("{context}: {statement}"),
+    );
 }

@@ -24,11 +24,14 @@ fn fortnight() -> Vec<(i64, f64)> {
 }
 
 fn local(time: i64) -> DateTime<Tz> {
-    DateTime::from_timestamp(time, 0).unwrap().with_timezone(&Tz::Europe__Dublin)
+    DateTime::from_timestamp(time, 0)
+        .unwrap()
+        .with_timezone(&Tz::Europe__Dublin)
 }
 
 fn key_of(key: &str, site: &str, time: i64) -> Value {
-    let (wall, weekday) = (local(time), local(time).weekday().number_from_monday());
+    let wall = local(time);
+    let weekday = local(time).weekday().number_from_monday();
     let holiday = wall.day() == 27 || (site == "school" && (29..=31).contains(&wall.day()));
     match key {
         "hour" => json!(wall.hour()),
@@ -49,7 +52,11 @@ fn cells(keys: &[&str]) -> Vec<Vec<Value>> {
         };
         let mut longer = Vec::new();
         for cell in &cells {
-            longer.extend(values.iter().map(|value| [cell.clone(), vec![value.clone()]].concat()));
+            longer.extend(
+                values
+                    .iter()
+                    .map(|value| [cell.clone(), vec![value.clone()]].concat()),
+            );
         }
         cells = longer;
     }
@@ -59,21 +66,41 @@ fn cells(keys: &[&str]) -> Vec<Vec<Value>> {
 /// The columns of a profile, worked out reading by reading.
 fn model(keys: &[&str], site: &str) -> Value {
     let keyed = |(time, amount): (i64, f64)| {
-        (keys.iter().map(|key| key_of(key, site, time)).collect::<Vec<_>>(), local(time).ordinal(), amount)
+        (
+            keys.iter()
+                .map(|key| key_of(key, site, time))
+                .collect::<Vec<_>>(),
+            local(time).ordinal(),
+            amount,
+        )
     };
     let readings: Vec<(Vec<Value>, u32, f64)> = fortnight().into_iter().map(keyed).collect();
     let cells = cells(keys);
-    let (mut days, mut counts, mut totals, mut means) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut days = Vec::new();
+    let mut counts = Vec::new();
+    let mut totals = Vec::new();
+    let mut means = Vec::new();
     for cell in &cells {
-        let inside: Vec<_> = readings.iter().filter(|reading| reading.0 == *cell).collect();
-        let total = inside.iter().map(|reading| reading.2).reduce(|sum, amount| sum + amount);
-        days.push(inside.iter().map(|reading| reading.1).collect::<BTreeSet<_>>().len());
+        let inside: Vec<_> = readings
+            .iter()
+            .filter(|reading| reading.0 == *cell)
+            .collect();
+        let total = inside
+            .iter()
+            .map(|reading| reading.2)
+            .reduce(|sum, amount| sum + amount);
+        days.push(
+            inside
+                .iter()
+                .map(|reading| reading.1)
+                .collect::<BTreeSet<_>>()
+                .len(),
+        );
         counts.push(inside.len());
         totals.push(total);
         means.push(total.map(|total| total / inside.len() as f64));
     }
-    let mut columns =
-        json!({ "time": null, "days": days, "count": counts, "consumption": totals, "mean": means });
+    let mut columns = json!({ "time": null, "days": days, "count": counts, "consumption": totals, "mean": means });
     for (index, key) in keys.iter().enumerate() {
         columns[*key] = cells.iter().map(|cell| cell[index].clone()).collect();
     }
@@ -85,17 +112,32 @@ fn a_profile_follows_the_local_clock_and_each_sites_holidays() {
     let both = |(time, amount): (i64, f64)| {
         format!("energy,site=office use={amount} {time}\nenergy,site=school use={amount} {time}\n")
     };
-    in_every_layer(ENERGY, &fortnight().into_iter().map(both).collect::<String>(), |weir, layer| {
-        for profile in ["hour", "weekday", "day_type", "hour,day_type", "hour,weekday,day_type"] {
-            for site in ["office", "school"] {
-                let query = format!(
-                    "dataset=energy&tag.site={site}&agg=count,mean,consumption&profile={profile}\
+    in_every_layer(
+        ENERGY,
+        &fortnight().into_iter().map(both).collect::<String>(),
+        |weir, layer| {
+            for profile in [
+                "hour",
+                "weekday",
+                "day_type",
+                "hour,day_type",
+                "hour,weekday,day_type",
+            ] {
+                for site in ["office", "school"] {
+                    let query = format!(
+                        "dataset=energy&tag.site={site}&agg=count,mean,consumption&profile={profile}\
                      &from=2025-10-20&to=2025-11-03"
-                );
-                assert_series(weir, &query, model(&profile.split(',').collect::<Vec<_>>(), site), layer);
+                    );
+                    assert_series(
+                        weir,
+                        &query,
+                        model(&profile.split(',').collect::<Vec<_>>(), site),
+                        layer,
+                    );
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 #[test]
@@ -105,9 +147,15 @@ fn a_counters_use_is_shared_among_the_hours_between_its_readings() {
         "datasets.water.fields.total.kind = 'counter'",
         &lines("water total", 12 * HOUR, &registers),
         |weir, layer| {
-            let (totals, days) = ([[2; 12], [4; 12]].concat(), [2; 24]);
+            let totals = [[2; 12], [4; 12]].concat();
+            let days = [2; 24];
             let query = "dataset=water&agg=consumption&profile=hour&from=2025-01-01&to=2025-01-03";
-            assert_series(weir, query, json!({ "consumption": totals, "days": days }), layer);
+            assert_series(
+                weir,
+                query,
+                json!({ "consumption": totals, "days": days }),
+                layer,
+            );
         },
     );
 }
@@ -116,7 +164,11 @@ fn a_counters_use_is_shared_among_the_hours_between_its_readings() {
 fn a_changed_working_week_applies_at_once() {
     let weir = Weir::started(&[]);
     // From a Wednesday to a Tuesday.
-    weir.write(&lines("shop visits", DAY, &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0]));
+    weir.write(&lines(
+        "shop visits",
+        DAY,
+        &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0],
+    ));
     weir.seal();
     let query = "dataset=shop&agg=sum,median&profile=day_type";
     let usual = json!({ "day_type": ["working", "non_working"], "sum": [103, 24], "median": [4, 12], "days": [5, 2] });

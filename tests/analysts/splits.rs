@@ -18,7 +18,10 @@ fn send_in_lots(weir: &Weir, all: &[(&Dataset, Vec<Reading>)], random: &mut Rng)
             let lot = cuts.iter().filter(|cut| **cut <= index).count();
             let late = lot < 3 && random.usize(..readings.len()) < 2;
             if late && random.bool() {
-                lots[lot].push(Reading { value: 7777.0, ..*reading });
+                lots[lot].push(Reading {
+                    value: 7777.0,
+                    ..*reading
+                });
             }
             lots[lot + usize::from(late)].push(*reading);
         }
@@ -37,8 +40,10 @@ fn send_in_lots(weir: &Weir, all: &[(&Dataset, Vec<Reading>)], random: &mut Rng)
 /// Compares a server that holds everything hot with one that holds it in pieces.
 fn compare(seed: u64, datasets: &[&Dataset], count: usize, pace: i64) {
     let mut random = Rng::with_seed(seed);
-    let (whole, split) = (Weir::started(&[]), Weir::started(&[]));
-    let (mut all, mut answers) = (Vec::new(), Vec::new());
+    let whole = Weir::started(&[]);
+    let split = Weir::started(&[]);
+    let mut all = Vec::new();
+    let mut answers = Vec::new();
     for dataset in datasets {
         let readings = dataset.readings(&mut random, "a", spring(), count, pace);
         dataset.define(&whole);
@@ -60,7 +65,11 @@ fn compare(seed: u64, datasets: &[&Dataset], count: usize, pace: i64) {
     }
     let check = |layer: &str| {
         for (expected, query) in &answers {
-            assert_close(&json!(split.series(query)), expected, &format!("seed {seed}, {layer}: {query}"));
+            assert_close(
+                &json!(split.series(query)),
+                expected,
+                &format!("seed {seed}, {layer}: {query}"),
+            );
         }
     };
     send_in_lots(&split, &all, &mut random);
@@ -81,6 +90,9 @@ fn every_kind_gives_the_same_answer_however_it_was_sealed() {
 #[test]
 fn a_series_of_several_blocks_gives_the_same_answer_however_it_was_sealed() {
     let names = ["samples", "steps", "rated_counters"];
-    let datasets: Vec<&Dataset> = DATASETS.iter().filter(|dataset| names.contains(&dataset.name)).collect();
+    let datasets: Vec<&Dataset> = DATASETS
+        .iter()
+        .filter(|dataset| names.contains(&dataset.name))
+        .collect();
     compare(100, &datasets, 18_000, MINUTE);
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{DAY, HOUR, START, answer, assert_close, assert_rows, in_every_layer, lines, list, stamp};
+use super::{
+    DAY, HOUR, START, answer, assert_close, assert_rows, in_every_layer, lines, list, stamp,
+};
 use crate::support::Weir;
 
 const CAMPUS: &str = "
@@ -44,23 +46,54 @@ rooms,room=hall temp=18,note=\"door open\" {START}",
                 ["2025-01-01T01:00:00Z", "1", "lab", 450, null, null, null],
             ],
         });
-        assert_close(&answer(weir, "SELECT * FROM rooms ORDER BY room, time"), &expected, layer);
+        assert_close(
+            &answer(weir, "SELECT * FROM rooms ORDER BY room, time"),
+            &expected,
+            layer,
+        );
         for (statement, rows) in [
-            ("SELECT temp FROM rooms WHERE room = 'lab' ORDER BY time", json!([[20.5], [null]])),
-            ("SELECT count(*), count(temp), count(co2) FROM rooms", json!([[3, 2, 2]])),
+            (
+                "SELECT temp FROM rooms WHERE room = 'lab' ORDER BY time",
+                json!([[20.5], [null]]),
+            ),
+            (
+                "SELECT count(*), count(temp), count(co2) FROM rooms",
+                json!([[3, 2, 2]]),
+            ),
             (
                 "SELECT room, count(*) FROM rooms GROUP BY room ORDER BY room",
                 json!([["hall", 1], ["lab", 2]]),
             ),
-            ("SELECT room FROM rooms WHERE floor IS NULL", json!([["hall"]])),
-            ("SELECT count(*) FROM rooms WHERE floor <> '1'", json!([[0]])),
+            (
+                "SELECT room FROM rooms WHERE floor IS NULL",
+                json!([["hall"]]),
+            ),
+            (
+                "SELECT count(*) FROM rooms WHERE floor <> '1'",
+                json!([[0]]),
+            ),
             ("SELECT count(*) FROM rooms WHERE floor = ''", json!([[0]])),
             ("SELECT co2 FROM rooms WHERE temp IS NULL", json!([[450]])),
-            ("SELECT co2 FROM rooms WHERE room = 'hall' OR co2 > 420 ORDER BY room", json!([[null], [450]])),
-            ("SELECT co2 FROM rooms WHERE time > '2025-01-01T00:00:00Z'", json!([[450]])),
-            ("SELECT count(*) FROM rooms WHERE time <= '2025-01-01T00:00:00Z'", json!([[2]])),
-            ("SELECT co2 FROM rooms ORDER BY time DESC LIMIT 1", json!([[450]])),
-            ("SELECT count(temp), avg(temp) FROM rooms WHERE room = 'attic'", json!([[0, null]])),
+            (
+                "SELECT co2 FROM rooms WHERE room = 'hall' OR co2 > 420 ORDER BY room",
+                json!([[null], [450]]),
+            ),
+            (
+                "SELECT co2 FROM rooms WHERE time > '2025-01-01T00:00:00Z'",
+                json!([[450]]),
+            ),
+            (
+                "SELECT count(*) FROM rooms WHERE time <= '2025-01-01T00:00:00Z'",
+                json!([[2]]),
+            ),
+            (
+                "SELECT co2 FROM rooms ORDER BY time DESC LIMIT 1",
+                json!([[450]]),
+            ),
+            (
+                "SELECT count(temp), avg(temp) FROM rooms WHERE room = 'attic'",
+                json!([[0, null]]),
+            ),
         ] {
             assert_rows(weir, statement, rows, layer);
         }
@@ -69,10 +102,18 @@ rooms,room=hall temp=18,note=\"door open\" {START}",
 
 #[test]
 fn a_field_with_numbers_and_text_is_two_columns() {
-    let all = format!("pump speed=1450 {START}\npump speed=\"fault\" {}", START + 1);
+    let all = format!(
+        "pump speed=1450 {START}\npump speed=\"fault\" {}",
+        START + 1
+    );
     in_every_layer("datasets.pump.title = 'Pump'", &all, |weir, layer| {
         let rows = json!([[1450, null], [null, "fault"]]);
-        assert_rows(weir, "SELECT speed, speed_text FROM pump ORDER BY time", rows, layer);
+        assert_rows(
+            weir,
+            "SELECT speed, speed_text FROM pump ORDER BY time",
+            rows,
+            layer,
+        );
     });
 }
 
@@ -82,11 +123,25 @@ fn a_bad_reading_replaces_a_sealed_one_and_is_null() {
     weir.apply("sources.s = { dataset = 'air', time = 'at', fields.co2 = {}, quality = 'q' }");
     weir.write(&lines("air co2", HOUR, &[400.0, 500.0, 600.0]));
     weir.seal();
-    weir.post("/api/v1/sources/s/messages", r#"{"at": "2025-01-01T01:00:00Z", "co2": 9999, "q": "bad"}"#);
+    weir.post(
+        "/api/v1/sources/s/messages",
+        r#"{"at": "2025-01-01T01:00:00Z", "co2": 9999, "q": "bad"}"#,
+    );
     for layer in ["sealed and hot", "compacted"] {
-        assert_rows(&weir, "SELECT co2 FROM air ORDER BY time", json!([[400], [null], [600]]), layer);
-        assert_rows(&weir, "SELECT count(*), count(co2), sum(co2) FROM air", json!([[3, 2, 1000]]), layer);
-        let hourly = "SELECT date_trunc('hour', time), count(co2), max(co2) FROM air GROUP BY 1 ORDER BY 1";
+        assert_rows(
+            &weir,
+            "SELECT co2 FROM air ORDER BY time",
+            json!([[400], [null], [600]]),
+            layer,
+        );
+        assert_rows(
+            &weir,
+            "SELECT count(*), count(co2), sum(co2) FROM air",
+            json!([[3, 2, 1000]]),
+            layer,
+        );
+        let hourly =
+            "SELECT date_trunc('hour', time), count(co2), max(co2) FROM air GROUP BY 1 ORDER BY 1";
         let rows = json!([
             [stamp(START), 1, 400],
             [stamp(START + HOUR), 0, null],
@@ -135,9 +190,16 @@ fn the_series_function_gives_what_the_series_api_does() {
         });
         assert_close(&answer(weir, statement), &expected, layer);
 
-        let api = weir.series("dataset=water&field=total&every=6h&agg=consumption&by=all&unit=L").remove(0);
-        let row =
-            |index: usize| json!([api["time"][index], api["consumption"][index], api["coverage"][index]]);
+        let api = weir
+            .series("dataset=water&field=total&every=6h&agg=consumption&by=all&unit=L")
+            .remove(0);
+        let row = |index: usize| {
+            json!([
+                api["time"][index],
+                api["consumption"][index],
+                api["coverage"][index]
+            ])
+        };
         assert_rows(
             weir,
             r#"SELECT time, consumption, coverage
@@ -155,7 +217,10 @@ fn the_catalog_is_two_tables() {
         assert_rows(
             weir,
             "SELECT name, title, timezone, series FROM weir.datasets ORDER BY name",
-            json!([["water", "Water meters", "Europe/Dublin", 2], ["weather", "Weather", "UTC", 1]]),
+            json!([
+                ["water", "Water meters", "Europe/Dublin", 2],
+                ["weather", "Weather", "UTC", 1]
+            ]),
             layer,
         );
         assert_rows(
@@ -183,13 +248,28 @@ fn a_mistake_is_an_error_that_names_it() {
         ("SELECT * FROM watr", 404, "watr"),
         ("SELECT totl FROM water", 400, "totl"),
         ("SELEC 1", 400, "SELEC"),
-        ("SELECT * FROM series('water', 'total', evry => '1d', agg => 'max')", 400, "evry"),
-        ("SELECT * FROM series('weather', 'temp', agg => 'consumption')", 400, "kind = \"counter\""),
-        ("SELECT time_bucket(INTERVAL '1 day', time, 'Mars/Olympus') FROM water", 400, "Mars/Olympus"),
+        (
+            "SELECT * FROM series('water', 'total', evry => '1d', agg => 'max')",
+            400,
+            "evry",
+        ),
+        (
+            "SELECT * FROM series('weather', 'temp', agg => 'consumption')",
+            400,
+            "kind = \"counter\"",
+        ),
+        (
+            "SELECT time_bucket(INTERVAL '1 day', time, 'Mars/Olympus') FROM water",
+            400,
+            "Mars/Olympus",
+        ),
     ] {
         let (status, reply) = weir.try_post("/api/v1/sql", statement);
         assert_eq!(status, expected, "{statement}: {reply}");
-        assert!(reply["error"].as_str().unwrap().contains(cause), "{statement}: {reply}");
+        assert!(
+            reply["error"].as_str().unwrap().contains(cause),
+            "{statement}: {reply}"
+        );
         assert_eq!(reply["message"], reply["error"]);
     }
 }
@@ -198,10 +278,23 @@ fn a_mistake_is_an_error_that_names_it() {
 fn the_command_prints_a_table_or_csv() {
     let weir = Weir::started(&[]);
     weir.write(&campus());
-    let statement = "SELECT meter, count(total) AS readings FROM water GROUP BY meter ORDER BY meter";
+    let statement =
+        "SELECT meter, count(total) AS readings FROM water GROUP BY meter ORDER BY meter";
     let table = weir.command(&["sql", statement]);
-    let words: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
-    assert_eq!(words, [["meter", "readings"], ["north", "3"], ["south", "3"]]);
-    assert_eq!(weir.command(&["sql", statement, "--format", "csv"]), "meter,readings\nnorth,3\nsouth,3\n");
-    assert!(weir.refusal(&["sql", "SELECT * FROM watr"]).contains("watr"));
+    let words: Vec<Vec<&str>> = table
+        .lines()
+        .map(|line| line.split_whitespace().collect())
+        .collect();
+    assert_eq!(
+        words,
+        [["meter", "readings"], ["north", "3"], ["south", "3"]]
+    );
+    assert_eq!(
+        weir.command(&["sql", statement, "--format", "csv"]),
+        "meter,readings\nnorth,3\nsouth,3\n"
+    );
+    assert!(
+        weir.refusal(&["sql", "SELECT * FROM watr"])
+            .contains("watr")
+    );
 }

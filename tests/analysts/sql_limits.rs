@@ -13,13 +13,22 @@ const ENDLESS: &str = "SELECT max(a.v * b.v % 7) FROM ticks a CROSS JOIN ticks b
 
 fn with_ticks(arguments: &[&str]) -> Weir {
     let weir = Weir::started(arguments);
-    weir.write(&(0..200_000).map(|second| format!("ticks v={second} {second}\n")).collect::<String>());
+    weir.write(
+        &(0..200_000)
+            .map(|second| format!("ticks v={second} {second}\n"))
+            .collect::<String>(),
+    );
     weir
 }
 
 fn running(weir: &Weir) -> f64 {
     let metrics = weir.text("/metrics");
-    metrics.lines().find_map(|line| line.strip_prefix("weir_queries_running ")).unwrap().parse().unwrap()
+    metrics
+        .lines()
+        .find_map(|line| line.strip_prefix("weir_queries_running "))
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// The error of a statement that must be a 400.
@@ -60,8 +69,10 @@ fn no_file_is_read_or_written() {
     let weir = Weir::started(&[]);
     weir.write(&format!("rooms temp=20 {START}"));
     weir.file("private.csv", "word\nmarmalade\n");
-    let (private, copy) = (weir.folder.path().join("private.csv"), weir.folder.path().join("copy.csv"));
-    let (source, target) = (private.display(), copy.display());
+    let private = weir.folder.path().join("private.csv");
+    let copy = weir.folder.path().join("copy.csv");
+    let source = private.display();
+    let target = copy.display();
     for statement in [
         format!("COPY rooms TO '{target}'"),
         format!("COPY (SELECT 1) TO '{target}' STORED AS CSV"),
@@ -69,7 +80,10 @@ fn no_file_is_read_or_written() {
         format!("COPY rooms FROM '{source}'"),
         format!("CREATE EXTERNAL TABLE other STORED AS CSV LOCATION '{source}'"),
     ] {
-        assert!(!refusal(&weir, &statement).contains("marmalade"), "{statement}");
+        assert!(
+            !refusal(&weir, &statement).contains("marmalade"),
+            "{statement}"
+        );
     }
     for statement in [
         "SELECT * FROM 'private.csv'".to_owned(),
@@ -91,7 +105,10 @@ fn a_query_past_its_time_is_stopped_and_told_the_flag() {
     let error = refusal(&weir, ENDLESS);
     assert!(error.contains("--query-timeout"), "{error}");
     wait_for(|| running(&weir), |queries| *queries == 0.0);
-    wait_for(|| weir.try_post("/api/v1/sql", "SELECT 1"), |(status, _)| *status == 200);
+    wait_for(
+        || weir.try_post("/api/v1/sql", "SELECT 1"),
+        |(status, _)| *status == 200,
+    );
 }
 
 #[test]
@@ -118,7 +135,12 @@ fn a_query_stops_when_its_client_leaves() {
     let mut client = TcpStream::connect(address).unwrap();
     client.write_all(request.as_bytes()).unwrap();
     wait_for(|| running(&weir), |queries| *queries == 1.0);
-    assert_rows(&weir, "SELECT count(v) FROM ticks", json!([[200_000]]), "meanwhile");
+    assert_rows(
+        &weir,
+        "SELECT count(v) FROM ticks",
+        json!([[200_000]]),
+        "meanwhile",
+    );
     drop(client);
     wait_for(|| running(&weir), |queries| *queries == 0.0);
 }

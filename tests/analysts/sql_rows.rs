@@ -21,7 +21,13 @@ fn write(weir: &Weir, model: &mut Model, random: &mut Rng, steps: impl Iterator<
             let time = START + step * 20;
             let mut has = |odds| room == "alike" || (room == "apart" && random.u8(..odds) == 0);
             let wave = has(2).then(|| ((step as f64 / 3000.0).sin() * 400.0).round() / 4.0);
-            let large = has(50).then(|| if room == "apart" { LARGE / 4 + step } else { step });
+            let large = has(50).then(|| {
+                if room == "apart" {
+                    LARGE / 4 + step
+                } else {
+                    step
+                }
+            });
             let note = (has(90) || step % 700 == 0).then(|| format!("n{}", random.u8(..)));
             let mut row = model.get(&(room, time)).cloned().unwrap_or_default();
             let fields = [
@@ -40,29 +46,46 @@ fn write(weir: &Weir, model: &mut Model, random: &mut Rng, steps: impl Iterator<
 }
 
 fn compare(weir: &Weir, model: &Model, random: &mut Rng, layer: &str) {
-    let (from, level) = (START + random.i64(0..20 * HOUR), random.i32(-99..99));
-    let (to, level) = (from + random.i64(HOUR..100 * HOUR), f64::from(level));
+    let from = START + random.i64(0..20 * HOUR);
+    let level = random.i32(-99..99);
+    let to = from + random.i64(HOUR..100 * HOUR);
+    let level = f64::from(level);
     let within = format!("time >= '{}' AND time < '{}'", stamp(from), stamp(to));
     type Passes<'a> = &'a dyn Fn(Option<f64>, Option<i64>) -> bool;
     let conditions: [(String, Passes); 4] = [
         ("true".to_owned(), &|_, _| true),
-        (format!("wave >= {level}"), &|wave, _| wave.is_some_and(|wave| wave >= level)),
-        (format!("wave < {level} AND large > 9000.5"), &|wave, large| {
-            wave.is_some_and(|wave| wave < level) && large > Some(9000)
+        (format!("wave >= {level}"), &|wave, _| {
+            wave.is_some_and(|wave| wave >= level)
         }),
-        ("(wave IS NULL OR large = 5)".to_owned(), &|wave, large| wave.is_none() || large == Some(5)),
+        (
+            format!("wave < {level} AND large > 9000.5"),
+            &|wave, large| wave.is_some_and(|wave| wave < level) && large > Some(9000),
+        ),
+        ("(wave IS NULL OR large = 5)".to_owned(), &|wave, large| {
+            wave.is_none() || large == Some(5)
+        }),
     ];
     for (condition, passes) in conditions {
-        let rows = model.iter().filter(|((_, time), row)| (from..to).contains(time) && passes(row.0, row.1));
-        let expected: Value =
-            rows.map(|((room, time), row)| json!([room, stamp(*time), row.1, row.2])).collect();
-        let statement =
-            format!("SELECT room, time, large, note FROM rooms WHERE {within} AND {condition} ORDER BY 1, 2");
-        assert!(answer(weir, &statement)["rows"] == expected, "{layer}: {statement}");
+        let rows = model
+            .iter()
+            .filter(|((_, time), row)| (from..to).contains(time) && passes(row.0, row.1));
+        let expected: Value = rows
+            .map(|((room, time), row)| json!([room, stamp(*time), row.1, row.2]))
+            .collect();
+        let statement = format!(
+            "SELECT room, time, large, note FROM rooms WHERE {within} AND {condition} ORDER BY 1, 2"
+        );
+        assert!(
+            answer(weir, &statement)["rows"] == expected,
+            "{layer}: {statement}"
+        );
     }
 
-    for keys in ["room", "upper(room), date_trunc('hour', time)", "room, time::date, extract(hour from time)"]
-    {
+    for keys in [
+        "room",
+        "upper(room), date_trunc('hour', time)",
+        "room, time::date, extract(hour from time)",
+    ] {
         for columns in [
             "count(*), count(wave), count(note), avg(wave)",
             "min(time), max(time), max(wave)",
@@ -76,12 +99,19 @@ fn compare(weir: &Weir, model: &Model, random: &mut Rng, layer: &str) {
                         "SELECT {keys}, {columns} FROM rooms WHERE {within} {more} GROUP BY {keys} ORDER BY {keys}"
                     )
                 };
-                let (summed, read) = (statement(""), statement("AND random() < 2"));
+                let summed = statement("");
+                let read = statement("AND random() < 2");
                 let is_summed = |statement| {
-                    answer(weir, &format!("EXPLAIN {statement}")).to_string().contains("Summaries")
+                    answer(weir, &format!("EXPLAIN {statement}"))
+                        .to_string()
+                        .contains("Summaries")
                 };
                 assert!(is_summed(&summed) && !is_summed(&read), "{summed}");
-                assert_close(&answer(weir, &summed), &answer(weir, &read), &format!("{layer}: {summed}"));
+                assert_close(
+                    &answer(weir, &summed),
+                    &answer(weir, &read),
+                    &format!("{layer}: {summed}"),
+                );
             }
         }
     }
@@ -89,7 +119,9 @@ fn compare(weir: &Weir, model: &Model, random: &mut Rng, layer: &str) {
 
 #[test]
 fn fields_of_any_pace_and_type_line_up_in_every_layer() {
-    let (weir, mut model, mut random) = (Weir::started(&[]), Model::new(), Rng::with_seed(5));
+    let weir = Weir::started(&[]);
+    let mut model = Model::new();
+    let mut random = Rng::with_seed(5);
     write(&weir, &mut model, &mut random, 0..20_000);
     compare(&weir, &model, &mut random, "hot");
     weir.seal();

@@ -31,14 +31,29 @@ fn tenants() -> Weir {
 #[test]
 fn a_policy_filters_series_and_their_time_before_any_aggregation() {
     let weir = tenants();
-    let (anna, ben) = (token(&weir, &["anna"]), token(&weir, &["ben"]));
-    let outsider = token(&weir, &["outsider", "--policy", "all", "--policy", "not-library"]);
+    let anna = token(&weir, &["anna"]);
+    let ben = token(&weir, &["ben"]);
+    let outsider = token(
+        &weir,
+        &["outsider", "--policy", "all", "--policy", "not-library"],
+    );
     let total = |token: &str| {
-        read(&weir, token, "/api/v1/series?dataset=water&by=all&agg=consumption")["series"][0]["consumption"]
+        read(
+            &weir,
+            token,
+            "/api/v1/series?dataset=water&by=all&agg=consumption",
+        )["series"][0]["consumption"]
             .clone()
     };
     let sql = |token: &str| {
-        ask(&weir, token, Method::POST, "/api/v1/sql", "SELECT count(*), max(total) FROM water").1
+        ask(
+            &weir,
+            token,
+            Method::POST,
+            "/api/v1/sql",
+            "SELECT count(*), max(total) FROM water",
+        )
+        .1
     };
     for _ in 0..2 {
         assert_eq!(
@@ -46,7 +61,10 @@ fn a_policy_filters_series_and_their_time_before_any_aggregation() {
             [json!([2400.0 + 744.0]), json!([5040.0]), json!([8184.0])]
         );
         assert!(sql(&anna).contains("[[985,3390.0]]") && sql(&outsider).contains("[[505,8440.0]]"));
-        assert_eq!(each(&read(&weir, &anna, "/api/v1/latest")["series"], "value/0"), json!([3390.0, 1744.0]));
+        assert_eq!(
+            each(&read(&weir, &anna, "/api/v1/latest")["series"], "value/0"),
+            json!([3390.0, 1744.0])
+        );
         weir.seal();
     }
     weir.apply(
@@ -54,22 +72,40 @@ fn a_policy_filters_series_and_their_time_before_any_aggregation() {
          datasets.hr.project = 'staff'\npolicies.no-hr = { deny = ['read'], select.project = 'staff' }",
     );
     for query in ["q=zanzibar", "bbox=0,0,2,2"] {
-        let totals =
-            [&anna, ADMIN].map(|token| read(&weir, token, &format!("/api/v1/search?{query}"))["total"] != 0);
+        let totals = [&anna, ADMIN]
+            .map(|token| read(&weir, token, &format!("/api/v1/search?{query}"))["total"] != 0);
         assert_eq!(totals, [false, true], "{query}");
     }
-    assert!(weir.refusal(&["remove", "dataset", "hr", "--token", ADMIN]).contains("no-hr"));
-    assert_eq!(ask(&weir, &ben, Method::GET, "/api/v1/series?dataset=water", "").0, 404);
-    assert_eq!(ask(&weir, &outsider, Method::GET, "/api/v1/rejects", "").0, 403, "a deny wins over admin");
+    assert!(
+        weir.refusal(&["remove", "dataset", "hr", "--token", ADMIN])
+            .contains("no-hr")
+    );
+    assert_eq!(
+        ask(&weir, &ben, Method::GET, "/api/v1/series?dataset=water", "").0,
+        404
+    );
+    assert_eq!(
+        ask(&weir, &outsider, Method::GET, "/api/v1/rejects", "").0,
+        403,
+        "a deny wins over admin"
+    );
 }
 
 #[test]
 fn a_write_that_reaches_beyond_its_policy_stores_nothing() {
     let weir = tenants();
     weir.apply("points.gym = { dataset = 'water', tags.serial = '7', entity = 'gym' }");
-    let (anna, before) = (token(&weir, &["anna"]), weir.count("water"));
+    let anna = token(&weir, &["anna"]);
+    let before = weir.count("water");
     let write = |lines: &str| {
-        ask(&weir, &anna, Method::POST, "/write?precision=s", &format!("water,meter=b total=1 1\n{lines}")).0
+        ask(
+            &weir,
+            &anna,
+            Method::POST,
+            "/write?precision=s",
+            &format!("water,meter=b total=1 1\n{lines}"),
+        )
+        .0
     };
     let beyond = [
         "other x=1 1".to_owned(),
@@ -77,9 +113,21 @@ fn a_write_that_reaches_beyond_its_policy_stores_nothing() {
         format!("water,meter=a total=1 {}", MARCH * 2 - 1_770_000_000),
         "water,meter=b,serial=7 total=1 1".to_owned(),
     ];
-    assert_eq!((beyond.map(|lines| write(&lines)), weir.count("water")), ([403; 4], before));
-    assert_eq!((write("water,meter=a total=1 1"), weir.count("water")), (204, before + 2));
-    assert_eq!((write("water,meter=a total=1 2\ngarbage"), weir.count("water")), (400, before + 3));
+    assert_eq!(
+        (beyond.map(|lines| write(&lines)), weir.count("water")),
+        ([403; 4], before)
+    );
+    assert_eq!(
+        (write("water,meter=a total=1 1"), weir.count("water")),
+        (204, before + 2)
+    );
+    assert_eq!(
+        (
+            write("water,meter=a total=1 2\ngarbage"),
+            weir.count("water")
+        ),
+        (400, before + 3)
+    );
 }
 
 #[test]
@@ -91,8 +139,20 @@ fn visibility_decides_for_those_without_a_token_and_an_embargo_ends_by_itself() 
         "[datasets]\nlisted.visibility = 'listed'\nopen.visibility = 'public'\n\
          later = {{ visibility = 'embargoed', embargo_until = 2200-01-01 }}\nsoon = {{ visibility = 'embargoed', embargo_until = '{soon}' }}"
     ));
-    let status = |name: &str| ask(&weir, "", Method::GET, &format!("/api/v1/series?dataset={name}"), "").0;
-    assert_eq!(["closed", "absent", "listed", "later", "open"].map(status), [401, 401, 401, 401, 200]);
+    let status = |name: &str| {
+        ask(
+            &weir,
+            "",
+            Method::GET,
+            &format!("/api/v1/series?dataset={name}"),
+            "",
+        )
+        .0
+    };
+    assert_eq!(
+        ["closed", "absent", "listed", "later", "open"].map(status),
+        [401, 401, 401, 401, 200]
+    );
     assert_eq!(
         each(&read(&weir, "", "/api/v1/datasets")["datasets"], "name"),
         json!(["later", "listed", "open", "soon"])
@@ -103,8 +163,8 @@ fn visibility_decides_for_those_without_a_token_and_an_embargo_ends_by_itself() 
 #[test]
 fn a_token_is_stored_hashed_and_stops_when_revoked_or_expired() {
     let mut weir = tenants();
-    let (anna, brief) =
-        (token(&weir, &["anna"]), token(&weir, &["brief", "--policy", "all", "--expires", "1s"]));
+    let anna = token(&weir, &["anna"]);
+    let brief = token(&weir, &["brief", "--policy", "all", "--expires", "1s"]);
     let journal = std::fs::read_dir(weir.data().join("journal"))
         .unwrap()
         .flat_map(|file| std::fs::read(file.unwrap().path()));
@@ -113,12 +173,20 @@ fn a_token_is_stored_hashed_and_stops_when_revoked_or_expired() {
         + &weir.text("/api/v1/audit")
         + &weir.log();
     assert!(
-        !journal.chain([shown.into_bytes()]).any(|bytes| String::from_utf8_lossy(&bytes).contains(&anna))
+        !journal
+            .chain([shown.into_bytes()])
+            .any(|bytes| String::from_utf8_lossy(&bytes).contains(&anna))
     );
     weir.crash_and_restart();
 
-    let endless = weir.plain.post(format!("{}/api/v1/sql?format=csv", weir.url)).bearer_auth(&anna);
-    let mut download = endless.body("SELECT * FROM generate_series(1, 100000000000)").send().unwrap();
+    let endless = weir
+        .plain
+        .post(format!("{}/api/v1/sql?format=csv", weir.url))
+        .bearer_auth(&anna);
+    let mut download = endless
+        .body("SELECT * FROM generate_series(1, 100000000000)")
+        .send()
+        .unwrap();
     download.read_exact(&mut [0; 10]).unwrap();
     weir.command(&["token", "revoke", "anna", "--token", ADMIN]);
     assert_eq!(ask(&weir, &anna, Method::GET, "/api/v1/latest", "").0, 401);
@@ -136,8 +204,14 @@ fn the_audit_log_says_who_changed_what() {
     weir.command(&["remove", "point", "b", "--token", &deputy]);
     for _ in 0..2 {
         let entries = weir.get("/api/v1/audit")["entries"].clone();
-        assert_eq!(each(&entries, "by"), json!(["token deputy", "admin", "admin"]));
-        assert_eq!(entries[0]["changes"], json!([{ "kind": "point", "name": "b", "action": "removed" }]));
+        assert_eq!(
+            each(&entries, "by"),
+            json!(["token deputy", "admin", "admin"])
+        );
+        assert_eq!(
+            entries[0]["changes"],
+            json!([{ "kind": "point", "name": "b", "action": "removed" }])
+        );
         weir.seal();
         weir.crash_and_restart();
     }
@@ -154,15 +228,29 @@ fn with_a_certificate_both_listeners_take_only_tls() {
         &ca.replace("ca.pem", "server.key"),
     ]);
     let _silent = std::net::TcpStream::connect(weir.url.trim_start_matches("https://")).unwrap();
-    assert!(weir.command(&["status", "--token", ADMIN, "--ca-cert", &ca]).contains("workers"));
-    assert!(weir.refusal(&["status", "--token", ADMIN]).contains("--ca-cert"));
-    assert!(weir.plain.get(weir.url.replace("https", "http") + "/health").send().is_err());
+    assert!(
+        weir.command(&["status", "--token", ADMIN, "--ca-cert", &ca])
+            .contains("workers")
+    );
+    assert!(
+        weir.refusal(&["status", "--token", ADMIN])
+            .contains("--ca-cert")
+    );
+    assert!(
+        weir.plain
+            .get(weir.url.replace("https", "http") + "/health")
+            .send()
+            .is_err()
+    );
     let psql = |mode: &str| {
         let address = format!(
             "host=127.0.0.1 port={} dbname=weir password={ADMIN} sslmode={mode} sslrootcert={ca}",
             weir.pg_port()
         );
-        let output = Command::new("psql").args(["-XAtw", &address, "-c", "SELECT 6 * 7"]).output().unwrap();
+        let output = Command::new("psql")
+            .args(["-XAtw", &address, "-c", "SELECT 6 * 7"])
+            .output()
+            .unwrap();
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     assert_eq!(psql("verify-full"), "42\n");

@@ -16,14 +16,44 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
     weir.command(&["attachment", "add", "d", "empty"]);
     weir.crash_and_restart();
 
-    let put =
-        |path: &str, body: &str| ask(&weir, "", reqwest::Method::PUT, &format!("{FILES}/{path}"), body).0;
-    assert_eq!([put("plan é.bin", "other"), put("new?sha256=00", "x"), put("..%2Fx", "x")], [409, 400, 400]);
-    assert!(weir.refusal(&["attachment", "add", "d", "empty"]).contains("--replace"));
-    assert!(weir.refusal(&["attachment", "get", "d", "plan é.bin"]).contains("exists already"));
+    let put = |path: &str, body: &str| {
+        ask(
+            &weir,
+            "",
+            reqwest::Method::PUT,
+            &format!("{FILES}/{path}"),
+            body,
+        )
+        .0
+    };
+    assert_eq!(
+        [
+            put("plan é.bin", "other"),
+            put("new?sha256=00", "x"),
+            put("..%2Fx", "x")
+        ],
+        [409, 400, 400]
+    );
+    assert!(
+        weir.refusal(&["attachment", "add", "d", "empty"])
+            .contains("--replace")
+    );
+    assert!(
+        weir.refusal(&["attachment", "get", "d", "plan é.bin"])
+            .contains("exists already")
+    );
     for (name, expected) in [("plan é.bin", &content[..]), ("empty", &[])] {
-        weir.command(&["attachment", "get", "d", name, "--output", &format!("{name}.copy")]);
-        assert!(std::fs::read(weir.folder.path().join(format!("{name}.copy"))).unwrap() == expected);
+        weir.command(&[
+            "attachment",
+            "get",
+            "d",
+            name,
+            "--output",
+            &format!("{name}.copy"),
+        ]);
+        assert!(
+            std::fs::read(weir.folder.path().join(format!("{name}.copy"))).unwrap() == expected
+        );
     }
     let size = content.len();
     for (asked, range) in [
@@ -33,9 +63,19 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
         ("99999999-", 0..0),
     ] {
         let request = weir.http.get(format!("{}{FILES}/plan é.bin", weir.url));
-        let reply = request.header("range", format!("bytes={asked}")).send().unwrap();
-        assert_eq!(reply.status(), if range.is_empty() { 416 } else { 206 }, "{asked}");
-        assert!(range.is_empty() || reply.bytes().unwrap() == content[range], "{asked}");
+        let reply = request
+            .header("range", format!("bytes={asked}"))
+            .send()
+            .unwrap();
+        assert_eq!(
+            reply.status(),
+            if range.is_empty() { 416 } else { 206 },
+            "{asked}"
+        );
+        assert!(
+            range.is_empty() || reply.bytes().unwrap() == content[range],
+            "{asked}"
+        );
     }
 
     assert_eq!(put("plan é.bin?replace=true", "abc"), 201);
@@ -51,34 +91,57 @@ fn files_are_kept_whole_and_never_overwritten_by_accident(mut weir: Weir) -> Wei
 
 #[test]
 fn in_a_folder() {
-    let weir =
-        files_are_kept_whole_and_never_overwritten_by_accident(Weir::new(&["--max-attachment", "20MiB"]));
+    let weir = files_are_kept_whole_and_never_overwritten_by_accident(Weir::new(&[
+        "--max-attachment",
+        "20MiB",
+    ]));
     let streamed = reqwest::blocking::Body::new(std::io::Read::take(std::io::repeat(0), 21 << 20));
     assert_eq!(
-        weir.http.put(format!("{}{FILES}/big", weir.url)).body(streamed).send().unwrap().status(),
+        weir.http
+            .put(format!("{}{FILES}/big", weir.url))
+            .body(streamed)
+            .send()
+            .unwrap()
+            .status(),
         413
     );
-    let stored: Vec<_> = std::fs::read_dir(weir.data().join("attachments")).unwrap().collect();
-    assert_eq!(stored.len(), 1, "nothing is left of what was refused, replaced or removed");
+    let stored: Vec<_> = std::fs::read_dir(weir.data().join("attachments"))
+        .unwrap()
+        .collect();
+    assert_eq!(
+        stored.len(),
+        1,
+        "nothing is left of what was refused, replaced or removed"
+    );
     std::fs::write(stored[0].as_ref().unwrap().path(), "abd").unwrap();
-    assert!(weir.try_get(&format!("{FILES}/plan é.bin")).1["error"].as_str().unwrap().contains("damaged"));
+    assert!(
+        weir.try_get(&format!("{FILES}/plan é.bin")).1["error"]
+            .as_str()
+            .unwrap()
+            .contains("damaged")
+    );
 }
 
 #[test]
 #[ignore = "needs S3: run ops/test"]
 fn in_s3() {
     service("up", "s3");
-    let mut weir = Weir::new(&["--attachments", &format!("s3://weir-test/{}", unique("files"))]);
+    let mut weir = Weir::new(&[
+        "--attachments",
+        &format!("s3://weir-test/{}", unique("files")),
+    ]);
     let settings = [
         ("AWS_ENDPOINT", "http://127.0.0.1:19333"),
         ("AWS_ACCESS_KEY_ID", "weir"),
         ("AWS_SECRET_ACCESS_KEY", "weir-test-secret"),
         ("NO_PROXY", "127.0.0.1"),
     ];
-    weir.environment.extend(settings.map(|(name, value)| (name, value.to_owned())));
+    weir.environment
+        .extend(settings.map(|(name, value)| (name, value.to_owned())));
     let mut weir = files_are_kept_whole_and_never_overwritten_by_accident(weir);
     assert!(!weir.data().join("attachments").exists());
-    weir.environment.push(("AWS_SECRET_ACCESS_KEY", "wrong".to_owned()));
+    weir.environment
+        .push(("AWS_SECRET_ACCESS_KEY", "wrong".to_owned()));
     weir.crash_and_restart();
     assert_eq!(weir.try_get(&format!("{FILES}/plan é.bin")).0, 503);
     // Left running after these uploads, SeaweedFS keeps a core busy.

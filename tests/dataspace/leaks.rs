@@ -62,7 +62,10 @@ fn private_world() -> Weir {
         water,meter=zqsecret,zqsecret=1 total=987654,zqsecret=\"zqsecret\" 1\nwater,meter=zqsecret total=987654 1";
     weir.write(lines);
     weir.seal();
-    weir.try_post("/write?precision=s", format!("{lines}\nzqsecret bad\nwater zqsecret"));
+    weir.try_post(
+        "/write?precision=s",
+        format!("{lines}\nzqsecret bad\nwater zqsecret"),
+    );
     for dataset in ["zqsecret", "water", "listed", "later"] {
         assert_eq!(
             ask(
@@ -78,7 +81,15 @@ fn private_world() -> Weir {
     }
     weir.command(&["verify", "zqsecret", "--token", ADMIN]);
     token(&weir, &["zqsecret"]);
-    wait_for(|| weir.get("/api/v1/episodes")["episodes"].as_array().unwrap().len(), |raised| *raised == 6);
+    wait_for(
+        || {
+            weir.get("/api/v1/episodes")["episodes"]
+                .as_array()
+                .unwrap()
+                .len()
+        },
+        |raised| *raised == 6,
+    );
     weir
 }
 
@@ -110,10 +121,26 @@ fn queries(path: &str) -> Vec<String> {
         "/api/v1/trace" => "dataset=water&time=1970-01-01T00:00:01Z",
         _ => "",
     };
-    let keys = ["dataset", "entity", "class", "point", "field", "tag.meter", "q", "project", "source"];
-    let selections = keys.iter().flat_map(|key| NAMES[..6].iter().map(move |name| format!("{key}={name}")));
-    let selections = selections.take_while(|_| !path.contains('{') || path.ends_with("/run"));
-    common.split_whitespace().map(str::to_owned).chain(selections).chain([String::new()]).collect()
+    let keys = [
+        "dataset",
+        "entity",
+        "class",
+        "point",
+        "field",
+        "tag.meter",
+        "q",
+        "project",
+        "source",
+    ];
+    let selections = keys
+        .iter()
+        .flat_map(|key| NAMES[..6].iter().map(move |name| format!("{key}={name}")));
+    let mut queries: Vec<String> = common.split_whitespace().map(str::to_owned).collect();
+    if !path.contains('{') || path.ends_with("/run") {
+        queries.extend(selections);
+    }
+    queries.push(String::new());
+    queries
 }
 
 fn statements() -> Vec<String> {
@@ -137,47 +164,81 @@ fn statements() -> Vec<String> {
 fn leaks(weir: &Weir, token: &str, changes: bool) -> Vec<String> {
     let mut found = Vec::new();
     let mut look = |request: String, reply: String| {
-        let mut echoes = request.split(['/', '=', '?', ' ', '&']).filter(|word| word.contains(MARKERS[0]));
+        let mut echoes = request
+            .split(['/', '=', '?', ' ', '&'])
+            .filter(|word| word.contains(MARKERS[0]));
         let refused = reply.contains("\"error\"") || reply.contains("ERROR");
         // A refusal may quote the name that it was given, but only as it quotes any other.
-        let reply = echoes.next().filter(|_| refused).map_or(reply.clone(), |echo| {
-            reply.replace(&format!("{echo}\\\";"), "").replace(&format!("{echo}\";"), "")
-        });
+        let reply = if refused && let Some(echo) = echoes.next() {
+            reply
+                .replace(&format!("{echo}\\\";"), "")
+                .replace(&format!("{echo}\";"), "")
+        } else {
+            reply
+        };
         if MARKERS.iter().any(|marker| reply.contains(marker)) {
             found.push(format!("{request}: {reply}"));
         }
     };
-    for (path, item) in weir.get("/api/v1/openapi.json")["paths"].as_object().unwrap() {
-        let methods =
-            item.as_object().unwrap().keys().map(|method| method.to_uppercase().parse::<Method>().unwrap());
+    for (path, item) in weir.get("/api/v1/openapi.json")["paths"]
+        .as_object()
+        .unwrap()
+    {
+        let methods = item
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|method| method.to_uppercase().parse::<Method>().unwrap());
         for method in methods.filter(|method| changes || method == Method::GET) {
             let mut paths: Vec<String> = NAMES
                 .map(|name| {
-                    path.replace("{name}", name).replace("{id}", name).replace("{file}", "zqsecre.zqsecre")
+                    path.replace("{name}", name)
+                        .replace("{id}", name)
+                        .replace("{file}", "zqsecre.zqsecre")
                 })
                 .into();
             paths.dedup();
-            for target in paths
-                .iter()
-                .flat_map(|one| queries(path).into_iter().map(move |query| format!("{one}?{query}")))
-            {
-                let (status, reply) =
-                    ask(weir, token, method.clone(), &target, if method == Method::GET { "" } else { "{}" });
+            for target in paths.iter().flat_map(|one| {
+                queries(path)
+                    .into_iter()
+                    .map(move |query| format!("{one}?{query}"))
+            }) {
+                let (status, reply) = ask(
+                    weir,
+                    token,
+                    method.clone(),
+                    &target,
+                    if method == Method::GET { "" } else { "{}" },
+                );
                 assert_ne!(status, 500, "{method} {target}: {reply}");
                 look(format!("{method} {target}"), reply);
             }
         }
     }
-    let user = if token.is_empty() { "anonymous" } else { "anyone" };
+    let user = if token.is_empty() {
+        "anonymous"
+    } else {
+        "anyone"
+    };
     for statement in statements() {
-        look(format!("SQL {statement}"), ask(weir, token, Method::POST, "/api/v1/sql", &statement).1);
+        look(
+            format!("SQL {statement}"),
+            ask(weir, token, Method::POST, "/api/v1/sql", &statement).1,
+        );
     }
-    for statement in
-        statements().into_iter().chain(["\\dt".to_owned(), "\\d water".to_owned(), "\\d zq*".to_owned()])
-    {
-        let address =
-            format!("host=127.0.0.1 port={} dbname=weir user={user} password='{token}'", weir.pg_port());
-        let output = Command::new("psql").args(["-Xw", &address, "-c", &statement]).output().unwrap();
+    for statement in statements().into_iter().chain([
+        "\\dt".to_owned(),
+        "\\d water".to_owned(),
+        "\\d zq*".to_owned(),
+    ]) {
+        let address = format!(
+            "host=127.0.0.1 port={} dbname=weir user={user} password='{token}'",
+            weir.pg_port()
+        );
+        let output = Command::new("psql")
+            .args(["-Xw", &address, "-c", &statement])
+            .output()
+            .unwrap();
         let reply = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(!reply.contains("FATAL"), "{reply}");
         look(format!("psql {statement}"), reply);
@@ -192,7 +253,13 @@ fn no_route_under_any_role_gives_away_what_is_private() {
     let mut roles = ["tenant", "manager", "project", "writer"]
         .map(|role| (role, token(&weir, &[role, "--policy", role])))
         .to_vec();
-    roles.push(("barred", token(&weir, &["barred", "--policy", "everything", "--policy", "barred"])));
+    roles.push((
+        "barred",
+        token(
+            &weir,
+            &["barred", "--policy", "everything", "--policy", "barred"],
+        ),
+    ));
     roles.push(("nobody", String::new()));
     let version = weir.status()["catalog_version"].clone();
     for (role, token) in &roles {
@@ -221,6 +288,10 @@ fn no_route_under_any_role_gives_away_what_is_private() {
         "SQL",
         "psql",
     ] {
-        assert!(seen.iter().any(|leak| leak.split(": ").next().unwrap().contains(way)), "{way}");
+        assert!(
+            seen.iter()
+                .any(|leak| leak.split(": ").next().unwrap().contains(way)),
+            "{way}"
+        );
     }
 }

@@ -25,23 +25,44 @@ fn a_model_is_bound_by_a_list_and_stays_bound_when_applied_again() {
     weir.file("hall.ttl", MODEL);
     weir.command(&["apply", "hall.ttl"]);
     let unbound = || each(&weir.get("/api/v1/points?unbound=true")["points"], "lacks");
-    assert_eq!(unbound(), json!(["series", "series", "point", "point", "point"]));
-    weir.file("points.csv", "name,dataset,field,tags\nair,bms,v,id=air\nlux,bms,v,id=lux\n");
+    assert_eq!(
+        unbound(),
+        json!(["series", "series", "point", "point", "point"])
+    );
+    weir.file(
+        "points.csv",
+        "name,dataset,field,tags\nair,bms,v,id=air\nlux,bms,v,id=lux\n",
+    );
     weir.command(&["apply", "points.csv"]);
     weir.apply(
         "entities.room = { type = 'room', part_of = [{ entity = 'floor', to = 2100-01-01 }, 'zone'] }",
     );
     assert!(!weir.command(&["apply", "hall.ttl"]).contains("updated"));
-    assert!(weir.command(&["points", "--unbound"]).contains("id=stray") && unbound() == json!(["point"]));
+    assert!(
+        weir.command(&["points", "--unbound"]).contains("id=stray")
+            && unbound() == json!(["point"])
+    );
 
     let selected = |query: &str| each(&weir.series(query).into(), "tags/id");
-    assert_eq!((selected("entity=hall"), selected("entity=floor&follow=feeds")), (json!([]), json!(["air"])));
-    assert_eq!(weir.column("class=zone air temperature sensor&unit=degC", "value"), json!([20.0]));
+    assert_eq!(
+        (
+            selected("entity=hall"),
+            selected("entity=floor&follow=feeds")
+        ),
+        (json!([]), json!(["air"]))
+    );
+    assert_eq!(
+        weir.column("class=zone air temperature sensor&unit=degC", "value"),
+        json!([20.0])
+    );
     weir.command(&["apply", "hall.ttl", "--adopt", "hall"]);
     assert_eq!(selected("entity=hall"), json!(["air", "lux"]));
     let sql = "SELECT p.name, area_m2 FROM weir.points p JOIN weir.relations r ON r.subject = p.entity \
         JOIN weir.entities e ON e.name = r.object WHERE relation = 'part_of' AND type = 'building'";
-    assert_eq!(weir.post("/api/v1/sql", sql)["rows"], json!([["air", 100.0]]));
+    assert_eq!(
+        weir.post("/api/v1/sql", sql)["rows"],
+        json!([["air", 100.0]])
+    );
 }
 
 #[test]
@@ -49,14 +70,30 @@ fn a_bad_model_or_list_names_its_cause() {
     let weir = Weir::started(&[]);
     for (name, content, cause) in [
         ("a.ttl", "@prefix : <x:> . :a :b", "not valid Turtle"),
-        ("a.ttl", "<x:a/one> a <x:Room> . <x:b/one> a <x:Room> .", "both be called"),
+        (
+            "a.ttl",
+            "<x:a/one> a <x:Room> . <x:b/one> a <x:Room> .",
+            "both be called",
+        ),
         ("a.csv", "a,b\n1,2", "no header"),
-        ("a.csv", "point,dataset,feild\np,d,f", "did you mean \"field\""),
-        ("a.csv", "point,dataset\np,d\np,e", "line 3: point \"p\" is on line 2 too"),
+        (
+            "a.csv",
+            "point,dataset,feild\np,d,f",
+            "did you mean \"field\"",
+        ),
+        (
+            "a.csv",
+            "point,dataset\np,d\np,e",
+            "line 3: point \"p\" is on line 2 too",
+        ),
         ("a.csv", "point;modulus\np;100,000", "thousands or decimals"),
         ("a.csv", "point,dataset,tag.id\np,d,", "every series"),
         ("a.csv", "point;modulus\np;99.999", "thousands or decimals"),
-        ("a.csv", "point,dataset\np,d\nTotal,", "line 3: \"Total\" has no dataset"),
+        (
+            "a.csv",
+            "point,dataset\np,d\nTotal,",
+            "line 3: \"Total\" has no dataset",
+        ),
         ("a.csv", "point,entity\np,nowhere", "there is no entity"),
     ] {
         weir.file(name, content);

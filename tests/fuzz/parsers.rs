@@ -2,12 +2,12 @@
 
 #![no_main]
 
-#[path = "../../engine/core/tests/agreement.rs"]
+#[path = "../../engine/pipeline/tests/agreement.rs"]
 mod agreement;
 
 use std::sync::LazyLock;
 
-use weir_core::pipeline::Rulebook;
+use weir_rules::Rulebook;
 
 static RULES: LazyLock<Rulebook> = LazyLock::new(agreement::sources);
 
@@ -16,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.starts_with(b"{") {
         agreement::json_is_read_alike_alone_and_together(&RULES, &lines);
     } else {
-        lines.iter().for_each(|line| agreement::a_line_has_the_numbers_that_the_reference_finds(&RULES, line));
+        for line in lines {
+            agreement::a_line_has_the_numbers_that_the_reference_finds(&RULES, line);
+        }
     }
 });

@@ -23,7 +23,10 @@ fn now() -> i64 {
 }
 
 fn episodes(weir: &Weir, query: &str) -> Vec<Value> {
-    weir.get(&format!("/api/v1/episodes?limit=10000&{query}"))["episodes"].as_array().unwrap().clone()
+    weir.get(&format!("/api/v1/episodes?limit=10000&{query}"))["episodes"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 /// Waits until the episodes, the latest first, are in these states.
@@ -31,7 +34,11 @@ fn episodes(weir: &Weir, query: &str) -> Vec<Value> {
 fn in_states(weir: &Weir, states: &[&str]) -> Vec<Value> {
     wait_for(
         || episodes(weir, ""),
-        |all| all.iter().map(|it| it["state"].as_str().unwrap()).eq(states.iter().copied()),
+        |all| {
+            all.iter()
+                .map(|episode| episode["state"].as_str().unwrap())
+                .eq(states.iter().copied())
+        },
     )
 }
 
@@ -40,20 +47,32 @@ fn in_states(weir: &Weir, states: &[&str]) -> Vec<Value> {
 fn as_backtested(weir: &Weir, alert: &str) -> usize {
     let essence = |all: &[Value]| {
         let keys = ["start", "tags", "raised", "end", "summary"];
-        let mut all: Vec<String> =
-            all.iter().map(|it| keys.map(|key| it[key].to_string()).join(" ")).collect();
+        let mut all: Vec<String> = all
+            .iter()
+            .map(|episode| keys.map(|key| episode[key].to_string()).join(" "))
+            .collect();
         all.sort();
         all
     };
-    let backtest: Value = serde_json::from_str(&weir.command(&["backtest", alert, "--json"])).unwrap();
+    let backtest: Value =
+        serde_json::from_str(&weir.command(&["backtest", alert, "--json"])).unwrap();
     let expected = essence(backtest["episodes"].as_array().unwrap());
     let differences = || {
-        let live = essence(&episodes(weir, &format!("alert={alert}&state=open&state=ended")));
+        let live = essence(&episodes(
+            weir,
+            &format!("alert={alert}&state=open&state=ended"),
+        ));
         let only = |one: &[String], other: &[String]| {
-            Vec::from_iter(one.iter().filter(|it| !other.contains(it)).cloned())
+            Vec::from_iter(
+                one.iter()
+                    .filter(|episode| !other.contains(episode))
+                    .cloned(),
+            )
         };
         (alert, only(&live, &expected), only(&expected, &live))
     };
-    wait_for(differences, |(_, only_live, only_backtest)| only_live.is_empty() && only_backtest.is_empty());
+    wait_for(differences, |(_, only_live, only_backtest)| {
+        only_live.is_empty() && only_backtest.is_empty()
+    });
     expected.len()
 }

@@ -50,16 +50,26 @@ struct World {
 impl World {
     fn stamp(&mut self) -> String {
         let time = self.start + self.random.i64(0..6 * DAY);
-        chrono::DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ").to_string()
+        chrono::DateTime::from_timestamp(time, 0)
+            .unwrap()
+            .format("%FT%TZ")
+            .to_string()
     }
 
     /// Late readings, corrections and faults of the register.
     fn write(&mut self) {
-        let (meter, mut lines) = (self.random.u8(..4), String::new());
-        let (first, stride) = (self.random.i64(0..240), self.random.i64(1..4));
+        let meter = self.random.u8(..4);
+        let mut lines = String::new();
+        let first = self.random.i64(0..240);
+        let stride = self.random.i64(1..4);
         for slot in (0..self.random.i64(1..16)).map(|index| first + index * stride) {
-            let total = self.random.choice([0, 5000, 900 + slot]).filter(|_| self.random.u8(..8) == 0);
-            let (total, heat) = (total.unwrap_or(1000 + 3 * slot), self.random.u8(15..25));
+            let outlier = self.random.choice([0, 5000, 900 + slot]).unwrap();
+            let total = if self.random.u8(..8) == 0 {
+                outlier
+            } else {
+                1000 + 3 * slot
+            };
+            let heat = self.random.u8(15..25);
             lines += &format!(
                 "d,meter=m{meter} total={total},heat={heat},slot={heat} {}\n",
                 self.start + slot * HOUR / 2
@@ -70,7 +80,9 @@ impl World {
 
     fn place(&mut self, meter: u8) {
         let mut building = || self.random.choice(["a", "b"]).unwrap();
-        let (first, second, moved) = (building(), building(), self.stamp());
+        let first = building();
+        let second = building();
+        let moved = self.stamp();
         let part_of = match self.random.bool() {
             true => json!(first),
             false => json!([{ "entity": first, "to": moved }, { "entity": second, "from": moved }]),
@@ -79,7 +91,8 @@ impl World {
         if meter > 0 && self.random.bool() {
             entity["submeter_of"] = "m0".into();
         }
-        self.weir.apply(&json!({ "entities": { format!("m{meter}"): entity } }).to_string());
+        self.weir
+            .apply(&json!({ "entities": { format!("m{meter}"): entity } }).to_string());
     }
 
     fn settings(&mut self) {
@@ -110,13 +123,17 @@ impl World {
             3 | 4 => self.settings(),
             5 => self.weir.seal(),
             6 => {
-                let (mut ends, meter) =
-                    ([self.stamp(), self.stamp()], format!("meter=m{}", self.random.u8(1..4)));
+                let mut ends = [self.stamp(), self.stamp()];
+                let meter = format!("meter=m{}", self.random.u8(1..4));
                 ends.sort();
-                let ends =
-                    if self.random.bool() { ends } else { ["2000-01-01".to_owned(), "now".to_owned()] };
-                self.weir
-                    .try_command(&["delete", "d", "--from", &ends[0], "--to", &ends[1], "--where", &meter]);
+                let ends = if self.random.bool() {
+                    ends
+                } else {
+                    ["2000-01-01".to_owned(), "now".to_owned()]
+                };
+                self.weir.try_command(&[
+                    "delete", "d", "--from", &ends[0], "--to", &ends[1], "--where", &meter,
+                ]);
             }
             7 => {
                 let scale = self.random.u8(1..4);
@@ -135,8 +152,13 @@ impl World {
 }
 
 fn run(seed: u64) {
-    let (weir, start) = (Weir::started(&[]), now() / DAY * DAY - 10 * DAY);
-    let mut world = World { weir, random: fastrand::Rng::with_seed(seed), start };
+    let weir = Weir::started(&[]);
+    let start = now() / DAY * DAY - 10 * DAY;
+    let mut world = World {
+        weir,
+        random: fastrand::Rng::with_seed(seed),
+        start,
+    };
     world.settings();
     world.weir.apply("entities.b = { type = 'building', area_m2 = 7 }\nsources.s = { format = 'line', precision = 's', dataset = 'd' }");
     for meter in 0..4 {
@@ -145,27 +167,39 @@ fn run(seed: u64) {
             "points.p{meter} = {{ dataset = 'd', tags.meter = 'm{meter}', entity = 'm{meter}' }}"
         ));
     }
-    world
-        .weir
-        .post("/api/v1/sources/s/messages", &format!("d,meter=m0 total=1,heat=1,slot=1 {}", start + DAY));
+    world.weir.post(
+        "/api/v1/sources/s/messages",
+        &format!("d,meter=m0 total=1,heat=1,slot=1 {}", start + DAY),
+    );
     for (name, keys, _) in VIEWS {
-        world.weir.apply(&format!("views.{name} = {{ {keys}, every = '1d', tz = 'UTC', horizon = '8d' }}"));
+        world.weir.apply(&format!(
+            "views.{name} = {{ {keys}, every = '1d', tz = 'UTC', horizon = '8d' }}"
+        ));
     }
     let subscribe = |weir: &Weir| {
-        let all =
-            QUERIES.map(str::to_owned).into_iter().chain(VIEWS.map(|(name, ..)| format!("view={name}")));
-        all.map(|query| (Subscriber::open(weir, &query, ""), query)).collect::<Vec<_>>()
+        let all = QUERIES
+            .map(str::to_owned)
+            .into_iter()
+            .chain(VIEWS.map(|(name, ..)| format!("view={name}")));
+        all.map(|query| (Subscriber::open(weir, &query, ""), query))
+            .collect::<Vec<_>>()
     };
-    let (mut subscribers, mut kinds) = (subscribe(&world.weir), std::collections::BTreeSet::new());
+    let mut subscribers = subscribe(&world.weir);
+    let mut kinds = std::collections::BTreeSet::new();
     for step in 0..30 {
         // Several at once, so that they race with the upkeep of the first.
-        let restarts = (0..world.random.u8(1..4)).filter(|_| world.change()).count();
-        if restarts > 0 {
+        let mut restarted = false;
+        for _ in 0..world.random.u8(1..4) {
+            restarted |= world.change();
+        }
+        if restarted {
             subscribers = subscribe(&world.weir);
         }
         let fresh = |query: &str| world.weir.get(&format!("/api/v1/series?{query}"));
         for (name, _, query) in VIEWS {
-            let from = chrono::DateTime::from_timestamp(now() - 8 * DAY, 0).unwrap().format("%F");
+            let from = chrono::DateTime::from_timestamp(now() - 8 * DAY, 0)
+                .unwrap()
+                .format("%F");
             let expected = rows(&fresh(&format!("{query}&every=1d&tz=UTC&from={from}")));
             assert_eq!(
                 difference(&rows(&fresh(&format!("view={name}"))), &expected),
@@ -174,7 +208,9 @@ fn run(seed: u64) {
             );
         }
         for (subscriber, query) in &mut subscribers {
-            subscriber.comes_to(&format!("seed {seed}, step {step}, {query}"), || fresh(query));
+            subscriber.comes_to(&format!("seed {seed}, step {step}, {query}"), || {
+                fresh(query)
+            });
             kinds.extend(subscriber.names().into_iter().map(str::to_owned));
         }
     }
@@ -184,5 +220,7 @@ fn run(seed: u64) {
 #[test]
 fn views_and_subscribers_equal_a_fresh_query() {
     let seeds = std::env::var("WEIR_TEST_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
-    (0..seeds).for_each(run);
+    for seed in 0..seeds {
+        run(seed);
+    }
 }

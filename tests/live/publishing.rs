@@ -7,13 +7,18 @@ use crate::support::broker::Topic;
 use crate::support::{Weir, wait_for};
 
 fn publish(topic: &Topic) -> String {
-    format!("publish.kafka = {{ brokers = '{}', topic = '{}' }}", topic.brokers, topic.name)
+    format!(
+        "publish.kafka = {{ brokers = '{}', topic = '{}' }}",
+        topic.brokers, topic.name
+    )
 }
 
 #[test]
 #[ignore = "needs Kafka: run ops/test"]
 fn a_compacted_topic_of_a_view_holds_its_buckets() {
-    let (weir, topic, time) = (Weir::started(&[]), Topic::created(2), now() - DAY);
+    let weir = Weir::started(&[]);
+    let topic = Topic::created(2);
+    let time = now() - DAY;
     weir.apply(&format!(
         "entities = {{ a.type = 'building', b.type = 'building' }}\npoints.p = {{ dataset = 'm', entity = 'a' }}
         views.v = {{ select.dataset = 'm', every = '1d', agg = 'sum', by = 'entity.building', horizon = '2d', {} }}",
@@ -23,7 +28,8 @@ fn a_compacted_topic_of_a_view_holds_its_buckets() {
         let compacted = || {
             let last = BTreeMap::from_iter(topic.records()).into_values();
             Value::from_iter(
-                last.filter(|it| it["sum"].is_number()).map(|it| json!([it["tags"]["building"], it["sum"]])),
+                last.filter(|row| row["sum"].is_number())
+                    .map(|row| json!([row["tags"]["building"], row["sum"]])),
             )
         };
         wait_for(compacted, |seen| *seen == expected);
@@ -39,20 +45,26 @@ fn a_compacted_topic_of_a_view_holds_its_buckets() {
 #[test]
 #[ignore = "needs Kafka: run ops/test"]
 fn cleaned_readings_are_published_at_least_once_across_an_outage_and_a_crash() {
-    let (mut weir, topic) = (Weir::started(&[]), Topic::created(1));
+    let mut weir = Weir::started(&[]);
+    let topic = Topic::created(1);
     let dataset = |publish: &str| format!("datasets.m = {{ fields.v.unit = 'm3', {publish} }}\n");
     weir.apply(
         "[sources.s]\ndataset = 'm'\ntime = { from = 't', format = 'epoch_s' }\nfields.v.unit = 'L'
         clean = [{ field = 'v', min = 0, action = 'reject' }]",
     );
     let send = |weir: &Weir, t: i64, v: i64| {
-        drop(weir.post("/api/v1/sources/s/messages", &json!({ "t": t, "v": v }).to_string()))
+        drop(weir.post(
+            "/api/v1/sources/s/messages",
+            &json!({ "t": t, "v": v }).to_string(),
+        ))
     };
     send(&weir, 0, 9000);
     weir.apply(&dataset(&publish(&topic)));
     send(&weir, 1, 1000);
     send(&weir, 2, -1);
-    let first = wait_for(|| topic.records(), |records| !records.is_empty()).remove(0).1;
+    let first = wait_for(|| topic.records(), |records| !records.is_empty())
+        .remove(0)
+        .1;
     let time = "1970-01-01T00:00:01Z";
     assert_eq!(
         first,
@@ -60,7 +72,11 @@ fn cleaned_readings_are_published_at_least_once_across_an_outage_and_a_crash() {
     );
 
     // Nothing listens on the port of a listener that has closed.
-    let dead = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let dead = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string();
     let unreachable = publish(&topic)
         .replace(topic.brokers, &dead)
         .replace(" }", ", properties.message.timeout.ms = 200 }");
@@ -68,10 +84,24 @@ fn cleaned_readings_are_published_at_least_once_across_an_outage_and_a_crash() {
     send(&weir, 3, 3000);
     weir.seal();
     send(&weir, 4, 4000);
-    wait_for(|| weir.command(&["status"]), |status| status.contains("publish  of m is failing"));
+    wait_for(
+        || weir.command(&["status"]),
+        |status| status.contains("publish  of m is failing"),
+    );
     weir.crash_and_restart();
     weir.apply(&dataset(&publish(&topic)));
     send(&weir, 5, 5000);
-    let values = || Vec::from_iter(topic.records().into_iter().map(|(_, it)| it["value"].as_f64().unwrap()));
-    wait_for(values, |values| [1.0, 3.0, 4.0, 5.0].iter().all(|value| values.contains(value)));
+    let values = || {
+        Vec::from_iter(
+            topic
+                .records()
+                .into_iter()
+                .map(|(_, row)| row["value"].as_f64().unwrap()),
+        )
+    };
+    wait_for(values, |values| {
+        [1.0, 3.0, 4.0, 5.0]
+            .iter()
+            .all(|value| values.contains(value))
+    });
 }

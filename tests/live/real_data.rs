@@ -16,7 +16,10 @@ fn real_meters_give_the_same_episodes_live_as_backtested() {
             .unwrap()
             .and_utc()
             .timestamp();
-        readings.push((time, format!("w,meter={} total={} {time}\n", cells[0], cells[2])));
+        readings.push((
+            time,
+            format!("w,meter={} total={} {time}\n", cells[0], cells[2]),
+        ));
     }
     readings.sort_by_key(|(time, _)| *time);
     let weir = Weir::started(&[]);
@@ -26,7 +29,12 @@ fn real_meters_give_the_same_episodes_live_as_backtested() {
         alerts.night = { rule = 'night_flow', select.dataset = 'w', floor = '2 L/h' }",
     );
     for batch in readings.chunks(2000) {
-        weir.write(&batch.iter().map(|(_, line)| line.as_str()).collect::<String>());
+        weir.write(
+            &batch
+                .iter()
+                .map(|(_, line)| line.as_str())
+                .collect::<String>(),
+        );
     }
     assert!(as_backtested(&weir, "leak") > 0);
     assert!(as_backtested(&weir, "night") > 0);

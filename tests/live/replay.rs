@@ -18,20 +18,30 @@ const DEFINITIONS: &str = "
 
 /// Seventy days in batches. A leak and an empty building come and go, and the register has glitches and gaps.
 fn batches(random: &mut fastrand::Rng) -> Vec<String> {
-    let (mut main, mut sub, mut batches) = (5000, 0, vec![String::new()]);
-    let (leak, empty) = (random.i64(25..35), random.i64(50..60));
+    let mut main = 5000;
+    let mut sub = 0;
+    let mut batches = vec![String::new()];
+    let leak = random.i64(25..35);
+    let empty = random.i64(50..60);
     for time in (0..70 * DAY).step_by(HOUR as usize / 2) {
-        let (day, hour) = (time / DAY, time % DAY / HOUR);
+        let day = time / DAY;
+        let hour = time % DAY / HOUR;
         let used = if (8..18).contains(&hour) && !(empty..empty + 4).contains(&day) {
             random.i64(10..60)
         } else {
             0
         };
-        (main, sub) = (main + used + if (leak..leak + 9).contains(&day) { 6 } else { 0 }, sub + used);
+        main += used;
+        if (leak..leak + 9).contains(&day) {
+            main += 6;
+        }
+        sub += used;
         let shown = if random.u16(..500) == 0 { 0 } else { main };
         if !(day % 17 == 5 && hour < 9) {
-            *batches.last_mut().unwrap() +=
-                &format!("w,n=main total={shown} {0}\nw,n=sub total={sub} {0}\n", START + time);
+            *batches.last_mut().unwrap() += &format!(
+                "w,n=main total={shown} {0}\nw,n=sub total={sub} {0}\n",
+                START + time
+            );
         }
         if random.u8(..40) == 0 && !batches[batches.len() - 1].is_empty() {
             batches.push(String::new());
@@ -45,14 +55,26 @@ fn a_backtest_and_a_live_replay_give_the_same_episodes() {
     let seeds = std::env::var("WEIR_TEST_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         eprintln!("seed {seed}");
-        let (mut weir, mut random) = (Weir::started(&[]), fastrand::Rng::with_seed(seed));
+        let mut weir = Weir::started(&[]);
+        let mut random = fastrand::Rng::with_seed(seed);
         weir.apply(DEFINITIONS);
         let mut batches = batches(&mut random);
         // In order with an even seed, and with some batches late with an odd one.
-        for index in (0..batches.len() - 9).filter(|_| seed % 2 == 1) {
-            batches.swap(index, index + if random.u8(..5) == 0 { random.usize(1..9) } else { 0 });
+        if seed % 2 == 1 {
+            for index in 0..batches.len() - 9 {
+                let delay = if random.u8(..5) == 0 {
+                    random.usize(1..9)
+                } else {
+                    0
+                };
+                batches.swap(index, index + delay);
+            }
         }
-        for (index, batch) in batches.iter().enumerate().filter(|(_, batch)| !batch.is_empty()) {
+        for (index, batch) in batches
+            .iter()
+            .enumerate()
+            .filter(|(_, batch)| !batch.is_empty())
+        {
             weir.write(batch);
             match index {
                 20 => weir.seal(),
@@ -62,7 +84,14 @@ fn a_backtest_and_a_live_replay_give_the_same_episodes() {
                 _ => {}
             }
         }
-        for alert in ["threshold", "continuous", "night", "stagnation", "balance", "unusual"] {
+        for alert in [
+            "threshold",
+            "continuous",
+            "night",
+            "stagnation",
+            "balance",
+            "unusual",
+        ] {
             assert!(as_backtested(&weir, alert) > 0, "{alert}");
         }
     }
@@ -73,11 +102,17 @@ fn a_backtest_and_a_live_replay_give_the_same_episodes() {
 fn the_same_holds_for_the_gaps_that_silence_finds() {
     let weir = Weir::started(&[]);
     weir.apply("alerts.silence = { rule = 'silence', select.dataset = 'w', for = '3h' }");
-    let (mut random, mut hours) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..200));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut hours = Vec::from_iter(0..200);
     random.shuffle(&mut hours);
     weir.write(&format!("w v=1 {}", now() + HOUR));
     for some in hours[..60].chunks(6) {
-        weir.write(&some.iter().map(|hour| format!("w v=1 {}\n", START + hour * HOUR)).collect::<String>());
+        weir.write(
+            &some
+                .iter()
+                .map(|hour| format!("w v=1 {}\n", START + hour * HOUR))
+                .collect::<String>(),
+        );
         assert!(as_backtested(&weir, "silence") > 1);
     }
 }

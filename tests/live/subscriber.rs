@@ -14,12 +14,20 @@ pub type Rows = BTreeMap<(String, String), Map<String, Value>>;
 pub fn rows(answer: &Value) -> Rows {
     let mut rows = Rows::new();
     for series in answer["series"].as_array().unwrap() {
-        let name = ["dataset", "field", "tags", "unit"].map(|key| series[key].to_string()).join(" ");
+        let name = ["dataset", "field", "tags", "unit"]
+            .map(|key| series[key].to_string())
+            .join(" ");
         for (index, time) in series["time"].as_array().unwrap().iter().enumerate() {
-            let columns =
-                series.as_object().unwrap().iter().filter(|(key, it)| it.is_array() && *key != "time");
+            let columns = series
+                .as_object()
+                .unwrap()
+                .iter()
+                .filter(|(key, column)| column.is_array() && *key != "time");
             let cells = columns.map(|(key, column)| (key.clone(), column[index].clone()));
-            rows.insert((name.clone(), time.to_string()), cells.filter(|(_, cell)| cell != "good").collect());
+            rows.insert(
+                (name.clone(), time.to_string()),
+                cells.filter(|(_, cell)| cell != "good").collect(),
+            );
         }
     }
     rows
@@ -32,11 +40,17 @@ pub fn difference(one: &Rows, other: &Rows) -> Option<String> {
         _ => a == b,
     };
     let differs = |key: &&(String, String)| match (one.get(*key), other.get(*key)) {
-        (Some(a), Some(b)) => !a.keys().eq(b.keys()) || !a.values().zip(b.values()).all(|(a, b)| close(a, b)),
+        (Some(a), Some(b)) => {
+            !a.keys().eq(b.keys()) || !a.values().zip(b.values()).all(|(a, b)| close(a, b))
+        }
         _ => true,
     };
     let key = one.keys().chain(other.keys()).find(differs)?;
-    Some(format!("{key:?}: {:?} against {:?}", one.get(key), other.get(key)))
+    Some(format!(
+        "{key:?}: {:?} against {:?}",
+        one.get(key),
+        other.get(key)
+    ))
 }
 
 pub struct Subscriber {
@@ -50,12 +64,28 @@ pub struct Subscriber {
 impl Subscriber {
     /// An empty token is none. It reads from the connection only as fast as its events are taken.
     pub fn open(weir: &Weir, query: &str, token: &str) -> Subscriber {
-        let client =
-            reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(None).build().unwrap();
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(None)
+            .build()
+            .unwrap();
         let request = client.get(format!("{}/api/v1/subscribe?{query}", weir.url));
-        let reply = if token.is_empty() { request } else { request.bearer_auth(token) }.send().unwrap();
-        assert_eq!(reply.headers()["content-type"], "text/event-stream", "{query}: {}", reply.status());
-        let ((sender, events), (gate, opened)) = (sync_channel(4), channel());
+        let reply = if token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(token)
+        }
+        .send()
+        .unwrap();
+        assert_eq!(
+            reply.headers()["content-type"],
+            "text/event-stream",
+            "{query}: {}",
+            reply.status()
+        );
+        let (sender, events) = sync_channel(4);
+        let (gate, opened) = channel();
         std::thread::spawn(move || {
             opened.recv().ok();
             let mut name = String::new();
@@ -63,7 +93,9 @@ impl Subscriber {
                 match line.split_once(": ") {
                     Some(("event", said)) => name = said.to_owned(),
                     Some(("data", json))
-                        if sender.send((name.clone(), serde_json::from_str(json).unwrap())).is_err() =>
+                        if sender
+                            .send((name.clone(), serde_json::from_str(json).unwrap()))
+                            .is_err() =>
                     {
                         return;
                     }
@@ -71,7 +103,12 @@ impl Subscriber {
                 }
             }
         });
-        Subscriber { events, gate: Some(gate), state: Rows::new(), seen: Vec::new() }
+        Subscriber {
+            events,
+            gate: Some(gate),
+            state: Rows::new(),
+            seen: Vec::new(),
+        }
     }
 
     fn take(&mut self) {
@@ -81,7 +118,9 @@ impl Subscriber {
                 "snapshot" => self.state = rows(&data),
                 "upsert" => self.state.extend(rows(&data)),
                 "delete" => {
-                    rows(&data).keys().for_each(|key| assert!(self.state.remove(key).is_some(), "{key:?}"))
+                    for key in rows(&data).keys() {
+                        assert!(self.state.remove(key).is_some(), "{key:?}");
+                    }
                 }
                 _ => assert_eq!(name, "error"),
             }
@@ -97,10 +136,16 @@ impl Subscriber {
     pub fn comes_to(&mut self, context: &str, fresh: impl Fn() -> Value) {
         let look = || {
             self.take();
-            let last =
-                self.seen.last().filter(|(name, _)| name == "error").map(|(_, error)| error.to_string());
+            let last = self
+                .seen
+                .last()
+                .filter(|(name, _)| name == "error")
+                .map(|(_, error)| error.to_string());
             assert_eq!(last, None, "{context}");
-            (context, difference(&self.state, &rows(&fresh())).or(self.seen.is_empty().then(String::new)))
+            (
+                context,
+                difference(&self.state, &rows(&fresh())).or(self.seen.is_empty().then(String::new)),
+            )
         };
         wait_for(look, |(_, difference)| difference.is_none());
     }
@@ -108,7 +153,9 @@ impl Subscriber {
     pub fn error(&mut self) -> String {
         let look = || {
             self.take();
-            self.seen.last().and_then(|(_, data)| data["error"].as_str().map(str::to_owned))
+            self.seen
+                .last()
+                .and_then(|(_, data)| data["error"].as_str().map(str::to_owned))
         };
         wait_for(look, Option::is_some).unwrap()
     }

@@ -1,42 +1,16 @@
-//! Real exports, imported unedited and compared with a reading that is told each file's layout.
+//! Real exports that are not plain tables, imported unedited and compared by their counts, times and totals.
 
 use std::collections::BTreeMap;
 
-use chrono::{NaiveDate, NaiveDateTime, TimeZone};
+use chrono::{NaiveDate, TimeZone};
 use chrono_tz::Tz;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{path, text};
 use crate::imports::import;
 use crate::support::{Weir, repository};
 
-/// The times and values of one series, as a sorted list of lists. Names play no part in the comparison.
-type Series = BTreeMap<i64, String>;
-
-fn stored(weir: &Weir, dataset: &str) -> Vec<Series> {
-    let text = |value: &Value| {
-        value.as_str().map_or_else(
-            || value.as_f64().map_or(value.to_string(), |number| number.to_string()),
-            str::to_owned,
-        )
-    };
-    let list = |series: &Value, name: &str| series[name].as_array().unwrap().clone();
-    let all = weir.series(&format!("dataset={dataset}&epoch=s"));
-    let mut all: Vec<Series> = all
-        .iter()
-        .map(|series| {
-            list(series, "time")
-                .iter()
-                .map(|time| time.as_i64().unwrap())
-                .zip(list(series, "value").iter().map(text))
-                .collect()
-        })
-        .collect();
-    all.sort();
-    all
-}
-
-fn rows(file: &str, skip: usize, separator: u8) -> Vec<csv::StringRecord> {
+pub fn rows(file: &str, skip: usize, separator: u8) -> Vec<csv::StringRecord> {
     let content = text(file);
     csv::ReaderBuilder::new()
         .has_headers(false)
@@ -49,137 +23,32 @@ fn rows(file: &str, skip: usize, separator: u8) -> Vec<csv::StringRecord> {
         .collect()
 }
 
-const ISO: &str = "%Y-%m-%d %H:%M:%S";
-const NIAGARA: &str = "%d-%b-%y %I:%M:%S %p %Z";
-
-/// The file; its lines above the readings, separator, time column, pattern and zone; and the flags that it needs.
-/// Columns before the time only number the rows, except where one is named with `--tag`.
-type Table = (&'static str, usize, u8, usize, &'static str, &'static str, &'static str);
-
-const TABLES: &[Table] = &[
-    ("meters/weusedto_wholehouse.csv", 0, b' ', 0, "%s", "UTC", ""),
-    ("meters/weusedto_washbasin.csv.gz", 0, b' ', 0, "%s", "UTC", ""),
-    ("meters/weusedto_shower.csv.gz", 0, b' ', 0, "%s", "UTC", ""),
-    ("meters/weusedto_washingmachine.csv", 0, b' ', 0, "%s", "UTC", ""),
-    ("meters/weusedto_kitchenfaucet.csv.gz", 1, b',', 0, "%s", "UTC", ""),
-    ("meters/weusedto_toilet.csv", 1, b' ', 0, "%s", "UTC", ""),
-    (
-        "meters/daiad_swm_trialA.csv.gz",
-        1,
-        b';',
-        1,
-        "%d/%m/%Y %H:%M:%S",
-        "Europe/Madrid",
-        "--timezone=Europe/Madrid --tag=1",
-    ),
-    ("meters/battledim_2019_flows.csv.gz", 1, b';', 0, ISO, "UTC", "--timezone=UTC"),
-    ("meters/battledim_2019_levels.csv.gz", 1, b';', 0, ISO, "UTC", "--timezone=UTC"),
-    (
-        "buildings/occupancy_datatraining.txt",
-        1,
-        b',',
-        1,
-        ISO,
-        "Europe/Brussels",
-        "--timezone=Europe/Brussels",
-    ),
-    ("buildings/occupancy_datatest.txt", 1, b',', 1, ISO, "Europe/Brussels", "--timezone=Europe/Brussels"),
-    ("buildings/occupancy_datatest2.txt", 1, b',', 1, ISO, "Europe/Brussels", "--timezone=Europe/Brussels"),
-    ("buildings/appliances_testing.csv.gz", 1, b',', 0, ISO, "UTC", "--timezone=UTC"),
-    ("buildings/openfdd_ahu7.csv.gz", 1, b',', 0, ISO, "America/Chicago", "--timezone=America/Chicago"),
-    ("buildings/nab_ambient_temperature_system_failure.csv", 1, b',', 0, ISO, "UTC", "--timezone=UTC"),
-    ("buildings/nab_machine_temperature_system_failure.csv", 1, b',', 0, ISO, "UTC", "--timezone=UTC"),
-    ("exports/bms_zone_temp.csv", 1, b',', 0, NIAGARA, "America/Chicago", ""),
-    ("exports/bms_vav_flow.csv", 1, b',', 0, NIAGARA, "America/Chicago", ""),
-    ("exports/bms_boiler_plant.csv", 1, b',', 0, NIAGARA, "America/Chicago", "--timezone=America/Chicago"),
-    (
-        "exports/bms_outside_temp.csv",
-        1,
-        b',',
-        0,
-        "%m/%d/%Y %H:%M",
-        "America/Chicago",
-        "--timezone=America/Chicago",
-    ),
-    ("exports/hobo_20024354_comma.csv", 2, b',', 1, "%y.%m.%d %H:%M:%S", "Etc/GMT-2", ""),
-    ("exports/hobo_20024338.txt", 1, b';', 0, "%d.%m.%Y %H:%M:%S", "UTC", "--timezone=UTC"),
-    ("exports/hobo_6265_ampm.csv", 2, b',', 1, "%m/%d/%y %I:%M:%S %p", "Etc/GMT-1", "--time-format=mdy"),
-    (
-        "exports/hobo_20024354_fahrenheit.csv",
-        1,
-        b',',
-        1,
-        "%m.%d.%y %H:%M:%S",
-        "UTC",
-        "--time-format=%m.%d.%y%t%T",
-    ),
-    ("exports/toa5_promice_cr1000.dat.gz", 4, b',', 0, ISO, "UTC", "--timezone=UTC"),
-    ("exports/toa5_gcnet_cr1000x.dat.gz", 4, b',', 0, ISO, "UTC", "--timezone=UTC"),
-];
-
-#[test]
-#[ignore = "needs WEIR_TEST_DATA: run ops/test"]
-fn every_plain_table_gives_each_of_its_cells() {
-    let weir = Weir::started(&[]);
-    for (file, skip, separator, time_column, pattern, zone, flags) in TABLES {
-        let (zone, rows): (Tz, _) = (zone.parse().unwrap(), rows(file, *skip, *separator));
-        let (mut expected, mut last) = (BTreeMap::<(&str, usize), Series>::new(), BTreeMap::new());
-        for row in &rows {
-            let meter = if flags.contains("--tag") { &row[0] } else { "" };
-            let times = zone
-                .from_local_datetime(&NaiveDateTime::parse_from_str(&row[*time_column], pattern).unwrap())
-                .map(|time| time.timestamp());
-            let time = times
-                .earliest()
-                .filter(|first| last.get(meter).is_none_or(|last| first > last))
-                .or(times.latest())
-                .unwrap();
-            last.insert(meter, time);
-            for (column, cell) in row
-                .iter()
-                .map(str::trim)
-                .enumerate()
-                .skip(time_column + 1)
-                .filter(|(_, cell)| !cell.is_empty() && !cell.eq_ignore_ascii_case("nan"))
-            {
-                let number =
-                    if *separator == b';' { cell.replace(',', ".") } else { cell.to_owned() }.parse::<f64>();
-                expected
-                    .entry((meter, column))
-                    .or_default()
-                    .insert(time, number.map_or(cell.to_owned(), |number| number.to_string()));
-            }
-        }
-        let report = import(
-            &weir,
-            &[
-                &[path(file).to_str().unwrap(), "--dataset", file][..],
-                &flags.split_whitespace().collect::<Vec<_>>(),
-            ]
-            .concat(),
-        );
-        assert_eq!(json!([report["rows"]["read"], report["rejects"]]), json!([rows.len(), []]), "{file}");
-        let (found, mut expected) = (stored(&weir, file), expected.into_values().collect::<Vec<_>>());
-        expected.sort();
-        let first_difference =
-            found.iter().flatten().zip(expected.iter().flatten()).find(|(found, expected)| found != expected);
-        assert!(
-            found == expected,
-            "{file}: {} series for {}; {first_difference:?}",
-            found.len(),
-            expected.len()
-        );
-    }
-}
-
 #[test]
 #[ignore = "needs WEIR_TEST_DATA: run ops/test"]
 fn files_with_a_day_per_row_keep_every_amount_on_its_day() {
     let weir = Weir::started(&[]);
-    weir.apply(&std::fs::read_to_string(repository().join("configs/sources/half-hourly.toml")).unwrap());
+    weir.apply(
+        &std::fs::read_to_string(repository().join("configs/sources/half-hourly.toml")).unwrap(),
+    );
     for (file, twin, date, pattern, slots, field, flags) in [
-        ("halfhour_three_schools.csv.gz", None, 3, "%d/%m/%Y", 5, "use", "--source=half-hourly"),
-        ("halfhour_banes.csv", None, 1, "%b %d %Y 12:00AM", 7, "value", "--tag=ID --timezone=Europe/London"),
+        (
+            "halfhour_three_schools.csv.gz",
+            None,
+            3,
+            "%d/%m/%Y",
+            5,
+            "use",
+            "--source=half-hourly",
+        ),
+        (
+            "halfhour_banes.csv",
+            None,
+            1,
+            "%b %d %Y 12:00AM",
+            7,
+            "value",
+            "--tag=ID --timezone=Europe/London",
+        ),
         (
             "halfhour_banes.xlsx",
             Some("halfhour_banes.csv"),
@@ -202,20 +71,35 @@ fn files_with_a_day_per_row_keep_every_amount_on_its_day() {
         import(
             &weir,
             &[
-                &[path(&format!("exports/{file}")).to_str().unwrap(), "--dataset", file][..],
+                &[
+                    path(&format!("exports/{file}")).to_str().unwrap(),
+                    "--dataset",
+                    file,
+                ][..],
                 &flags.split(' ').collect::<Vec<_>>(),
             ]
             .concat(),
         );
         let mut expected = BTreeMap::<i64, [f64; 2]>::new();
         for row in rows(&format!("exports/{}", twin.unwrap_or(file)), 1, b',') {
-            let midnight =
-                NaiveDate::parse_from_str(&row[date], pattern).unwrap().and_hms_opt(0, 0, 0).unwrap();
+            let midnight = NaiveDate::parse_from_str(&row[date], pattern)
+                .unwrap()
+                .and_hms_opt(0, 0, 0)
+                .unwrap();
             let day = expected
-                .entry(Tz::Europe__London.from_local_datetime(&midnight).unwrap().timestamp())
+                .entry(
+                    Tz::Europe__London
+                        .from_local_datetime(&midnight)
+                        .unwrap()
+                        .timestamp(),
+                )
                 .or_default();
-            let amounts: Vec<f64> =
-                row.iter().skip(slots).take(48).map(|cell| cell.parse().unwrap_or(0.0)).collect();
+            let amounts: Vec<f64> = row
+                .iter()
+                .skip(slots)
+                .take(48)
+                .map(|cell| cell.parse().unwrap_or(0.0))
+                .collect();
             *day = [day[0] + amounts.iter().sum::<f64>(), day[1] + amounts[0]];
         }
         for (index, every) in ["1d", "30m"].into_iter().enumerate() {
@@ -229,14 +113,14 @@ fn files_with_a_day_per_row_keep_every_amount_on_its_day() {
                 .zip(series["sum"].as_array().unwrap())
                 .map(|(time, sum)| (time.as_i64().unwrap(), sum.as_f64().unwrap_or(0.0)))
                 .collect();
-            expected.iter().for_each(|(day, sums)| {
+            for (day, sums) in &expected {
                 assert!(
                     (found[day] - sums[index]).abs() < 1e-6,
                     "{file} at {day}: {} for {}",
                     found[day],
                     sums[index]
-                )
-            });
+                );
+            }
         }
     }
 }
@@ -247,7 +131,8 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
     let weir = Weir::started(&[]);
     for source in ["green-button", "tomst"] {
         weir.apply(
-            &std::fs::read_to_string(repository().join(format!("configs/sources/{source}.toml"))).unwrap(),
+            &std::fs::read_to_string(repository().join(format!("configs/sources/{source}.toml")))
+                .unwrap(),
         );
     }
     let cells = |file, skip, separator, column: usize| {
@@ -261,24 +146,30 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
             .and_then(|(_, rest)| rest.split(['<', ',', ' ', '}']).next()?.parse::<f64>().ok())
     };
     let each = |file, between: &str, mark: &str| {
-        text(file).split(between).filter_map(|part| after(part, mark)).collect::<Vec<f64>>()
+        text(file)
+            .split(between)
+            .filter_map(|part| after(part, mark))
+            .collect::<Vec<f64>>()
     };
     let xml = text("exports/greenbutton_espi_sample.xml")
         .split("<IntervalReading>")
         .skip(1)
         .map(|part| after(part, "<value>").unwrap() / 1000.0)
         .collect();
-    let sheet = zip::ZipArchive::new(std::fs::File::open(path("meters/battledim_leak_p523.xlsx")).unwrap())
-        .unwrap()
-        .by_name("xl/worksheets/sheet2.xml")
-        .map(std::io::read_to_string)
-        .unwrap()
-        .unwrap();
-    let leak = sheet.split("<c r=\"B").skip(2).map(|part| after(part, "<v>").unwrap()).collect();
-    let (door, station) = (
-        "messages/chirpstack_v3_sainteynard_door.ndjson.gz",
-        "messages/chirpstack_v3_sainteynard_station.ndjson.gz",
-    );
+    let sheet =
+        zip::ZipArchive::new(std::fs::File::open(path("meters/battledim_leak_p523.xlsx")).unwrap())
+            .unwrap()
+            .by_name("xl/worksheets/sheet2.xml")
+            .map(std::io::read_to_string)
+            .unwrap()
+            .unwrap();
+    let leak = sheet
+        .split("<c r=\"B")
+        .skip(2)
+        .map(|part| after(part, "<v>").unwrap())
+        .collect();
+    let door = "messages/chirpstack_v3_sainteynard_door.ndjson.gz";
+    let station = "messages/chirpstack_v3_sainteynard_station.ndjson.gz";
     for (file, flags, field, first, values) in [
         (
             "exports/greenbutton_espi_sample.xml",
@@ -301,7 +192,13 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
             "2019-08-25T23:30:00Z",
             cells("exports/halfhour_highlands_rows.csv", 2, b',', 2),
         ),
-        ("meters/battledim_leak_p523.xlsx", "--timezone=UTC", "p523", "2019-01-01T00:00:00Z", leak),
+        (
+            "meters/battledim_leak_p523.xlsx",
+            "--timezone=UTC",
+            "p523",
+            "2019-01-01T00:00:00Z",
+            leak,
+        ),
         (
             "messages/bay-area-weather.lp",
             "",
@@ -316,8 +213,20 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
             "2024-07-21T08:00:00Z",
             each("messages/home-sensor-data.lp", "\n", "hum="),
         ),
-        (door, "", "temperature", "2023-06-23T09:10:28.896Z", each(door, "\n", "\"temperature\":")),
-        (station, "", "temperature", "2023-06-23T10:01:57.004Z", each(station, "\n", "\"temperature\":")),
+        (
+            door,
+            "",
+            "temperature",
+            "2023-06-23T09:10:28.896Z",
+            each(door, "\n", "\"temperature\":"),
+        ),
+        (
+            station,
+            "",
+            "temperature",
+            "2023-06-23T10:01:57.004Z",
+            each(station, "\n", "\"temperature\":"),
+        ),
         (
             "messages/chirpstack_v4_em300di_decoded.json",
             "",
@@ -325,7 +234,13 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
             "2022-10-12T08:02:38Z",
             vec![30.8, 27.2],
         ),
-        ("messages/senml_pack.json", "", "current", "2010-06-08T18:01:12Z", vec![1.3, 1.0, 1.7]),
+        (
+            "messages/senml_pack.json",
+            "",
+            "current",
+            "2010-06-08T18:01:12Z",
+            vec![1.3, 1.0, 1.7],
+        ),
         (
             "messages/udmi_events_fcu.json",
             "",
@@ -342,10 +257,20 @@ fn the_other_exports_give_the_right_counts_times_and_totals() {
             ]
             .concat(),
         );
-        let found = &weir.series(&format!("dataset={file}&field={field}&agg=count,sum&by=all"))[0];
-        assert_eq!(json!([found["time"][0], found["count"][0]]), json!([first, values.len()]), "{file}");
-        assert!((found["sum"][0].as_f64().unwrap() - values.iter().sum::<f64>()).abs() < 1e-6, "{file}");
+        let found = &weir.series(&format!(
+            "dataset={file}&field={field}&agg=count,sum&by=all"
+        ))[0];
+        assert_eq!(
+            json!([found["time"][0], found["count"][0]]),
+            json!([first, values.len()]),
+            "{file}"
+        );
+        assert!(
+            (found["sum"][0].as_f64().unwrap() - values.iter().sum::<f64>()).abs() < 1e-6,
+            "{file}"
+        );
     }
-    let qualities = weir.text("/api/v1/series?dataset=exports/halfhour_highlands_rows.csv&format=csv");
+    let qualities =
+        weir.text("/api/v1/series?dataset=exports/halfhour_highlands_rows.csv&format=csv");
     assert_eq!(qualities.matches("estimated").count(), 48);
 }

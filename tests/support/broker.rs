@@ -24,7 +24,10 @@ pub struct Topic {
 impl Topic {
     /// A name only. Nothing is made yet.
     pub fn named(brokers: &'static str) -> Topic {
-        Topic { brokers, name: unique("topic") }
+        Topic {
+            brokers,
+            name: unique("topic"),
+        }
     }
 
     pub fn created(partitions: i32) -> Topic {
@@ -34,7 +37,9 @@ impl Topic {
     }
 
     fn config(&self) -> ClientConfig {
-        ClientConfig::new().set("bootstrap.servers", self.brokers).clone()
+        ClientConfig::new()
+            .set("bootstrap.servers", self.brokers)
+            .clone()
     }
 
     fn admin(&self) -> AdminClient<DefaultClientContext> {
@@ -47,7 +52,11 @@ impl Topic {
             ..NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1))
         };
         wait_for(
-            || block_on(self.admin().create_topics([&topic], &AdminOptions::new())).unwrap().remove(0),
+            || {
+                block_on(self.admin().create_topics([&topic], &AdminOptions::new()))
+                    .unwrap()
+                    .remove(0)
+            },
             Result::is_ok,
         )
         .unwrap();
@@ -67,12 +76,24 @@ impl Topic {
     }
 
     pub fn delete(&self) {
-        block_on(self.admin().delete_topics(&[&self.name], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        block_on(
+            self.admin()
+                .delete_topics(&[&self.name], &AdminOptions::new()),
+        )
+        .unwrap()
+        .remove(0)
+        .unwrap();
     }
 
     pub fn grow_to(&self, partitions: i32) {
         let wanted = NewPartitions::new(&self.name, partitions as usize);
-        block_on(self.admin().create_partitions([&wanted], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        block_on(
+            self.admin()
+                .create_partitions([&wanted], &AdminOptions::new()),
+        )
+        .unwrap()
+        .remove(0)
+        .unwrap();
         self.await_leader(partitions - 1);
     }
 
@@ -80,24 +101,40 @@ impl Topic {
     pub fn expire_before(&self, offset: Offset) {
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(&self.name, 0, offset).unwrap();
-        block_on(self.admin().delete_records(&offsets, &AdminOptions::new())).unwrap().elements()[0]
+        block_on(self.admin().delete_records(&offsets, &AdminOptions::new()))
+            .unwrap()
+            .elements()[0]
             .error()
             .unwrap();
     }
 
     pub fn producer(&self, settings: &[(&str, &str)]) -> BaseProducer {
         let mut config = self.config();
-        config
-            .set("enable.idempotence", "true")
-            .extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
+        config.set("enable.idempotence", "true").extend(
+            settings
+                .iter()
+                .map(|(name, value)| ((*name).to_owned(), (*value).to_owned())),
+        );
         config.create().unwrap()
     }
 
     /// One record for each second, as a line whose value is that second too.
-    pub fn send_with(&self, producer: &BaseProducer, partition: i32, seconds: std::ops::Range<i64>) {
+    pub fn send_with(
+        &self,
+        producer: &BaseProducer,
+        partition: i32,
+        seconds: std::ops::Range<i64>,
+    ) {
         for second in seconds {
             let line = format!("m v={second} {second}");
-            producer.send(BaseRecord::to(&self.name).key("key").partition(partition).payload(&line)).unwrap();
+            producer
+                .send(
+                    BaseRecord::to(&self.name)
+                        .key("key")
+                        .partition(partition)
+                        .payload(&line),
+                )
+                .unwrap();
         }
         producer.flush(PATIENCE).unwrap();
     }
@@ -120,12 +157,33 @@ impl Topic {
 
     /// Each record's key, and its value as JSON. A tombstone's is null.
     pub fn records(&self) -> Vec<(String, serde_json::Value)> {
-        let arguments = ["-C", "-e", "-q", "-b", self.brokers, "-t", &self.name, "-f", "%k\\t%s\\n"];
-        let output =
-            String::from_utf8(Command::new("kcat").args(arguments).output().unwrap().stdout).unwrap();
+        let arguments = [
+            "-C",
+            "-e",
+            "-q",
+            "-b",
+            self.brokers,
+            "-t",
+            &self.name,
+            "-f",
+            "%k\\t%s\\n",
+        ];
+        let output = String::from_utf8(
+            Command::new("kcat")
+                .args(arguments)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap();
         let records = output.lines().map(|line| line.split_once('\t').unwrap());
         records
-            .map(|(key, value)| (key.to_owned(), serde_json::from_str(value).unwrap_or_default()))
+            .map(|(key, value)| {
+                (
+                    key.to_owned(),
+                    serde_json::from_str(value).unwrap_or_default(),
+                )
+            })
             .collect()
     }
 

@@ -2,7 +2,8 @@ pub mod broker;
 pub mod model;
 mod server;
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,10 +13,34 @@ pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
+/// The files in and below a folder that have this extension.
+pub fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files(&path, ending)
+            } else {
+                vec![path]
+            }
+        })
+        .filter(|path| path.extension().is_some_and(|found| found == ending))
+        .collect()
+}
+
 /// Starts or stops a server that only one test uses.
 pub fn service(verb: &str, name: &str) {
-    let output = Command::new(repository().join("ops/services")).args([verb, name]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(repository().join("ops/services"))
+        .args([verb, name])
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 /// A name that no other test or earlier run has used.
@@ -41,7 +66,10 @@ pub fn wait_for<T: std::fmt::Debug>(mut look: impl FnMut() -> T, wanted: impl Fn
         if wanted(&seen) {
             return seen;
         }
-        assert!(Instant::now() < deadline, "gave up waiting; last saw {seen:?}");
+        assert!(
+            Instant::now() < deadline,
+            "gave up waiting; last saw {seen:?}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

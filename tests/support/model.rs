@@ -15,7 +15,9 @@ pub type Key = (String, BTreeMap<String, String>, bool);
 #[derive(Clone, Default, Debug, PartialEq)]
 pub struct Model(pub BTreeMap<Key, BTreeMap<i64, (Value, &'static str)>>);
 
-const AGGREGATES: [&str; 8] = ["count", "sum", "min", "max", "mean", "stddev", "first", "last"];
+const AGGREGATES: [&str; 8] = [
+    "count", "sum", "min", "max", "mean", "stddev", "first", "last",
+];
 
 impl Model {
     pub fn put(
@@ -26,8 +28,14 @@ impl Model {
         value: Value,
         quality: &'static str,
     ) {
-        let tags = tags.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
-        self.0.entry((field.to_owned(), tags, value.is_string())).or_default().insert(time, (value, quality));
+        let tags = tags
+            .iter()
+            .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()))
+            .collect();
+        self.0
+            .entry((field.to_owned(), tags, value.is_string()))
+            .or_default()
+            .insert(time, (value, quality));
     }
 
     /// Compares raw readings, the latest ones and some buckets over a random range.
@@ -41,7 +49,14 @@ impl Model {
         let stamp = |time| DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ");
         let (query, range) = match random.bool() {
             true => (format!("dataset={dataset}&epoch=s"), first..last + 1),
-            false => (format!("dataset={dataset}&epoch=s&from={}&to={}", stamp(from), stamp(to)), from..to),
+            false => (
+                format!(
+                    "dataset={dataset}&epoch=s&from={}&to={}",
+                    stamp(from),
+                    stamp(to)
+                ),
+                from..to,
+            ),
         };
         let raw = |keep: &dyn Fn(&BTreeMap<i64, _>, i64) -> bool| -> Vec<Value> {
             let series = self.0.iter().map(|((field, tags, _), all)| {
@@ -49,12 +64,18 @@ impl Model {
                 let quality = kept
                     .iter()
                     .any(|(_, reading)| reading.1 != "good")
-                    .then(|| kept.iter().map(|(_, reading)| reading.1).collect::<Vec<_>>());
+                    .then(|| {
+                        kept.iter()
+                            .map(|(_, reading)| reading.1)
+                            .collect::<Vec<_>>()
+                    });
                 json!([
                     field,
                     tags,
                     kept.iter().map(|(time, _)| time).collect::<Vec<_>>(),
-                    kept.iter().map(|(_, reading)| &reading.0).collect::<Vec<_>>(),
+                    kept.iter()
+                        .map(|(_, reading)| &reading.0)
+                        .collect::<Vec<_>>(),
                     quality
                 ])
             });
@@ -63,14 +84,29 @@ impl Model {
         let shape = |series: &[Value]| {
             series
                 .iter()
-                .map(|one| json!([one["field"], one["tags"], one["time"], one["value"], one["quality"]]))
+                .map(|one| {
+                    json!([
+                        one["field"],
+                        one["tags"],
+                        one["time"],
+                        one["value"],
+                        one["quality"]
+                    ])
+                })
                 .collect::<Vec<_>>()
         };
-        let (found, expected) = (shape(&weir.series(&query)), raw(&|_, time| range.contains(&time)));
+        let found = shape(&weir.series(&query));
+        let expected = raw(&|_, time| range.contains(&time));
         assert!(
             found == expected,
             "{context}: {query}: {:.2000}",
-            format!("{:?}", found.iter().zip(&expected).find(|(found, expected)| found != expected))
+            format!(
+                "{:?}",
+                found
+                    .iter()
+                    .zip(&expected)
+                    .find(|(found, expected)| found != expected)
+            )
         );
         let latest = weir.get(&format!("/api/v1/latest?dataset={dataset}&epoch=s"));
         assert_eq!(
@@ -80,14 +116,18 @@ impl Model {
         );
 
         let every = *random.choice(&["", "15m", "1h", "1d", "1mo"]).unwrap();
-        let zone = *random.choice(&[Tz::UTC, Tz::Europe__Dublin, Tz::Asia__Kathmandu]).unwrap();
-        let (by, percentile) = (*random.choice(&["", "all", "tag.site"]).unwrap(), random.u8(..4) == 0);
+        let zone = *random
+            .choice(&[Tz::UTC, Tz::Europe__Dublin, Tz::Asia__Kathmandu])
+            .unwrap();
+        let by = *random.choice(&["", "all", "tag.site"]).unwrap();
+        let percentile = random.u8(..4) == 0;
         let query = format!(
             "{query}&every={every}&tz={zone}&by={by}&agg={}{}",
             AGGREGATES.join(","),
             if percentile { ",p90" } else { "" }
         );
-        let (found, groups) = (weir.series(&query), self.groups(by));
+        let found = weir.series(&query);
+        let groups = self.groups(by);
         assert_eq!(found.len(), groups.len(), "{context}: {query}");
         let starts = bucket_starts(every, zone, &range);
         for (found, ((field, tags, text), mut readings)) in found.iter().zip(groups) {
@@ -99,11 +139,12 @@ impl Model {
             readings.retain(|(time, _)| range.contains(time));
             for (index, start) in starts.iter().enumerate() {
                 let before = |edge: &i64| readings.partition_point(|(time, _)| time < edge);
-                let inside = &readings[before(start)..starts.get(index + 1).map_or(readings.len(), before)];
+                let inside =
+                    &readings[before(start)..starts.get(index + 1).map_or(readings.len(), before)];
                 let values: Vec<&Value> = inside.iter().map(|(_, value)| *value).collect();
                 for name in AGGREGATES.into_iter().chain(percentile.then_some("p90")) {
-                    let (found, (expected, tolerance)) =
-                        (&found[name][index], aggregate(name, &values, text));
+                    let found = &found[name][index];
+                    let (expected, tolerance) = aggregate(name, &values, text);
                     let close = found
                         .as_f64()
                         .zip(expected.as_f64())
@@ -130,33 +171,53 @@ impl Model {
                 .iter()
                 .filter(|(_, reading)| reading.1 != "bad")
                 .map(|(time, reading)| (*time, &reading.0));
-            groups.entry((field.clone(), kept, *text)).or_default().extend(usable);
+            groups
+                .entry((field.clone(), kept, *text))
+                .or_default()
+                .extend(usable);
         }
-        groups.values_mut().for_each(|readings| readings.sort_by_key(|(time, _)| *time));
+        for readings in groups.values_mut() {
+            readings.sort_by_key(|(time, _)| *time);
+        }
         groups
     }
 }
 
 fn bucket_starts(every: &str, zone: Tz, range: &std::ops::Range<i64>) -> Vec<i64> {
     let begins = |time: &i64| {
-        let wall = DateTime::from_timestamp(*time, 0).unwrap().with_timezone(&zone);
+        let wall = DateTime::from_timestamp(*time, 0)
+            .unwrap()
+            .with_timezone(&zone);
         let zeros = [true, wall.minute() == 0, wall.hour() == 0, wall.day() == 1];
-        zeros[..=["15m", "1h", "1d", "1mo"].iter().position(|width| *width == every).unwrap()]
+        zeros[..=["15m", "1h", "1d", "1mo"]
+            .iter()
+            .position(|width| *width == every)
+            .unwrap()]
             .iter()
             .all(|zero| *zero)
     };
     if every.is_empty() {
         return vec![range.start];
     }
-    let first = (0..).map(|back| range.start / 900 * 900 - back * 900).find(begins).unwrap();
+    let first = (0..)
+        .map(|back| range.start / 900 * 900 - back * 900)
+        .find(begins)
+        .unwrap();
     (first..range.end).step_by(900).filter(begins).collect()
 }
 
 /// The value, and how far from it an answer may be.
 fn aggregate(name: &str, values: &[&Value], text: bool) -> (Value, f64) {
-    let mut numbers: Vec<f64> =
-        values.iter().map(|value| value.as_f64().unwrap_or(f64::from(u8::from(**value == true)))).collect();
-    let (count, sum) = (numbers.len() as f64, numbers.iter().sum::<f64>());
+    let mut numbers: Vec<f64> = values
+        .iter()
+        .map(|value| {
+            value
+                .as_f64()
+                .unwrap_or(f64::from(u8::from(**value == true)))
+        })
+        .collect();
+    let count = numbers.len() as f64;
+    let sum = numbers.iter().sum::<f64>();
     let tolerance = 1e-9 * numbers.iter().map(|number| number.abs()).sum::<f64>();
     match name {
         "count" => (json!(values.len()), 0.0),
@@ -167,7 +228,11 @@ fn aggregate(name: &str, values: &[&Value], text: bool) -> (Value, f64) {
         "mean" => (json!(sum / count), tolerance / count),
         "stddev" => (
             json!(
-                (numbers.iter().map(|number| (number - sum / count).powi(2)).sum::<f64>() / (count - 1.0))
+                (numbers
+                    .iter()
+                    .map(|number| (number - sum / count).powi(2))
+                    .sum::<f64>()
+                    / (count - 1.0))
                     .sqrt()
             ),
             tolerance / count,

@@ -1,5 +1,6 @@
 //! A `weir serve` process on a port and in a folder of its own.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
@@ -20,8 +21,31 @@ fn binary() -> Command {
     command
 }
 
+/// The process exited before it listened. Its log says why.
+#[derive(Debug)]
+pub struct ExitedEarly {
+    log: String,
+}
+
+impl ExitedEarly {
+    pub fn contains(&self, text: &str) -> bool {
+        self.log.contains(text)
+    }
+}
+
+impl fmt::Display for ExitedEarly {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.log)
+    }
+}
+
 pub fn http() -> Client {
-    Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(120)).build().unwrap()
+    Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(Duration::from_secs(120))
+        .build()
+        .unwrap()
 }
 
 pub struct Weir {
@@ -47,7 +71,10 @@ impl Drop for Weir {
 impl Weir {
     /// Not yet started.
     pub fn new(arguments: &[&str]) -> Weir {
-        let arguments = arguments.iter().map(|argument| (*argument).to_owned()).collect();
+        let arguments = arguments
+            .iter()
+            .map(|argument| (*argument).to_owned())
+            .collect();
         Weir {
             folder: tempfile::tempdir().unwrap(),
             url: String::new(),
@@ -75,7 +102,13 @@ impl Weir {
 
     pub fn pg_port(&self) -> String {
         let log = self.log();
-        log.split_once("PostgreSQL wire on 127.0.0.1:").unwrap().1.lines().next().unwrap().to_owned()
+        log.split_once("PostgreSQL wire on 127.0.0.1:")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn spawn(&mut self, subcommand: &str) {
@@ -88,21 +121,40 @@ impl Weir {
             .env("WEIR_PG_LISTEN", "127.0.0.1:0")
             .args(&self.arguments)
             .envs(self.environment.clone());
-        self.process = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        self.process = Some(
+            command
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
     }
 
     /// Waits until the process listens, or gives its log if it exits first.
-    pub fn listening(&mut self) -> Result<(), String> {
-        let url = |log: &str| Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned());
+    pub fn listening(&mut self) -> Result<(), ExitedEarly> {
+        let url = |log: &str| {
+            Some(
+                log.split_once("listening on ")?
+                    .1
+                    .split_once('\n')?
+                    .0
+                    .to_owned(),
+            )
+        };
         let (_, log) = wait_for(
-            || (self.process.as_mut().unwrap().try_wait().unwrap(), self.log()),
+            || {
+                (
+                    self.process.as_mut().unwrap().try_wait().unwrap(),
+                    self.log(),
+                )
+            },
             |(exit, log)| exit.is_some() || url(log).is_some(),
         );
-        self.url = url(&log).ok_or(log)?;
+        self.url = url(&log).ok_or(ExitedEarly { log })?;
         Ok(())
     }
 
-    pub fn try_start(&mut self) -> Result<(), String> {
+    pub fn try_start(&mut self) -> Result<(), ExitedEarly> {
         self.spawn("serve");
         self.listening()
     }
@@ -120,12 +172,22 @@ impl Weir {
     }
 
     pub fn exit_status(&mut self) -> ExitStatus {
-        wait_for(|| self.process.as_mut().unwrap().try_wait().unwrap(), Option::is_some).unwrap()
+        wait_for(
+            || self.process.as_mut().unwrap().try_wait().unwrap(),
+            Option::is_some,
+        )
+        .unwrap()
     }
 
     pub fn signal(&self, name: &str) {
         let id = self.process.as_ref().unwrap().id().to_string();
-        assert!(Command::new("bash").args(["-c", "kill -$0 $1", name, &id]).status().unwrap().success());
+        assert!(
+            Command::new("bash")
+                .args(["-c", "kill -$0 $1", name, &id])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// SIGTERM, which must end in success.
@@ -142,12 +204,23 @@ impl Weir {
     /// The status and the body, which is null if it is not JSON.
     pub fn try_get(&self, path: &str) -> (u16, Value) {
         let response = self.http.get(format!("{}{path}", self.url)).send().unwrap();
-        (response.status().as_u16(), response.json().unwrap_or_default())
+        (
+            response.status().as_u16(),
+            response.json().unwrap_or_default(),
+        )
     }
 
     pub fn try_post(&self, path: &str, body: impl Into<reqwest::blocking::Body>) -> (u16, Value) {
-        let response = self.http.post(format!("{}{path}", self.url)).body(body).send().unwrap();
-        (response.status().as_u16(), response.json().unwrap_or_default())
+        let response = self
+            .http
+            .post(format!("{}{path}", self.url))
+            .body(body)
+            .send()
+            .unwrap();
+        (
+            response.status().as_u16(),
+            response.json().unwrap_or_default(),
+        )
     }
 
     #[track_caller]
@@ -158,13 +231,21 @@ impl Weir {
     }
 
     pub fn text(&self, path: &str) -> String {
-        self.http.get(format!("{}{path}", self.url)).send().unwrap().text().unwrap()
+        self.http
+            .get(format!("{}{path}", self.url))
+            .send()
+            .unwrap()
+            .text()
+            .unwrap()
     }
 
     /// Sends again on 503, as a client should.
     #[track_caller]
     pub fn post(&self, path: &str, body: &str) -> Value {
-        let (status, reply) = wait_for(|| self.try_post(path, body.to_owned()), |(status, _)| *status != 503);
+        let (status, reply) = wait_for(
+            || self.try_post(path, body.to_owned()),
+            |(status, _)| *status != 503,
+        );
         assert!(matches!(status, 200 | 204), "{path}: {status} {reply}");
         reply
     }
@@ -194,7 +275,10 @@ impl Weir {
 
     #[track_caller]
     pub fn series(&self, query: &str) -> Vec<Value> {
-        self.get(&format!("/api/v1/series?{query}"))["series"].as_array().unwrap().clone()
+        self.get(&format!("/api/v1/series?{query}"))["series"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// One column of the only series of an answer.
@@ -207,7 +291,9 @@ impl Weir {
 
     /// How many readings a dataset has; 0 if it does not exist yet.
     pub fn count(&self, dataset: &str) -> u64 {
-        let (_, reply) = self.try_get(&format!("/api/v1/series?dataset={dataset}&agg=count&by=all"));
+        let (_, reply) = self.try_get(&format!(
+            "/api/v1/series?dataset={dataset}&agg=count&by=all"
+        ));
         reply["series"]
             .as_array()
             .into_iter()
@@ -218,14 +304,23 @@ impl Weir {
 
     pub fn try_command(&self, arguments: &[&str]) -> Output {
         let url = (!self.url.is_empty()).then_some(("WEIR_URL", &self.url));
-        binary().current_dir(&self.folder).args(arguments).envs(url).output().unwrap()
+        binary()
+            .current_dir(&self.folder)
+            .args(arguments)
+            .envs(url)
+            .output()
+            .unwrap()
     }
 
     /// Runs a client command that must succeed, and gives what it printed.
     #[track_caller]
     pub fn command(&self, arguments: &[&str]) -> String {
         let output = self.try_command(arguments);
-        assert!(output.status.success(), "weir {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "weir {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -233,7 +328,11 @@ impl Weir {
     #[track_caller]
     pub fn refusal(&self, arguments: &[&str]) -> String {
         let output = self.try_command(arguments);
-        assert!(!output.status.success(), "weir {arguments:?}: {}", String::from_utf8_lossy(&output.stdout));
+        assert!(
+            !output.status.success(),
+            "weir {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stdout)
+        );
         String::from_utf8(output.stderr).unwrap()
     }
 

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use weir_core::suggest::remedy;
-use weir_core::time::Nanos;
+use weir_model::suggest::{nearest, remedy};
+use weir_model::time::Nanos;
 
 use crate::earth::Geometry;
 
 /// Where its reader finds a plane.
 pub type Address = [u64; 3];
 
-/// A plane's place in the dimensions beside time and space, by name.
+/// A plane's position in the dimensions beside time and space, by name.
 pub type Labels = Vec<(String, String)>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -63,42 +63,71 @@ impl Variable {
     }
 }
 
-impl Inventory {
-    /// Fails only for a variable that is there and cannot be read.
-    pub fn find(&self, name: &str) -> Result<Option<&Variable>, String> {
-        match self.refused.iter().find(|(own, _)| own == name) {
-            Some((_, reason)) => Err(format!("{name:?} cannot be read: {reason}")),
-            None => Ok(self.variables.iter().find(|variable| variable.is_called(name))),
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum VariableError {
+    #[error("{name:?} cannot be read: {reason}")]
+    Unreadable { name: String, reason: String },
+    #[error("there is no variable {name:?}; {}", suggestion(.name, .known))]
+    Unknown { name: String, known: Vec<String> },
+    #[error("it holds no variables")]
+    NoVariables,
+}
+
+fn suggestion(name: &str, known: &[String]) -> String {
+    let names = known.iter().map(String::as_str);
+    match nearest(name, names.clone()) {
+        Some(near) => {
+            let listed = known[..known.len().min(60)].join(", ");
+            format!("did you mean {near:?}? There are: {listed}")
         }
-    }
-
-    pub fn require(&self, name: &str) -> Result<&Variable, String> {
-        let known = self.variables.iter().map(|variable| variable.name.as_str());
-        self.find(name)?.ok_or_else(|| no_variable(name, known.collect()))
-    }
-
-    /// Fails if nothing in it can be read.
-    pub fn check(&self) -> Result<(), String> {
-        match (self.variables.is_empty(), self.refused.first()) {
-            (true, Some((name, _))) => self.find(name).map(drop),
-            (true, None) => Err("it holds no variables".to_owned()),
-            (false, _) => Ok(()),
-        }
-    }
-
-    pub fn place(&mut self, geometry: Geometry) -> usize {
-        self.geometries.iter().position(|known| **known == geometry).unwrap_or_else(|| {
-            self.geometries.push(Arc::new(geometry));
-            self.geometries.len() - 1
-        })
+        None => remedy(name, names),
     }
 }
 
-pub fn no_variable(name: &str, known: Vec<&str>) -> String {
-    let listed = known[..known.len().min(60)].join(", ");
-    match weir_core::suggest::nearest(name, known.iter().copied()) {
-        Some(near) => format!("there is no variable {name:?}; did you mean {near:?}? There are: {listed}"),
-        None => format!("there is no variable {name:?}; {}", remedy(name, known)),
+impl Inventory {
+    /// Fails only for a variable that is there and cannot be read.
+    pub fn find(&self, name: &str) -> Result<Option<&Variable>, VariableError> {
+        if let Some((_, reason)) = self.refused.iter().find(|(own, _)| own == name) {
+            return Err(VariableError::Unreadable {
+                name: name.to_owned(),
+                reason: reason.clone(),
+            });
+        }
+        Ok(self
+            .variables
+            .iter()
+            .find(|variable| variable.is_called(name)))
+    }
+
+    pub fn require(&self, name: &str) -> Result<&Variable, VariableError> {
+        let known = self.variables.iter().map(|variable| variable.name.clone());
+        self.find(name)?.ok_or_else(|| VariableError::Unknown {
+            name: name.to_owned(),
+            known: known.collect(),
+        })
+    }
+
+    /// Fails if nothing in it can be read.
+    pub fn check(&self) -> Result<(), VariableError> {
+        if !self.variables.is_empty() {
+            return Ok(());
+        }
+        Err(match self.refused.first() {
+            Some((name, reason)) => VariableError::Unreadable {
+                name: name.clone(),
+                reason: reason.clone(),
+            },
+            None => VariableError::NoVariables,
+        })
+    }
+
+    /// The index of a geometry, which is added if it is new.
+    pub fn intern_geometry(&mut self, geometry: Geometry) -> usize {
+        if let Some(at) = self.geometries.iter().position(|known| **known == geometry) {
+            return at;
+        }
+        self.geometries.push(Arc::new(geometry));
+        self.geometries.len() - 1
     }
 }
 

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use weir_core::format::Magic;
+use weir_format::Magic;
 
 use crate::manifest::{Change, Manifest, Object, ObjectId};
 use crate::store::Store;
-use crate::{Error, Lease, Result, Stop};
+use crate::{Clock, Error, Lease, Result, Stop};
 
 /// A checkpoint follows this many deltas, so that starting up reads few objects.
 const DELTAS: usize = 32;
@@ -43,6 +43,7 @@ enum Link<M, C> {
 
 pub(crate) struct Chain {
     store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
     stop: Stop,
     ids: fastrand::Rng,
     head: Head,
@@ -56,7 +57,9 @@ pub(crate) struct Chain {
 
 pub(crate) fn read_head(store: &dyn Store) -> Result<Option<Head>> {
     let decode = |bytes: Vec<u8>| {
-        Magic::Head.decode_document(&bytes).map_err(|cause| Error::format("the store's head", cause))
+        Magic::Head
+            .decode_document(&bytes)
+            .map_err(|cause| Error::format("the store's head", cause))
     };
     store.head()?.map(decode).transpose()
 }
@@ -67,11 +70,15 @@ pub(crate) fn read_document<T: serde::de::DeserializeOwned>(
     object: Object,
 ) -> Result<T> {
     let bytes = store.read(&object.id.to_string(), 0..object.bytes)?;
-    magic.decode_document(&bytes).map_err(|cause| Error::format(object.id, cause))
+    magic
+        .decode_document(&bytes)
+        .map_err(|cause| Error::format(object.id, cause))
 }
 
 fn load(store: &dyn Store, root: Option<Object>, links: &mut Vec<ObjectId>) -> Result<Manifest> {
-    let (mut next, mut deltas, mut manifest) = (root, Vec::new(), Manifest::default());
+    let mut next = root;
+    let mut deltas = Vec::new();
+    let mut manifest = Manifest::default();
     while let Some(object) = next.take() {
         links.push(object.id);
         match read_document::<Link<Manifest, Vec<Change>>>(store, Magic::Manifest, object)? {
@@ -82,33 +89,54 @@ fn load(store: &dyn Store, root: Option<Object>, links: &mut Vec<ObjectId>) -> R
             }
         }
     }
-    deltas.iter().rev().flatten().try_for_each(|change| manifest.apply(change))?;
+    for change in deltas.iter().rev().flatten() {
+        manifest.apply(change)?;
+    }
     Ok(manifest)
 }
 
 /// Reads the manifest without becoming the writer. It can fail if a live writer collects a link meanwhile.
 pub fn peek_manifest(store: &dyn Store) -> Result<Manifest> {
-    load(store, read_head(store)?.and_then(|head| head.root), &mut Vec::new())
+    let root = read_head(store)?.and_then(|head| head.root);
+    load(store, root, &mut Vec::new())
 }
 
 /// Makes the objects that a restore has put in an empty store into a store with this manifest.
-pub fn found(store: &dyn Store, manifest: &Manifest) -> Result<()> {
-    let writer = manifest.objects().map(|object| object.id.writer).max().unwrap_or(0) + 1;
+pub fn create_store(store: &dyn Store, manifest: &Manifest) -> Result<()> {
+    let last_writer = manifest.objects().map(|object| object.id.writer).max();
+    let writer = last_writer.unwrap_or(0) + 1;
     let link = Magic::Manifest.encode_document(&Link::<_, ()>::Checkpoint(manifest));
-    let root = Object { id: ObjectId { writer, number: 0 }, bytes: link.len() as u64 };
+    let root = Object {
+        id: ObjectId { writer, number: 0 },
+        bytes: link.len() as u64,
+    };
     let mut upload = store.create(&root.id.to_string())?;
     upload.write(&link)?;
     upload.finish()?;
-    let head = Head { version: 1, writer, root: Some(root), ..Head::default() };
-    store.swap_head(0, &Magic::Head.encode_document(&head))?.then_some(()).ok_or(Error::Stale)
+    let head = Head {
+        version: 1,
+        writer,
+        root: Some(root),
+        ..Head::default()
+    };
+    if !store.swap_head(0, &Magic::Head.encode_document(&head))? {
+        return Err(Error::Stale);
+    }
+    Ok(())
+}
+
+fn has_objects(store: &dyn Store) -> Result<bool> {
+    let names = store.list()?;
+    Ok(names.iter().any(|name| ObjectId::parse(name).is_some()))
 }
 
 /// Fails if `writer` has been replaced.
 pub(crate) fn check_writer(store: &dyn Store, writer: u64) -> Result<()> {
-    match read_head(store)?.ok_or_else(|| Error::missing("the store's head"))?.writer {
-        by if by != writer => Err(Error::Fenced { by }),
-        _ => Ok(()),
+    let head = read_head(store)?.ok_or_else(|| Error::missing("the store's head"))?;
+    if head.writer != writer {
+        return Err(Error::Fenced { by: head.writer });
     }
+    Ok(())
 }
 
 impl Chain {
@@ -117,17 +145,26 @@ impl Chain {
     /// A lease is taken only from the head of the version given, and otherwise this is [`Error::Stale`].
     pub fn claim(
         store: Arc<dyn Store>,
+        clock: Arc<dyn Clock>,
         seed: u64,
         stop: Stop,
         lease: Option<(Lease, u64)>,
     ) -> Result<(Chain, Manifest)> {
-        let (ids, (head, links, ended, leased_until)) = (fastrand::Rng::with_seed(seed), Default::default());
-        let mut chain = Chain { store, stop, ids, head, links, ended, leased_until };
+        let mut chain = Chain {
+            store,
+            clock,
+            stop,
+            ids: fastrand::Rng::with_seed(seed),
+            head: Head::default(),
+            links: Vec::new(),
+            ended: None,
+            leased_until: Arc::default(),
+        };
         loop {
             chain.head = match read_head(&*chain.store)? {
                 Some(head) => head,
                 // Starting afresh would make garbage of every one of them.
-                None if chain.store.list()?.iter().any(|name| ObjectId::parse(name).is_some()) => {
+                None if has_objects(&*chain.store)? => {
                     return Err(Error::missing("the store's head"));
                 }
                 None => Head::default(),
@@ -141,7 +178,9 @@ impl Chain {
                 Some((_, version)) if *version != chain.head.version => return Err(Error::Stale),
                 Some((lease, _)) => {
                     chain.head.lease = Some(lease.clone());
-                    chain.head.lineage = Some(chain.head.lineage).filter(|it| *it != 0).unwrap_or(seed | 1);
+                    if chain.head.lineage == 0 {
+                        chain.head.lineage = seed | 1;
+                    }
                 }
                 None if chain.head.lease.is_some() => {
                     return Err(Error::Refused(
@@ -169,16 +208,24 @@ impl Chain {
         self.head.lineage
     }
 
+    fn check_not_ended(&self) -> Result<()> {
+        match &self.ended {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
     /// Moves the head, and changes nothing else.
     pub fn renew(&mut self) -> Result<()> {
-        self.ended.clone().map_or(Ok(()), Err)?;
-        self.swap(self.head.writer, self.head.root).inspect_err(|error| self.ended = Some(error.clone()))
+        self.check_not_ended()?;
+        self.swap(self.head.writer, self.head.root)
+            .inspect_err(|error| self.ended = Some(error.clone()))
     }
 
     /// Lets a standby take over at once. No commit can follow.
     pub fn resign(&mut self) -> Result<()> {
         if self.head.lease.take().is_some() {
-            *self.leased_until.lock() = Some(Instant::now());
+            *self.leased_until.lock() = Some(self.clock.instant());
             self.renew()?;
             self.ended = Some(Error::Stopping);
         }
@@ -191,22 +238,30 @@ impl Chain {
 
     /// The link that takes the chain to `after` by `changes`.
     pub fn next_link(&self, changes: &[Change], after: &Manifest) -> Result<Vec<u8>> {
-        self.ended.clone().map_or(Ok(()), Err)?;
-        let delta = Link::Delta { parent: self.head.root, changes };
-        Ok(Magic::Manifest.encode_document(&if self.checkpoint_is_due() {
+        self.check_not_ended()?;
+        let link = if self.checkpoint_is_due() {
             Link::Checkpoint(after)
         } else {
-            delta
-        }))
+            Link::Delta {
+                parent: self.head.root,
+                changes,
+            }
+        };
+        Ok(Magic::Manifest.encode_document(&link))
     }
 
     /// Moves the head to the uploaded [`Chain::next_link`], and gives the links that it no longer needs.
     ///
     /// After an error the commit may have landed, and no other can follow.
     pub fn advance(&mut self, link: Object) -> Result<Vec<ObjectId>> {
-        self.ended.clone().map_or(Ok(()), Err)?;
-        self.swap(self.head.writer, Some(link)).inspect_err(|error| self.ended = Some(error.clone()))?;
-        let dropped = if self.checkpoint_is_due() { std::mem::take(&mut self.links) } else { Vec::new() };
+        self.check_not_ended()?;
+        self.swap(self.head.writer, Some(link))
+            .inspect_err(|error| self.ended = Some(error.clone()))?;
+        let dropped = if self.checkpoint_is_due() {
+            std::mem::take(&mut self.links)
+        } else {
+            Vec::new()
+        };
         self.links.push(link.id);
         Ok(dropped)
     }
@@ -219,7 +274,8 @@ impl Chain {
             root,
             ..self.head.clone()
         };
-        let (encoded, began) = (Magic::Head.encode_document(&next), Instant::now());
+        let encoded = Magic::Head.encode_document(&next);
+        let began = self.clock.instant();
         let mut wait = Duration::from_millis(2);
         loop {
             let outcome = self.store.swap_head(self.head.version, &encoded);

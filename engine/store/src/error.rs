@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use weir_core::format::FormatError;
+use weir_format::FormatError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -37,19 +37,28 @@ fn remedy(object: &str) -> &'static str {
 
 impl Error {
     pub fn unavailable(doing: impl Into<String>, cause: impl ToString) -> Error {
-        Error::Unavailable { doing: doing.into(), cause: cause.to_string() }
+        Error::Unavailable {
+            doing: doing.into(),
+            cause: cause.to_string(),
+        }
     }
 
     pub fn missing(object: impl ToString) -> Error {
-        Error::Damaged { object: object.to_string(), cause: "it is missing or cut short".to_owned() }
+        Error::Damaged {
+            object: object.to_string(),
+            cause: "it is missing or cut short".to_owned(),
+        }
     }
 
     pub fn format(object: impl ToString, cause: FormatError) -> Error {
         match cause {
-            FormatError::Newer(_) => Error::Refused(format!("cannot read {}: {cause}", object.to_string())),
-            FormatError::Damaged(_) => {
-                Error::Damaged { object: object.to_string(), cause: cause.to_string() }
+            FormatError::Newer(_) => {
+                Error::Refused(format!("cannot read {}: {cause}", object.to_string()))
             }
+            FormatError::Damaged(_) => Error::Damaged {
+                object: object.to_string(),
+                cause: cause.to_string(),
+            },
         }
     }
 }

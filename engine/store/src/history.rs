@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use weir_core::Epoch;
-use weir_core::registry::Filter;
-use weir_core::time::{Nanos, Span};
+use weir_model::Epoch;
+use weir_model::registry::Filter;
+use weir_model::time::{Nanos, Span};
 
 use crate::manifest::Object;
 
@@ -68,13 +68,19 @@ pub struct Reprocessed {
 }
 
 impl Place {
-    pub const ALL: std::ops::Range<Place> = Place { epoch: 0, job: 0 }..Place { epoch: Epoch::MAX, job: 0 };
+    pub const ALL: std::ops::Range<Place> = Place { epoch: 0, job: 0 }..Place {
+        epoch: Epoch::MAX,
+        job: 0,
+    };
 }
 
 impl History {
     /// The catalog version for what arrived at `place` under version `own`.
     pub fn catalog_for(&self, place: Place, own: u64) -> u64 {
-        self.reprocessed.last().filter(|last| place < last.place).map_or(own, |last| last.catalog)
+        self.reprocessed
+            .last()
+            .filter(|last| place < last.place)
+            .map_or(own, |last| last.catalog)
     }
 
     /// The deletes that hide what arrived at `place`.

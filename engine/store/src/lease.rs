@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, read_head};
 use crate::store::Store;
-use crate::{Result, Stop};
+use crate::{Clock, Result, Stop};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
@@ -32,9 +32,18 @@ impl Lease {
 
 /// What a process that wants the lease has seen.
 #[derive(Default)]
-pub struct Vigil(Option<(u64, Instant)>);
+pub struct LeaseWatcher {
+    seen: Option<SeenHead>,
+}
 
-pub enum Tenure {
+/// A version of the head, and when it was first read.
+#[derive(Clone, Copy)]
+struct SeenHead {
+    version: u64,
+    at: Instant,
+}
+
+pub enum LeaseState {
     Held(Lease),
     /// It may be claimed while the head is at this version, as it has been free to for so long.
     Free {
@@ -43,22 +52,41 @@ pub enum Tenure {
     },
 }
 
-impl Vigil {
-    pub fn look(&mut self, store: &dyn Store, holder: &str) -> Result<Tenure> {
+impl LeaseWatcher {
+    pub fn look(
+        &mut self,
+        store: &dyn Store,
+        holder: &str,
+        clock: &dyn Clock,
+    ) -> Result<LeaseState> {
         let head = read_head(store)?.unwrap_or_default();
-        self.0.take_if(|(version, _)| *version != head.version);
-        let (version, seen) = *self.0.get_or_insert((head.version, Instant::now()));
-        Ok(match head.lease {
-            Some(lease) if lease.holder == holder => Tenure::Free { version, since: Duration::MAX },
-            Some(lease) if seen.elapsed() < lease.term => Tenure::Held(lease),
-            lease => {
-                Tenure::Free { version, since: seen.elapsed() - lease.map_or(Duration::ZERO, |it| it.term) }
-            }
-        })
+        // After the read: a term counted from before it could end while the holder still serves.
+        let now = clock.instant();
+        let version = head.version;
+        let seen = match self.seen {
+            Some(seen) if seen.version == version => seen,
+            _ => SeenHead { version, at: now },
+        };
+        self.seen = Some(seen);
+        let unchanged_for = now.saturating_duration_since(seen.at);
+        let since = match head.lease {
+            Some(lease) if lease.holder == holder => Duration::MAX,
+            Some(lease) if unchanged_for < lease.term => return Ok(LeaseState::Held(lease)),
+            Some(lease) => unchanged_for - lease.term,
+            None => unchanged_for,
+        };
+        Ok(LeaseState::Free { version, since })
     }
 }
 
 /// Renews until the store is closed, the lease is given up, or another writer has it.
 pub(crate) fn keep(chain: &Weak<Mutex<Chain>>, term: Duration, stop: &Stop) {
-    while stop.pause(term / 5) && chain.upgrade().is_some_and(|chain| chain.lock().renew().is_ok()) {}
+    while stop.pause(term / 5) {
+        let Some(chain) = chain.upgrade() else {
+            return;
+        };
+        if chain.lock().renew().is_err() {
+            return;
+        }
+    }
 }

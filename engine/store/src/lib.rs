@@ -1,11 +1,17 @@
 //! Everything that Weir keeps: the journal, the deep store, and the commit protocol over it.
 //!
 //! All calls block. Call them from threads, not from async tasks.
+//!
+//! Start with [`DeepStore`], which commits [`manifest`] changes and gives readers a [`Pin`] on one
+//! [`StoreVersion`]. The protocol is in `chain.rs`, and what it asks of a backend is in [`store`].
+//! A [`scan`] merges the layers of one series, and the [`journal`] holds what is not yet sealed.
 
+mod cache;
 mod chain;
 mod clock;
 mod deep;
 mod error;
+mod filter;
 pub mod history;
 pub mod journal;
 mod lease;
@@ -14,18 +20,18 @@ pub mod manifest;
 mod roots;
 pub mod scan;
 mod segment;
-mod sift;
 pub mod store;
 mod upload;
-mod view;
+mod version;
 
-pub use chain::{found, peek_manifest};
-pub use clock::{Clock, Stop, SystemClock, give_way};
-pub use deep::{Deep, DeepOptions, Pin};
+pub use cache::Keep;
+pub use chain::{create_store, peek_manifest};
+pub use clock::{Clock, Stop, SystemClock, lower_priority};
+pub use deep::{DeepStore, DeepStoreOptions, Pin};
 pub use error::{Error, Result};
-pub use lease::{Lease, Tenure, Vigil};
-pub use roots::{Listing, Roots};
-pub use segment::{Cursor, Keep, Segment};
-pub use sift::sift;
+pub use filter::filter_by_value;
+pub use lease::{Lease, LeaseState, LeaseWatcher};
+pub use roots::{Listing, RootError, Roots};
+pub use segment::{Cursor, Segment};
 pub use upload::{SegmentUpload, Staged};
-pub use view::{DatasetView, View};
+pub use version::{DatasetVersion, StoreVersion};

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use weir_core::format::log::{self, FRAME_PREFIX_BYTES};
-use weir_core::format::{HEADER_BYTES, Magic};
+use weir_format::log::{self, FRAME_PREFIX_BYTES};
+use weir_format::{HEADER_BYTES, Magic};
 
 use crate::manifest::Object;
 use crate::upload::Upload;
-use crate::{Deep, Error, Result, Staged};
+use crate::{DeepStore, Error, Result, Staged};
 
 /// A frame ends once it holds this much.
 const FRAME_BYTES: usize = 1 << 20;
@@ -21,10 +21,13 @@ pub struct LogUpload {
 }
 
 impl LogUpload {
-    pub fn begin(deep: &Arc<Deep>, magic: Magic) -> Result<LogUpload> {
+    pub fn begin(deep: &Arc<DeepStore>, magic: Magic) -> Result<LogUpload> {
         let mut upload = Upload::begin(deep)?;
         upload.write(&magic.header())?;
-        Ok(LogUpload { upload, content: Vec::new() })
+        Ok(LogUpload {
+            upload,
+            content: Vec::new(),
+        })
     }
 
     pub fn push(&mut self, item: &[u8]) -> Result<()> {
@@ -66,7 +69,7 @@ impl LogUpload {
 
 /// The items of a log, in order. It ends after its first error.
 pub struct LogReader {
-    deep: Arc<Deep>,
+    deep: Arc<DeepStore>,
     magic: Magic,
     object: Object,
     offset: u64,
@@ -74,24 +77,36 @@ pub struct LogReader {
 }
 
 impl LogReader {
-    pub fn new(deep: &Arc<Deep>, magic: Magic, object: Object) -> LogReader {
-        LogReader { deep: deep.clone(), magic, object, offset: 0, items: Vec::new().into_iter() }
+    pub fn new(deep: &Arc<DeepStore>, magic: Magic, object: Object) -> LogReader {
+        LogReader {
+            deep: deep.clone(),
+            magic,
+            object,
+            offset: 0,
+            items: Vec::new().into_iter(),
+        }
     }
 
     fn peek(&self, length: usize) -> Result<Bytes> {
-        self.deep.store.read(&self.object.id.to_string(), self.offset..self.offset + length as u64)
+        self.deep.store.read(
+            &self.object.id.to_string(),
+            self.offset..self.offset + length as u64,
+        )
     }
 
     fn next_frame(&mut self) -> Result<Option<Bytes>> {
         let damaged = |cause| Error::format(self.object.id, cause);
         if self.offset == 0 {
-            self.magic.check(&self.peek(HEADER_BYTES)?).map_err(damaged)?;
+            self.magic
+                .check(&self.peek(HEADER_BYTES)?)
+                .map_err(damaged)?;
             self.offset = HEADER_BYTES as u64;
         }
         if self.offset >= self.object.bytes {
             return Ok(None);
         }
-        let frame = self.peek(log::frame_length(&self.peek(FRAME_PREFIX_BYTES)?).map_err(damaged)?)?;
+        let length = log::frame_length(&self.peek(FRAME_PREFIX_BYTES)?).map_err(damaged)?;
+        let frame = self.peek(length)?;
         self.offset += frame.len() as u64;
         Ok(Some(frame))
     }
@@ -102,9 +117,13 @@ impl LogReader {
 
     fn next_item(&mut self) -> Result<Option<Bytes>> {
         while self.items.len() == 0 {
-            let Some(frame) = self.next_frame()? else { break };
+            let Some(frame) = self.next_frame()? else {
+                break;
+            };
             let items = log::items(&self.decode(&frame)?.into());
-            self.items = items.map_err(|cause| Error::format(self.object.id, cause))?.into_iter();
+            self.items = items
+                .map_err(|cause| Error::format(self.object.id, cause))?
+                .into_iter();
         }
         Ok(self.items.next())
     }
@@ -114,6 +133,8 @@ impl Iterator for LogReader {
     type Item = Result<Bytes>;
 
     fn next(&mut self) -> Option<Result<Bytes>> {
-        self.next_item().inspect_err(|_| self.offset = self.object.bytes).transpose()
+        self.next_item()
+            .inspect_err(|_| self.offset = self.object.bytes)
+            .transpose()
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use weir_core::Epoch;
-use weir_core::format::record::Positions;
-use weir_core::time::Nanos;
+use weir_format::record::Positions;
+use weir_model::Epoch;
+use weir_model::time::Nanos;
 
 use crate::history::{History, JobId};
 use crate::{Error, Result};
@@ -23,7 +23,10 @@ pub struct ObjectId {
 impl ObjectId {
     pub(crate) fn parse(name: &str) -> Option<ObjectId> {
         let (writer, number) = name.strip_suffix(".weir")?.split_once('-')?;
-        Some(ObjectId { writer: writer.parse().ok()?, number: number.parse().ok()? })
+        Some(ObjectId {
+            writer: writer.parse().ok()?,
+            number: number.parse().ok()?,
+        })
     }
 }
 
@@ -75,6 +78,15 @@ pub struct DatasetState {
     pub revision: u64,
 }
 
+impl DatasetState {
+    fn objects(&self) -> impl Iterator<Item = Object> + '_ {
+        let segments = self.segments.iter().map(|run| run.object);
+        let rejects = self.rejects.iter().map(|run| run.object);
+        let files = self.history.imports.iter().flat_map(|import| &import.files);
+        segments.chain(rejects).chain(files.map(|file| file.object))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     /// Every epoch up to this one is in the deep store.
@@ -103,25 +115,39 @@ pub struct Swap<T> {
 
 impl<T: Clone> Swap<T> {
     pub fn adding(run: Run<T>) -> Swap<T> {
-        Swap { remove: Vec::new(), add: vec![run] }
+        Swap {
+            remove: Vec::new(),
+            add: vec![run],
+        }
     }
 
     /// One object in place of these neighbours.
     pub fn merging(runs: &[Run<T>], merged: Option<Object>, about: T) -> Swap<T> {
-        let (first, last) = (runs[0].first, runs[runs.len() - 1].last);
-        let add = merged.map(|object| Run { object, first, last, about });
-        Swap { remove: runs.iter().map(|run| run.object.id).collect(), add: add.into_iter().collect() }
+        let first = runs[0].first;
+        let last = runs[runs.len() - 1].last;
+        let add = merged.map(|object| Run {
+            object,
+            first,
+            last,
+            about,
+        });
+        Swap {
+            remove: runs.iter().map(|run| run.object.id).collect(),
+            add: add.into_iter().collect(),
+        }
     }
 
     fn apply(&self, runs: &mut Vec<Run<T>>) -> Result<()> {
         let before = runs.len();
-        let place = runs.iter().position(|run| self.remove.contains(&run.object.id));
+        let index = runs
+            .iter()
+            .position(|run| self.remove.contains(&run.object.id));
         runs.retain(|run| !self.remove.contains(&run.object.id));
         if before - runs.len() != self.remove.len() {
             return Err(Error::Stale);
         }
-        let place = place.unwrap_or(runs.len());
-        runs.splice(place..place, self.add.iter().cloned());
+        let index = index.unwrap_or(runs.len());
+        runs.splice(index..index, self.add.iter().cloned());
         // The sort is stable, and runs of the same epochs keep the order they were given in.
         runs.sort_by_key(|run| run.last);
         Ok(())
@@ -179,23 +205,48 @@ impl Manifest {
                 self.sealed = *through;
                 self.journals.insert(journal.clone(), *through);
             }
-            Change::Catalog { version, epoch, object } => {
-                _ = self.catalogs.insert(*version, (*epoch, *object))
+            Change::Catalog {
+                version,
+                epoch,
+                object,
+            } => {
+                self.catalogs.insert(*version, (*epoch, *object));
             }
-            Change::Positions { source, moved: None } => drop(self.positions.remove(source)),
-            Change::Positions { source, moved: Some(moved) } => {
-                weir_core::format::record::advance(self.positions.entry(source.clone()).or_default(), moved)
+            Change::Positions {
+                source,
+                moved: None,
+            } => {
+                self.positions.remove(source);
             }
+            Change::Positions {
+                source,
+                moved: Some(moved),
+            } => weir_format::record::advance(
+                self.positions.entry(source.clone()).or_default(),
+                moved,
+            ),
             Change::Raw(swap) => swap.apply(&mut self.raw)?,
-            Change::RawExpired(chunks) => self.raw.retain(|chunk| !chunks.contains(&chunk.object.id)),
-            Change::Segments { dataset, swap } => swap.apply(&mut self.dataset(dataset).segments)?,
+            Change::RawExpired(chunks) => {
+                self.raw.retain(|chunk| !chunks.contains(&chunk.object.id))
+            }
+            Change::Segments { dataset, swap } => {
+                swap.apply(&mut self.dataset(dataset).segments)?
+            }
             Change::Rejects { dataset, swap } => swap.apply(&mut self.dataset(dataset).rejects)?,
             Change::History { dataset, history } => {
                 let dataset = self.dataset(dataset);
-                (dataset.history, dataset.revision) = (history.clone(), dataset.revision + 1);
+                dataset.history = history.clone();
+                dataset.revision += 1;
             }
-            Change::State { name, object: Some(object) } => _ = self.states.insert(name.clone(), *object),
-            Change::State { name, object: None } => _ = self.states.remove(name),
+            Change::State {
+                name,
+                object: Some(object),
+            } => {
+                self.states.insert(name.clone(), *object);
+            }
+            Change::State { name, object: None } => {
+                self.states.remove(name);
+            }
             Change::Report { job, object } => {
                 self.reports.insert(*job, *object);
                 if self.reports.len() > KEPT_REPORTS {
@@ -216,21 +267,10 @@ impl Manifest {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object> + '_ {
-        let of_datasets = self.datasets.values().flat_map(|dataset| {
-            let files =
-                dataset.history.imports.iter().flat_map(|import| &import.files).map(|file| file.object);
-            dataset
-                .segments
-                .iter()
-                .map(|run| run.object)
-                .chain(dataset.rejects.iter().map(|run| run.object))
-                .chain(files)
-        });
-        self.catalogs
-            .values()
-            .map(|(_, object)| *object)
-            .chain(self.raw.iter().map(|run| run.object))
-            .chain(of_datasets)
-            .chain(self.reports.values().chain(self.states.values()).copied())
+        let catalogs = self.catalogs.values().map(|(_, object)| *object);
+        let raw = self.raw.iter().map(|run| run.object);
+        let datasets = self.datasets.values().flat_map(|dataset| dataset.objects());
+        let documents = self.reports.values().chain(self.states.values()).copied();
+        catalogs.chain(raw).chain(datasets).chain(documents)
     }
 }

@@ -6,13 +6,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use weir_core::curve::Stretch;
-use weir_core::format::segment::Block;
-use weir_core::reading::Readings;
-pub use weir_core::reading::Slice;
-use weir_core::summary::{Stats, Summary};
-use weir_core::time::{Nanos, Periods, Span};
-use weir_core::unit::Conversion;
+use weir_format::segment::Block;
+use weir_model::curve::Stretch;
+use weir_model::reading::Readings;
+pub use weir_model::reading::Slice;
+use weir_model::summary::{Stats, Summary};
+use weir_model::time::{Nanos, Periods, Span};
+use weir_model::unit::Conversion;
 
 use crate::{Error, Keep, Result, Segment};
 
@@ -42,13 +42,15 @@ impl Stored {
         self.block.summary.converted(self.conversion)
     }
 
-    /// The count, sum and extremes of each cell of the block's grid, if it has one.
-    pub fn grid(&self) -> Result<Option<Vec<Stats>>> {
-        let mut cells = self.segment.grid(&self.block)?;
+    /// The count, sum and extremes of each of the block's sub-blocks, if it has any.
+    pub fn sub_blocks(&self) -> Result<Option<Vec<Stats>>> {
+        let mut sub_blocks = self.segment.sub_blocks(&self.block)?;
         if self.conversion.is_some() {
-            cells.iter_mut().flatten().for_each(|cell| *cell = cell.converted(self.conversion));
+            for stats in sub_blocks.iter_mut().flatten() {
+                *stats = stats.converted(self.conversion);
+            }
         }
-        Ok(cells)
+        Ok(sub_blocks)
     }
 }
 
@@ -57,9 +59,10 @@ impl Part {
     pub fn span(&self) -> Span {
         match self {
             Part::Stored(stored) => stored.block.span,
-            Part::Loaded(Slice { readings, range }) => {
-                Span::through(readings.times()[range.start], readings.times()[range.end - 1])
-            }
+            Part::Loaded(Slice { readings, range }) => Span::through(
+                readings.times()[range.start],
+                readings.times()[range.end - 1],
+            ),
         }
     }
 
@@ -99,9 +102,10 @@ impl Part {
 
     pub fn load(self) -> Result<Slice> {
         match self {
-            Part::Stored(stored) => {
-                Ok(Slice::whole(stored.segment.block(&stored.block, stored.keep)?, stored.conversion))
-            }
+            Part::Stored(stored) => Ok(Slice::whole(
+                stored.segment.block(&stored.block, stored.keep)?,
+                stored.conversion,
+            )),
             Part::Loaded(slice) => Ok(slice),
         }
     }
@@ -137,22 +141,31 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(layers: Vec<Layer>, span: Span) -> Scan {
-        Scan { layers, span, periods: None }.within(span)
+        Scan {
+            layers,
+            span,
+            periods: None,
+        }
+        .within(span)
     }
 
     /// Narrows a scan that has not begun.
     pub fn within(mut self, span: Span) -> Scan {
-        self.layers.iter_mut().for_each(|layer| layer.retain(|part| part.span().meets(span)));
+        for layer in &mut self.layers {
+            layer.retain(|part| part.span().meets(span));
+        }
         Scan { span, ..self }
     }
 
     /// Narrows a scan that has not begun to some periods.
     pub fn during(mut self, periods: &Periods) -> Scan {
         if !periods.is_always() {
-            let periods = self.periods.map_or_else(|| periods.clone(), |own| own.and(periods));
-            self.layers
-                .iter_mut()
-                .for_each(|layer| layer.retain(|part| !periods.meeting(part.span()).is_empty()));
+            let periods = self
+                .periods
+                .map_or_else(|| periods.clone(), |own| own.and(periods));
+            for layer in &mut self.layers {
+                layer.retain(|part| !periods.meeting(part.span()).is_empty());
+            }
             self.periods = Some(periods);
         }
         self
@@ -177,18 +190,28 @@ impl Scan {
     pub fn has_times_of(&self, other: &Scan) -> bool {
         self.periods == other.periods
             && self.parts().count() == other.parts().count()
-            && self.parts().zip(other.parts()).all(|(one, other)| one.has_times_of(other))
+            && self
+                .parts()
+                .zip(other.parts())
+                .all(|(one, other)| one.has_times_of(other))
     }
 
     /// The next part. It lies within the span, after the one before.
     pub fn next_part(&mut self) -> Result<Option<Part>> {
         while let Some(part) = self.next_merged()? {
-            let periods = self.periods.as_ref().map_or(&[Span::ALL][..], |own| own.meeting(part.span()));
-            if self.span.covers(part.span()) && periods.first().is_some_and(|first| first.covers(part.span()))
-            {
+            let periods = self
+                .periods
+                .as_ref()
+                .map_or(&[Span::ALL][..], |own| own.meeting(part.span()));
+            let in_one_period = periods
+                .first()
+                .is_some_and(|first| first.covers(part.span()));
+            if self.span.covers(part.span()) && in_one_period {
                 return Ok(Some(part));
             }
-            let Some(whole) = part.load()?.within(self.span) else { continue };
+            let Some(whole) = part.load()?.within(self.span) else {
+                continue;
+            };
             let kept = if let [only] = periods {
                 whole.within(*only)
             } else {
@@ -212,19 +235,30 @@ impl Scan {
     fn next_merged(&mut self) -> Result<Option<Part>> {
         self.layers.retain(|layer| !layer.is_empty());
         // Before the first end of any head, only the heads have readings.
-        let Some(cut) = self.layers.iter().map(|layer| layer[0].span().end).min() else { return Ok(None) };
-        let mut involved: Vec<&mut Layer> =
-            self.layers.iter_mut().filter(|layer| layer[0].span().start < cut).collect();
+        let Some(cut) = self.layers.iter().map(|layer| layer[0].span().end).min() else {
+            return Ok(None);
+        };
+        let mut involved: Vec<&mut Layer> = self
+            .layers
+            .iter_mut()
+            .filter(|layer| layer[0].span().start < cut)
+            .collect();
         if let [only] = &mut involved[..] {
             return Ok(only.pop_front());
         }
         let mut merged = Readings::default();
         for layer in involved {
             let slice = layer.pop_front().expect("the layer is not empty").load()?;
-            if let Some(early) = slice.within(Span { end: cut, ..Span::ALL }) {
+            if let Some(early) = slice.within(Span {
+                end: cut,
+                ..Span::ALL
+            }) {
                 merged.extend_from(&early.readings, early.range);
             }
-            if let Some(late) = slice.within(Span { start: cut, ..Span::ALL }) {
+            if let Some(late) = slice.within(Span {
+                start: cut,
+                ..Span::ALL
+            }) {
                 layer.push_front(Part::Loaded(late));
             }
         }

@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_core::format::segment::{Packing, SegmentWriter};
-use weir_core::reading::Readings;
-use weir_core::tags::SeriesKey;
-use weir_core::time::Zone;
+use weir_format::segment::{Packing, SegmentWriter};
+use weir_model::reading::Readings;
+use weir_model::tags::SeriesKey;
+use weir_model::time::Zone;
 
 use crate::manifest::Object;
 use crate::store::ObjectWriter;
-use crate::{Deep, Result};
+use crate::{DeepStore, Result};
 
 /// An uploaded object that a commit may name while this is held.
 pub struct Staged {
-    pub(crate) deep: Arc<Deep>,
+    pub(crate) deep: Arc<DeepStore>,
     pub(crate) object: Object,
 }
 
@@ -23,7 +23,8 @@ impl Staged {
         self.object
     }
 
-    /// Leaves it to the writer, which [adopts](Deep::adopt) it. If word is lost the group restarts, and it is an orphan.
+    /// Leaves it to the writer, which [adopts](DeepStore::adopt) it. If the message is lost
+    /// the group restarts, and it is an orphan.
     pub fn hand_over(self) -> Object {
         self.deep.forget(self.object.id);
         self.object
@@ -42,9 +43,18 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub fn begin(deep: &Arc<Deep>) -> Result<Upload> {
-        let staged = Staged { deep: deep.clone(), object: Object { id: deep.stage(), bytes: 0 } };
-        Ok(Upload { writer: deep.store.create(&staged.object.id.to_string())?, staged })
+    pub fn begin(deep: &Arc<DeepStore>) -> Result<Upload> {
+        let staged = Staged {
+            deep: deep.clone(),
+            object: Object {
+                id: deep.stage(),
+                bytes: 0,
+            },
+        };
+        Ok(Upload {
+            writer: deep.store.create(&staged.object.id.to_string())?,
+            staged,
+        })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -64,8 +74,16 @@ pub struct SegmentUpload {
 }
 
 impl SegmentUpload {
-    pub fn begin(deep: &Arc<Deep>, dataset: &str, zone: Zone, packing: Packing) -> Result<SegmentUpload> {
-        Ok(SegmentUpload { writer: SegmentWriter::new(dataset, zone, packing), upload: Upload::begin(deep)? })
+    pub fn begin(
+        deep: &Arc<DeepStore>,
+        dataset: &str,
+        zone: Zone,
+        packing: Packing,
+    ) -> Result<SegmentUpload> {
+        Ok(SegmentUpload {
+            writer: SegmentWriter::new(dataset, zone, packing),
+            upload: Upload::begin(deep)?,
+        })
     }
 
     /// Adds settled readings. Series must come in order, and each one's readings too.
@@ -77,12 +95,17 @@ impl SegmentUpload {
         range: Range<usize>,
     ) -> Result<()> {
         self.writer.write(series, unit, readings, range);
-        self.writer.drain(1 << 20).map_or(Ok(()), |bytes| self.upload.write(&bytes))
+        if let Some(bytes) = self.writer.drain(1 << 20) {
+            self.upload.write(&bytes)?;
+        }
+        Ok(())
     }
 
     /// `None` if no reading was written.
     pub fn finish(mut self) -> Result<Option<Staged>> {
-        let Some(rest) = self.writer.finish() else { return Ok(None) };
+        let Some(rest) = self.writer.finish() else {
+            return Ok(None);
+        };
         self.upload.write(&rest)?;
         self.upload.finish().map(Some)
     }

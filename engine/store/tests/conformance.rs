@@ -14,8 +14,11 @@ fn folder() -> Backend {
 }
 
 fn cassandra() -> Backend {
-    let options =
-        CassandraOptions::parse(&format!("cassandra://127.0.0.1:19042/test_{}", fastrand::u64(..))).unwrap();
+    let options = CassandraOptions::parse(&format!(
+        "cassandra://127.0.0.1:19042/test_{}",
+        fastrand::u64(..)
+    ))
+    .unwrap();
     Box::new(move || Arc::new(CassandraStore::connect(&options).unwrap()))
 }
 
@@ -26,33 +29,53 @@ fn conforms(open: &Backend) {
 }
 
 fn objects_are_read_by_range(open: &Backend) {
-    let (store, other, mut random) = (open(), open(), fastrand::Rng::with_seed(1));
+    let store = open();
+    let other = open();
+    let mut random = fastrand::Rng::with_seed(1);
     // Sizes on both sides of a chunk, and past a partition.
     for size in [1, (256 << 10) - 1, 256 << 10, (256 << 10) + 1, 17 << 20] {
-        let (name, mut bytes) = (format!("object-{size}"), vec![0; size]);
+        let name = format!("object-{size}");
+        let mut bytes = vec![0; size];
         random.fill(&mut bytes);
         let mut writer = store.create(&name).unwrap();
-        bytes.chunks(700_001).for_each(|piece| writer.write(piece).unwrap());
+        for piece in bytes.chunks(700_001) {
+            writer.write(piece).unwrap();
+        }
         writer.finish().unwrap();
         let starts: Vec<usize> = (0..20).map(|_| random.usize(..size)).collect();
-        for range in
-            starts.into_iter().map(|start| start..size.min(start + 600_000)).chain(std::iter::once(0..size))
+        for range in starts
+            .into_iter()
+            .map(|start| start..size.min(start + 600_000))
+            .chain(std::iter::once(0..size))
         {
             assert!(
-                other.read(&name, range.start as u64..range.end as u64).unwrap() == bytes[range.clone()],
+                other
+                    .read(&name, range.start as u64..range.end as u64)
+                    .unwrap()
+                    == bytes[range.clone()],
                 "{range:?} of {size}"
             );
         }
-        assert!(matches!(other.read(&name, 0..size as u64 + 1), Err(Error::Damaged { .. })));
+        assert!(matches!(
+            other.read(&name, 0..size as u64 + 1),
+            Err(Error::Damaged { .. })
+        ));
         assert_eq!(other.list().unwrap(), [name.as_str()]);
         other.delete(&name).unwrap();
         other.delete(&name).unwrap();
-        assert!(matches!(other.read(&name, size as u64 - 1..size as u64), Err(Error::Damaged { .. })));
+        assert!(matches!(
+            other.read(&name, size as u64 - 1..size as u64),
+            Err(Error::Damaged { .. })
+        ));
     }
 }
 
 fn unfinished_objects_can_be_found_and_deleted(store: &dyn Store) {
-    store.create("unfinished").unwrap().write(&vec![7; 3 << 20]).unwrap();
+    store
+        .create("unfinished")
+        .unwrap()
+        .write(&vec![7; 3 << 20])
+        .unwrap();
     assert_eq!(store.list().unwrap(), ["unfinished"]);
     store.delete("unfinished").unwrap();
     assert!(store.list().unwrap().is_empty() && store.read("unfinished", 0..1).is_err());
@@ -60,9 +83,16 @@ fn unfinished_objects_can_be_found_and_deleted(store: &dyn Store) {
 
 fn the_head_moves_only_from_the_expected_version(open: &Backend) {
     let store = open();
-    assert_eq!((store.head(), store.swap_head(1, b"early")), (Ok(None), Ok(false)));
     assert_eq!(
-        (store.swap_head(0, b"one"), store.swap_head(0, b"again"), store.swap_head(2, b"ahead")),
+        (store.head(), store.swap_head(1, b"early")),
+        (Ok(None), Ok(false))
+    );
+    assert_eq!(
+        (
+            store.swap_head(0, b"one"),
+            store.swap_head(0, b"again"),
+            store.swap_head(2, b"ahead")
+        ),
         (Ok(true), Ok(false), Ok(false))
     );
     assert_eq!(store.head(), Ok(Some(b"one".to_vec())));
@@ -72,7 +102,9 @@ fn the_head_moves_only_from_the_expected_version(open: &Backend) {
             let swaps: Vec<_> = rivals
                 .iter()
                 .zip(0..)
-                .map(|(rival, id)| scope.spawn(move || rival.swap_head(version, &[version as u8, id])))
+                .map(|(rival, id)| {
+                    scope.spawn(move || rival.swap_head(version, &[version as u8, id]))
+                })
                 .collect();
             swaps.into_iter().map(|swap| swap.join().unwrap()).collect()
         });
@@ -101,7 +133,9 @@ fn cassandra_conforms() {
 
 #[test]
 fn commits_survive_faults_on_a_folder() {
-    (0..12).for_each(|seed| crate::protocol::commits_under_faults(&folder(), seed));
+    for seed in 0..12 {
+        crate::protocol::commits_under_faults(&folder(), seed);
+    }
 }
 
 #[test]
@@ -112,9 +146,16 @@ fn commits_survive_faults_on_cassandra() {
 
 #[test]
 fn a_store_url_has_its_options_and_errors_never_show_it() {
-    let options = CassandraOptions::parse("scylla://me:p%40ss@a:1,b/Keys?ca=/ca.pem&replicas=2").unwrap();
+    let options =
+        CassandraOptions::parse("scylla://me:p%40ss@a:1,b/Keys?ca=/ca.pem&replicas=2").unwrap();
     assert_eq!(
-        (options.nodes.len(), &*options.keyspace, options.password.as_deref(), options.tls, options.replicas),
+        (
+            options.nodes.len(),
+            &*options.keyspace,
+            options.password.as_deref(),
+            options.tls,
+            options.replicas
+        ),
         (2, "keys", Some("p@ss"), true, Some(2))
     );
     for wrong in [
@@ -123,6 +164,12 @@ fn a_store_url_has_its_options_and_errors_never_show_it() {
         "http://me:hunter2@a/k",
         "cassandra://me:hunter2@a/k?tsl=true",
     ] {
-        assert!(!CassandraOptions::parse(wrong).err().unwrap().to_string().contains("hunter2"));
+        assert!(
+            !CassandraOptions::parse(wrong)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("hunter2")
+        );
     }
 }

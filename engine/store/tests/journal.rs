@@ -1,7 +1,9 @@
+//! The journal keeps every acknowledged epoch, and tells a torn tail from damage.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use weir_core::format::record::{Body, Input, Message, Record};
+use weir_format::record::{Body, Input, Message, Record};
 use weir_store::journal::{FileJournal, Journal};
 
 fn record(epoch: u64) -> Record {
@@ -12,11 +14,19 @@ fn record(epoch: u64) -> Record {
         headers: vec![("h", b"v")],
         payload: b"m x=1",
     };
-    let input = Input { positions: [("t/1".to_owned(), "3".to_owned())].into(), ..Input::of("s", &message) };
-    Record { epoch, arrival: 9, catalog: 1, body: Body::Inputs(vec![input]) }
+    let input = Input {
+        positions: [("t/1".to_owned(), "3".to_owned())].into(),
+        ..Input::of("s", &message)
+    };
+    Record {
+        epoch,
+        arrival: 9,
+        catalog: 1,
+        body: Body::Inputs(vec![input]),
+    }
 }
 
-/// Epochs 1 and 2 in one file and 3 to 5 in the next. Gives the files and the length of a group.
+/// Epochs 1 and 2 in one file and 3 to 5 in the next. Gives the files and the length of an entry.
 fn filled(folder: &Path) -> ([PathBuf; 2], usize) {
     let journal = FileJournal::open(folder, "id").unwrap();
     for epoch in 1..=5 {
@@ -26,8 +36,8 @@ fn filled(folder: &Path) -> ([PathBuf; 2], usize) {
         }
     }
     let files = [1, 3].map(|first| folder.join(format!("{first:020}.journal")));
-    let group = fs::read(&files[1]).unwrap().len() - fs::read(&files[0]).unwrap().len();
-    (files, group)
+    let entry = fs::read(&files[1]).unwrap().len() - fs::read(&files[0]).unwrap().len();
+    (files, entry)
 }
 
 fn holds(journal: &dyn Journal, first: u64, last: u64) -> bool {
@@ -48,17 +58,25 @@ fn epochs_stay_until_they_are_released() {
     assert!(holds(&journal, 4, 5) && journal.read(2..=2).all(|bytes| bytes.is_err()));
     journal.release(5).unwrap();
     journal.append(&record(9)).unwrap();
-    assert!(holds(&FileJournal::open(folder.path(), "id").unwrap(), 9, 9));
+    assert!(holds(
+        &FileJournal::open(folder.path(), "id").unwrap(),
+        9,
+        9
+    ));
 }
 
 #[test]
-fn a_torn_last_group_is_cut_off_wherever_it_was_torn() {
-    let group = filled(tempfile::tempdir().unwrap().path()).1;
-    for (kept, zeros) in (0..group).flat_map(|kept| [(kept, 0), (kept, group - kept)]) {
+fn a_torn_last_entry_is_cut_off_wherever_it_was_torn() {
+    let entry = filled(tempfile::tempdir().unwrap().path()).1;
+    for (kept, zeros) in (0..entry).flat_map(|kept| [(kept, 0), (kept, entry - kept)]) {
         let folder = tempfile::tempdir().unwrap();
         let ([_, last], _) = filled(folder.path());
         let bytes = fs::read(&last).unwrap();
-        fs::write(&last, [&bytes[..bytes.len() - group + kept], &vec![0; zeros]].concat()).unwrap();
+        fs::write(
+            &last,
+            [&bytes[..bytes.len() - entry + kept], &vec![0; zeros]].concat(),
+        )
+        .unwrap();
         let journal = FileJournal::open(folder.path(), "id").unwrap();
         assert!(holds(&journal, 1, 4), "{kept} bytes and {zeros} zeros");
         journal.append(&record(5)).unwrap();
@@ -69,8 +87,8 @@ fn a_torn_last_group_is_cut_off_wherever_it_was_torn() {
 #[test]
 fn earlier_damage_stops_start_up_and_names_the_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (files, group) = filled(folder.path());
-    for (file, spared) in files.iter().zip([0, group]) {
+    let (files, entry) = filled(folder.path());
+    for (file, spared) in files.iter().zip([0, entry]) {
         let bytes = fs::read(file).unwrap();
         for at in 0..bytes.len() - spared {
             let mut damaged = bytes.clone();
@@ -79,7 +97,10 @@ fn earlier_damage_stops_start_up_and_names_the_file() {
             let error = FileJournal::open(folder.path(), "id")
                 .err()
                 .unwrap_or_else(|| panic!("byte {at} of {file:?}"));
-            assert!(error.to_string().contains(file.to_str().unwrap()), "{error}");
+            assert!(
+                error.to_string().contains(file.to_str().unwrap()),
+                "{error}"
+            );
             assert_eq!(fs::read(file).unwrap(), damaged);
         }
         fs::write(file, bytes).unwrap();

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use weir_core::format::Magic;
+use weir_format::Magic;
 use weir_store::logs::{LogReader, LogUpload};
 use weir_store::manifest::{Change, RawContents, Run, Swap};
 use weir_store::store::{FolderStore, ObjectWriter, Store};
-use weir_store::{Clock, Deep, DeepOptions, Error, Result, Staged, Stop, View};
+use weir_store::{Clock, DeepStore, DeepStoreOptions, Error, Result, Staged, Stop, StoreVersion};
 
 use crate::conformance::Backend;
 
@@ -83,7 +83,10 @@ impl Faulty {
 
 impl Store for Faulty {
     fn create(&self, name: &str) -> Result<Box<dyn ObjectWriter>> {
-        Ok(Box::new(FaultyWriter(self.call(40, || self.inner.create(name))?, self.faults.clone())))
+        Ok(Box::new(FaultyWriter(
+            self.call(40, || self.inner.create(name))?,
+            self.faults.clone(),
+        )))
     }
 
     fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
@@ -108,8 +111,13 @@ impl Store for Faulty {
     }
 }
 
-fn open(store: &Arc<dyn Store>, clock: &Arc<Manual>, stop: &Stop, seed: u64) -> Result<Arc<Deep>> {
-    Deep::open(DeepOptions {
+fn open(
+    store: &Arc<dyn Store>,
+    clock: &Arc<Manual>,
+    stop: &Stop,
+    seed: u64,
+) -> Result<Arc<DeepStore>> {
+    DeepStore::open(DeepStoreOptions {
         store: store.clone(),
         clock: clock.clone(),
         seed,
@@ -118,13 +126,15 @@ fn open(store: &Arc<dyn Store>, clock: &Arc<Manual>, stop: &Stop, seed: u64) -> 
     })
 }
 
-fn log(deep: &Arc<Deep>, items: &[u64]) -> Result<Staged> {
+fn log(deep: &Arc<DeepStore>, items: &[u64]) -> Result<Staged> {
     let mut upload = LogUpload::begin(deep, Magic::Raw)?;
-    items.iter().try_for_each(|item| upload.push(&item.to_le_bytes()))?;
+    for item in items {
+        upload.push(&item.to_le_bytes())?;
+    }
     upload.finish()
 }
 
-fn append(deep: &Arc<Deep>, item: u64) -> Result<()> {
+fn append(deep: &Arc<DeepStore>, item: u64) -> Result<()> {
     let staged = log(deep, &[item])?;
     deep.commit(&[Change::Raw(Swap::adding(Run {
         object: staged.object(),
@@ -134,15 +144,20 @@ fn append(deep: &Arc<Deep>, item: u64) -> Result<()> {
     }))])
 }
 
-fn items(deep: &Arc<Deep>, view: &View) -> Result<Vec<u64>> {
-    let all = view.manifest.raw.iter().flat_map(|run| LogReader::new(deep, Magic::Raw, run.object));
-    all.map(|item| Ok(u64::from_le_bytes(item?[..].try_into().unwrap()))).collect()
+fn items(deep: &Arc<DeepStore>, version: &StoreVersion) -> Result<Vec<u64>> {
+    let all = version
+        .manifest
+        .raw
+        .iter()
+        .flat_map(|run| LogReader::new(deep, Magic::Raw, run.object));
+    all.map(|item| Ok(u64::from_le_bytes(item?[..].try_into().unwrap())))
+        .collect()
 }
 
-fn merge(deep: &Arc<Deep>, view: &View) -> Result<()> {
-    let staged = log(deep, &items(deep, view)?)?;
+fn merge(deep: &Arc<DeepStore>, version: &StoreVersion) -> Result<()> {
+    let staged = log(deep, &items(deep, version)?)?;
     deep.commit(&[Change::Raw(Swap::merging(
-        &view.manifest.raw,
+        &version.manifest.raw,
         Some(staged.object()),
         RawContents::default(),
     ))])
@@ -150,11 +165,20 @@ fn merge(deep: &Arc<Deep>, view: &View) -> Result<()> {
 
 /// Each commit that succeeded is there once, none that failed is, and in the end no garbage is left.
 pub fn commits_under_faults(backend: &Backend, seed: u64) {
-    let (mut random, clock) = (fastrand::Rng::with_seed(seed), Arc::default());
-    let faults = Arc::new(Faults { random: Mutex::new(random.fork()), on: true.into() });
-    let store: Arc<dyn Store> =
-        Arc::new(Faulty { inner: backend(), faults: faults.clone(), late: Mutex::default() });
-    let (mut certain, mut unknown, mut next) = (BTreeSet::new(), BTreeSet::new(), 0);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let clock = Arc::default();
+    let faults = Arc::new(Faults {
+        random: Mutex::new(random.fork()),
+        on: true.into(),
+    });
+    let store: Arc<dyn Store> = Arc::new(Faulty {
+        inner: backend(),
+        faults: faults.clone(),
+        late: Mutex::default(),
+    });
+    let mut certain = BTreeSet::new();
+    let mut unknown = BTreeSet::new();
+    let mut next = 0;
     for _ in 0..5 {
         let stop = Stop::default();
         let deep = std::iter::repeat_with(|| open(&store, &clock, &stop, random.u64(..)))
@@ -167,7 +191,7 @@ pub fn commits_under_faults(backend: &Backend, seed: u64) {
             }
             next += 1;
             let outcome = match random.u8(..6) {
-                0 if !deep.view().manifest.raw.is_empty() => merge(&deep, &deep.pin(1)),
+                0 if !deep.version().manifest.raw.is_empty() => merge(&deep, &deep.pin(1)),
                 1 => deep.collect_garbage().map(drop),
                 _ => append(&deep, next).inspect(|()| assert!(certain.insert(next))),
             };
@@ -185,22 +209,43 @@ pub fn commits_under_faults(backend: &Backend, seed: u64) {
     faults.on.store(false, Ordering::Relaxed);
     let deep = open(&store, &clock, &Stop::default(), seed).unwrap();
     deep.collect_garbage().unwrap();
-    let found = items(&deep, &deep.view()).unwrap();
+    let found = items(&deep, &deep.version()).unwrap();
     assert!(found.is_sorted_by(|a, b| a < b), "seed {seed}: {found:?}");
     assert_eq!(
-        found.into_iter().filter(|item| !unknown.contains(item)).collect::<BTreeSet<_>>(),
+        found
+            .into_iter()
+            .filter(|item| !unknown.contains(item))
+            .collect::<BTreeSet<_>>(),
         certain,
         "seed {seed}"
     );
-    assert!(certain.len() > 32 && !unknown.is_empty(), "seed {seed} tested too little");
-    let is_link = |name: &String| Magic::Manifest.check(&store.read(name, 0..12).unwrap_or_default()).is_ok();
-    let (links, others): (Vec<String>, Vec<String>) = store.list().unwrap().into_iter().partition(is_link);
-    assert_eq!(others.len(), deep.view().manifest.raw.len(), "seed {seed}");
+    assert!(
+        certain.len() > 32 && !unknown.is_empty(),
+        "seed {seed} tested too little"
+    );
+    let is_link = |name: &String| {
+        Magic::Manifest
+            .check(&store.read(name, 0..12).unwrap_or_default())
+            .is_ok()
+    };
+    let (links, others): (Vec<String>, Vec<String>) =
+        store.list().unwrap().into_iter().partition(is_link);
+    assert_eq!(
+        others.len(),
+        deep.version().manifest.raw.len(),
+        "seed {seed}"
+    );
     assert!(links.len() <= 32, "seed {seed}");
 }
 
-fn plain() -> (tempfile::TempDir, Arc<dyn Store>, Arc<Manual>, Arc<Deep>) {
-    let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::default());
+fn plain() -> (
+    tempfile::TempDir,
+    Arc<dyn Store>,
+    Arc<Manual>,
+    Arc<DeepStore>,
+) {
+    let folder = tempfile::tempdir().unwrap();
+    let clock = Arc::default();
     let store: Arc<dyn Store> = Arc::new(FolderStore::open(folder.path()).unwrap());
     let deep = open(&store, &clock, &Stop::default(), 1).unwrap();
     append(&deep, 1).unwrap();
@@ -217,7 +262,7 @@ fn a_replaced_writer_commits_nothing_and_deletes_nothing_live() {
         (Err(Error::Fenced { by: 2 }), Err(Error::Fenced { by: 2 }))
     );
     old.collect_garbage().unwrap();
-    assert_eq!(items(&new, &new.view()), Ok(vec![1, 2]));
+    assert_eq!(items(&new, &new.version()), Ok(vec![1, 2]));
 }
 
 #[test]
@@ -225,7 +270,10 @@ fn garbage_waits_for_its_pins_until_their_deadline() {
     let (_folder, _, clock, deep) = plain();
     let pin = deep.pin(100);
     merge(&deep, &pin).unwrap();
-    assert_eq!((deep.collect_garbage(), items(&deep, &pin)), (Ok(0), Ok(vec![1])));
+    assert_eq!(
+        (deep.collect_garbage(), items(&deep, &pin)),
+        (Ok(0), Ok(vec![1]))
+    );
     assert_eq!(merge(&deep, &pin), Err(Error::Stale));
     clock.0.store(100, Ordering::Relaxed);
     assert_eq!(deep.collect_garbage(), Ok(2));
@@ -236,5 +284,11 @@ fn garbage_waits_for_its_pins_until_their_deadline() {
 fn a_store_that_has_lost_its_head_is_not_started_afresh() {
     let (folder, store, clock, _) = plain();
     std::fs::remove_file(folder.path().join("head")).unwrap();
-    assert!(open(&store, &clock, &Stop::default(), 2).err().unwrap().to_string().contains("head"));
+    assert!(
+        open(&store, &clock, &Stop::default(), 2)
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("head")
+    );
 }

@@ -2,11 +2,11 @@
 
 use clap::Subcommand;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Client;
+use super::args::Paging;
 use super::catalog::{describe_changes, list_changes};
-use super::find::Paging;
 use super::table::{self, items, text};
 
 #[derive(Subcommand)]
@@ -34,34 +34,48 @@ pub enum Token {
 impl Token {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         match self {
-            Token::Create { name, policy, user, expires } => {
-                let asked = json!({ "name": name, "policies": policy, "user": user, "expires": expires });
-                client.show("making", client.api(Method::POST, &["tokens"]).json(&asked), |made| {
-                    text(&made["token"])
-                })
+            Token::Create {
+                name,
+                policy,
+                user,
+                expires,
+            } => {
+                let asked =
+                    json!({ "name": name, "policies": policy, "user": user, "expires": expires });
+                client.show(
+                    "making",
+                    client.api(Method::POST, &["tokens"]).json(&asked),
+                    |made| text(&made["token"]),
+                )
             }
-            Token::List(paging) => {
-                paging.show(client, client.api(Method::GET, &["tokens"]), "tokens", |all| {
-                    table::of_objects(all, &["name", "user", "policies", "created", "expires"])
-                })
-            }
-            Token::Revoke { name } => {
-                client.show("revoking", client.api(Method::DELETE, &["tokens", &name]), describe_changes)
-            }
+            Token::List(paging) => paging.show(
+                client,
+                client.api(Method::GET, &["tokens"]),
+                "tokens",
+                |all| table::of_objects(all, &["name", "user", "policies", "created", "expires"]),
+            ),
+            Token::Revoke { name } => client.show(
+                "revoking",
+                client.api(Method::DELETE, &["tokens", &name]),
+                describe_changes,
+            ),
         }
     }
 }
 
 pub fn audit(client: &Client, paging: &Paging) -> anyhow::Result<()> {
-    paging.show(client, client.api(Method::GET, &["audit"]), "entries", |all| {
-        let row = |it: &serde_json::Value| {
-            vec![
-                it["version"].clone(),
-                it["time"].clone(),
-                it["by"].clone(),
-                list_changes(&it["changes"], 3).into(),
-            ]
-        };
-        table::table(&["version", "time", "by", "changes"], &items(all).iter().map(row).collect::<Vec<_>>())
+    let request = client.api(Method::GET, &["audit"]);
+    paging.show(client, request, "entries", |all| {
+        let rows: Vec<_> = items(all).iter().map(audit_row).collect();
+        table::table(&["version", "time", "by", "changes"], &rows)
     })
+}
+
+fn audit_row(entry: &Value) -> Vec<Value> {
+    vec![
+        entry["version"].clone(),
+        entry["time"].clone(),
+        entry["by"].clone(),
+        list_changes(&entry["changes"], 3).into(),
+    ]
 }

@@ -6,8 +6,10 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::Client;
+use super::args::repeat;
+use super::input::read_file;
 use super::table::{self, items, text};
-use super::{Client, catalog};
 
 #[derive(Args)]
 pub struct Alerts {
@@ -33,31 +35,38 @@ pub struct Alerts {
 
 impl Alerts {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let mut request =
-            client.api(Method::GET, &["episodes"]).query(&[("from", self.from), ("to", self.to)]);
-        for (name, values) in [("alert", &self.alert), ("state", &self.state), ("dataset", &self.dataset)] {
-            request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
+        let mut request = client
+            .api(Method::GET, &["episodes"])
+            .query(&[("from", self.from), ("to", self.to)]);
+        for (name, values) in [
+            ("alert", &self.alert),
+            ("state", &self.state),
+            ("dataset", &self.dataset),
+        ] {
+            request = repeat(request, name, values);
         }
-        // An alert that cannot run must not pass for one that has found nothing. Only admins may ask.
-        let defined = client
-            .fetch(client.api(Method::GET, &["alerts"]).query(&[("limit", 10_000)]))
-            .unwrap_or_default();
-        for (alert, key) in
-            items(&defined["alerts"]).iter().flat_map(|it| [(it, "error"), (it, "delivery_error")])
-        {
-            if let Some(error) = alert["status"][key].as_str() {
-                eprintln!("{}", table::printable(&format!("alert {}: {error}", text(&alert["name"])), false));
-            }
-        }
-        client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
-            let list =
-                table::of_objects(&reply["episodes"], &["id", "alert", "state", "start", "end", "summary"]);
-            match reply["next_offset"].as_u64() {
-                _ if items(&reply["episodes"]).is_empty() => "no episodes".to_owned(),
-                Some(next) => format!("{list}\nthere are more: add --offset {next}"),
-                None => list,
-            }
+        warn_of_failing(client);
+        let request = request.query(&[("limit", self.limit), ("offset", self.offset)]);
+        let keys = ["id", "alert", "state", "start", "end", "summary"];
+        client.show("reading", request, |reply| {
+            table::of_page(reply, "episodes", |all| table::of_objects(all, &keys))
         })
+    }
+}
+
+/// An alert that cannot run must not pass for one that has found nothing. Only admins may ask.
+fn warn_of_failing(client: &Client) {
+    let request = client
+        .api(Method::GET, &["alerts"])
+        .query(&[("limit", 10_000)]);
+    let defined = client.fetch(request).unwrap_or_default();
+    for alert in items(&defined["alerts"]) {
+        for key in ["error", "delivery_error"] {
+            if let Some(error) = alert["status"][key].as_str() {
+                let warning = format!("alert {}: {error}", text(&alert["name"]));
+                eprintln!("{}", table::printable(&warning, false));
+            }
+        }
     }
 }
 
@@ -72,9 +81,12 @@ pub struct Mark {
 
 impl Mark {
     pub fn run(self, client: &Client, verb: &str) -> anyhow::Result<()> {
-        let request =
-            client.api(Method::POST, &["episodes", &self.id, verb]).json(&json!({ "note": self.note }));
-        client.show("recording", request, |episode| format!("{verb}d {}", text(&episode["summary"])))
+        let request = client
+            .api(Method::POST, &["episodes", &self.id, verb])
+            .json(&json!({ "note": self.note }));
+        client.show("recording", request, |episode| {
+            format!("{verb}d {}", text(&episode["summary"]))
+        })
     }
 }
 
@@ -95,30 +107,28 @@ pub struct Backtest {
 impl Backtest {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         let request = client.api(Method::POST, &["alerts", &self.alert, "backtest"]);
-        let body = self.with.as_deref().map(catalog::read).transpose()?.unwrap_or_default();
-        client.show(
-            "backtesting",
-            request.query(&[("from", self.from), ("to", self.to)]).body(body),
-            |reply: &Value| {
-                let (episodes, series) = (&reply["episodes"], &reply["series"]);
-                let (count, list) = (
-                    items(episodes).len(),
-                    table::of_objects(episodes, &["start", "raised", "end", "summary"]),
-                );
-                let found = match count {
-                    0 => format!("no episodes in {series} series"),
-                    _ => format!(
-                        "{list}\n{count} episode{} in {series} series",
-                        if count == 1 { "" } else { "s" }
-                    ),
-                };
-                match reply["unjudged"].as_u64() {
-                    Some(0) | None => found,
-                    Some(unjudged) => {
-                        format!("{found}\n{unjudged} had only gaps, and could not be judged; see max_gap")
-                    }
-                }
-            },
-        )
+        let body = match &self.with {
+            Some(file) => read_file(file)?,
+            None => Vec::new(),
+        };
+        let request = request.query(&[("from", self.from), ("to", self.to)]);
+        client.show("backtesting", request.body(body), describe_backtest)
+    }
+}
+
+fn describe_backtest(reply: &Value) -> String {
+    let episodes = &reply["episodes"];
+    let series = &reply["series"];
+    let list = table::of_objects(episodes, &["start", "raised", "end", "summary"]);
+    let found = match items(episodes).len() {
+        0 => format!("no episodes in {series} series"),
+        1 => format!("{list}\n1 episode in {series} series"),
+        count => format!("{list}\n{count} episodes in {series} series"),
+    };
+    match reply["unjudged"].as_u64() {
+        Some(0) | None => found,
+        Some(count) => {
+            format!("{found}\n{count} had only gaps, and could not be judged; see max_gap")
+        }
     }
 }

@@ -11,8 +11,8 @@ use reqwest::Method;
 use reqwest::blocking::Body;
 
 use super::Client;
+use super::args::Paging;
 use super::catalog::describe_changes;
-use super::find::Paging;
 use super::table::{self, size, text};
 
 #[derive(Subcommand)]
@@ -47,13 +47,18 @@ pub enum Command {
 
 /// Leaves the file at its start.
 fn sha256(file: &mut File) -> std::io::Result<String> {
-    let (mut hash, mut piece) = (openssl::sha::Sha256::new(), vec![0; 1 << 20]);
+    let mut hash = openssl::sha::Sha256::new();
+    let mut piece = vec![0; 1 << 20];
     file.rewind()?;
     while let length @ 1.. = file.read(&mut piece)? {
         hash.update(&piece[..length]);
     }
     file.rewind()?;
-    Ok(hash.finish().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hash
+        .finish()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect())
 }
 
 fn add(
@@ -63,18 +68,27 @@ fn add(
     name: Option<String>,
     replace: bool,
 ) -> anyhow::Result<()> {
-    let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    let name = name.unwrap_or_else(|| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    });
     let route = ["datasets", dataset, "attachments", &name];
     // The server refuses it too, but only once the upload is under way.
     ensure!(
         replace || client.send(client.api(Method::HEAD, &route)).is_err(),
         "{dataset:?} already has a file {name:?}; give another --name, or --replace"
     );
-    let read =
-        || File::open(path).and_then(|mut file| Ok((sha256(&mut file)?, file.metadata()?.len(), file)));
-    let (sha256, length, file) = read().with_context(|| format!("cannot read {}", path.display()))?;
+    let read = || {
+        File::open(path).and_then(|mut file| Ok((sha256(&mut file)?, file.metadata()?.len(), file)))
+    };
+    let (sha256, length, file) =
+        read().with_context(|| format!("cannot read {}", path.display()))?;
     let bar = ProgressBar::new(length);
-    let request = client.api(Method::PUT, &route).query(&(("replace", replace), ("sha256", sha256)));
+    let request = client
+        .api(Method::PUT, &route)
+        .query(&(("replace", replace), ("sha256", sha256)));
     let reply = client.fetch(request.body(Body::sized(bar.wrap_read(file), length)));
     bar.finish_and_clear();
     client.print(&reply?, |made| {
@@ -88,8 +102,13 @@ fn add(
 }
 
 fn get(client: &Client, dataset: &str, name: &str, output: &Path) -> anyhow::Result<()> {
-    ensure!(!output.exists(), "{} exists already; move it, or give another --output", output.display());
-    let reply = client.send(client.api(Method::GET, &["datasets", dataset, "attachments", name]))?;
+    ensure!(
+        !output.exists(),
+        "{} exists already; move it, or give another --output",
+        output.display()
+    );
+    let reply =
+        client.send(client.api(Method::GET, &["datasets", dataset, "attachments", name]))?;
     let expected = reply
         .headers()
         .get("etag")
@@ -97,10 +116,8 @@ fn get(client: &Client, dataset: &str, name: &str, output: &Path) -> anyhow::Res
         .unwrap_or("")
         .trim_matches('"')
         .to_owned();
-    let (folder, bar) = (
-        std::path::absolute(output)?.with_file_name(""),
-        ProgressBar::new(reply.content_length().unwrap_or(0)),
-    );
+    let folder = std::path::absolute(output)?.with_file_name("");
+    let bar = ProgressBar::new(reply.content_length().unwrap_or(0));
     let mut draft = tempfile::NamedTempFile::new_in(&folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let copied = std::io::copy(&mut bar.wrap_read(reply), &mut draft);
@@ -111,18 +128,31 @@ fn get(client: &Client, dataset: &str, name: &str, output: &Path) -> anyhow::Res
         "what arrived does not have the file's checksum; try again"
     );
     draft.persist_noclobber(output)?;
-    client.print(&serde_json::json!({ "file": output, "sha256": expected }), |_| {
-        format!("saved {}", output.display())
-    })
+    client.print(
+        &serde_json::json!({ "file": output, "sha256": expected }),
+        |_| format!("saved {}", output.display()),
+    )
 }
 
 impl Command {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         match self {
-            Command::Add { dataset, file, name, replace } => add(client, &dataset, &file, name, replace),
-            Command::Get { dataset, name, output } => {
-                get(client, &dataset, &name, &output.unwrap_or_else(|| name.clone().into()))
-            }
+            Command::Add {
+                dataset,
+                file,
+                name,
+                replace,
+            } => add(client, &dataset, &file, name, replace),
+            Command::Get {
+                dataset,
+                name,
+                output,
+            } => get(
+                client,
+                &dataset,
+                &name,
+                &output.unwrap_or_else(|| name.clone().into()),
+            ),
             Command::List { dataset, paging } => {
                 let request = client.api(Method::GET, &["datasets", &dataset, "attachments"]);
                 paging.show(client, request, "attachments", |all| {
@@ -131,7 +161,10 @@ impl Command {
             }
             Command::Remove { dataset, name } => client.show(
                 "removing",
-                client.api(Method::DELETE, &["datasets", &dataset, "attachments", &name]),
+                client.api(
+                    Method::DELETE,
+                    &["datasets", &dataset, "attachments", &name],
+                ),
                 describe_changes,
             ),
         }

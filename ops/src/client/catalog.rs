@@ -1,14 +1,14 @@
 //! `weir apply`, `export`, `remove` and `preview`.
 
 use std::collections::BTreeMap;
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::Context;
 use reqwest::Method;
 use serde_json::Value;
 
 use super::Client;
+use super::input::read_file;
 use super::table::{self, items, text};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,29 +42,21 @@ pub enum Kind {
 /// More changes than this are counted, not listed.
 const LISTED_CHANGES: usize = 40;
 
-pub(super) fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let outcome = if file == "-" {
-        std::io::stdin().read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    outcome.with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(bytes)
-}
-
 pub(super) fn list_changes(changes: &Value, most: usize) -> Vec<String> {
-    let mut names: BTreeMap<String, usize> = BTreeMap::new();
-    let each = items(changes).iter().map(|edit| {
-        *names.entry(format!("{} {}", text(&edit["action"]), text(&edit["kind"]))).or_default() += 1;
-        format!("{} {} {}", text(&edit["action"]), text(&edit["kind"]), text(&edit["name"]))
-    });
-    let each: Vec<String> = each.collect();
-    if each.len() <= most {
-        each
-    } else {
-        names.into_iter().map(|(what, count)| format!("{what}: {count}")).collect()
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    let mut lines = Vec::new();
+    for change in items(changes) {
+        let what = format!("{} {}", text(&change["action"]), text(&change["kind"]));
+        lines.push(format!("{what} {}", text(&change["name"])));
+        *counts.entry(what).or_default() += 1;
     }
+    if lines.len() <= most {
+        return lines;
+    }
+    counts
+        .into_iter()
+        .map(|(what, count)| format!("{what}: {count}"))
+        .collect()
 }
 
 pub(super) fn describe_changes(reply: &Value) -> String {
@@ -75,13 +67,24 @@ pub(super) fn describe_changes(reply: &Value) -> String {
         format!("catalog version {}", reply["version"])
     });
     lines.extend(items(&reply["needs_reprocess"]).iter().map(|name| {
-        format!("the history of {} was made under the old rules and needs reprocess", text(name))
+        format!(
+            "the history of {} was made under the old rules and needs reprocess",
+            text(name)
+        )
     }));
     lines.join("\n")
 }
 
-pub fn apply(client: &Client, file: &Path, dry_run: bool, adopt: Option<String>) -> anyhow::Result<()> {
-    let format = match file.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+pub fn apply(
+    client: &Client,
+    file: &Path,
+    dry_run: bool,
+    adopt: Option<String>,
+) -> anyhow::Result<()> {
+    let ending = file
+        .extension()
+        .map(|ending| ending.to_string_lossy().to_lowercase());
+    let format = match ending.as_deref() {
         Some("ttl") => "brick",
         Some("csv" | "tsv" | "xlsx") => "points",
         _ => "definitions",
@@ -91,14 +94,16 @@ pub fn apply(client: &Client, file: &Path, dry_run: bool, adopt: Option<String>)
         client
             .api(Method::POST, &["apply"])
             .query(&(("dry_run", dry_run), ("format", format), ("adopt", adopt)))
-            .body(read(file)?),
+            .body(read_file(file)?),
         describe_changes,
     )
 }
 
 pub fn export(client: &Client) -> anyhow::Result<()> {
     client.pass_on(
-        client.api(Method::GET, &["export"]).query(&[("format", if client.json { "json" } else { "toml" })]),
+        client
+            .api(Method::GET, &["export"])
+            .query(&[("format", if client.json { "json" } else { "toml" })]),
     )
 }
 
@@ -118,17 +123,26 @@ pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
         "policies",
     ];
     let section = sections[kind as usize];
-    client.show("removing", client.api(Method::DELETE, &[section, name]), |reply| {
-        describe_changes(reply)
-            + if matches!(kind, Kind::Dataset | Kind::Source) { "\nits stored readings stay" } else { "" }
+    let request = client.api(Method::DELETE, &[section, name]);
+    client.show("removing", request, |reply| {
+        let mut changes = describe_changes(reply);
+        if matches!(kind, Kind::Dataset | Kind::Source) {
+            changes.push_str("\nits stored readings stay");
+        }
+        changes
     })
 }
 
 pub fn preview(client: &Client, source: &str, file: Option<&Path>) -> anyhow::Result<()> {
-    let piped = (!std::io::stdin().is_terminal()).then_some(Path::new("-"));
-    let messages = file.or(piped).map(read).transpose()?.unwrap_or_default();
-    let encoding =
-        if file.and_then(Path::extension).is_some_and(|ending| ending == "gz") { "gzip" } else { "identity" };
+    let messages = match file {
+        Some(file) => read_file(file)?,
+        None if std::io::stdin().is_terminal() => Vec::new(),
+        None => read_file(Path::new("-"))?,
+    };
+    let is_gzip = file
+        .and_then(Path::extension)
+        .is_some_and(|ending| ending == "gz");
+    let encoding = if is_gzip { "gzip" } else { "identity" };
     let request = client
         .api(Method::POST, &["sources", source, "preview"])
         .header("content-encoding", encoding)

@@ -5,68 +5,11 @@ use std::io::Write;
 
 use clap::Args;
 use reqwest::Method;
-use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 
 use super::Client;
-use super::table::{self, items, text};
-
-fn repeat(request: RequestBuilder, name: &str, values: &[String]) -> RequestBuilder {
-    values.iter().fold(request, |request, value| request.query(&[(name, value)]))
-}
-
-#[derive(Args)]
-pub struct Place {
-    /// An entity, with all that is part of it. Repeat for any-of
-    #[arg(long)]
-    entity: Vec<String>,
-    /// Also what feeds it
-    #[arg(long, value_name = "feeds")]
-    follow: Option<String>,
-    /// In degrees
-    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
-    bbox: Option<String>,
-}
-
-impl Place {
-    pub(super) fn add_to(&self, request: RequestBuilder) -> RequestBuilder {
-        repeat(request, "entity", &self.entity).query(&[("follow", &self.follow), ("bbox", &self.bbox)])
-    }
-}
-
-#[derive(Args)]
-pub struct Paging {
-    #[arg(long, value_name = "N")]
-    limit: Option<usize>,
-    /// How many to pass over
-    #[arg(long, value_name = "N")]
-    offset: Option<usize>,
-}
-
-impl Paging {
-    /// Shows a page of a list as `describe` puts it, and says how to get the next.
-    pub(super) fn show(
-        &self,
-        client: &Client,
-        request: RequestBuilder,
-        key: &str,
-        describe: impl FnOnce(&Value) -> String,
-    ) -> anyhow::Result<()> {
-        client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
-            match reply["next_offset"].as_u64() {
-                _ if items(&reply[key]).is_empty() => format!("no {key}"),
-                Some(next) => format!("{}\nthere are more: add --offset {next}", describe(&reply[key])),
-                None => describe(&reply[key]),
-            }
-        })
-    }
-}
-
-fn pair(text: &str) -> Result<(String, String), String> {
-    text.split_once('=')
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or("write NAME=VALUE".to_owned())
-}
+use super::args::{EntityFilter, Paging, pair, repeat};
+use super::table::{self, text};
 
 #[derive(Args)]
 pub struct Search {
@@ -89,9 +32,16 @@ pub struct Search {
 
 impl Search {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let once =
-            [("q", Some(self.text.join(" "))), ("bbox", self.bbox), ("from", self.from), ("to", self.to)];
-        let request = client.api(Method::GET, &["search"]).query(&once).query(&self.facets);
+        let once = [
+            ("q", Some(self.text.join(" "))),
+            ("bbox", self.bbox),
+            ("from", self.from),
+            ("to", self.to),
+        ];
+        let request = client
+            .api(Method::GET, &["search"])
+            .query(&once)
+            .query(&self.facets);
         self.paging.show(client, request, "results", of_results)
     }
 }
@@ -101,16 +51,22 @@ pub struct Entities {
     #[arg(long = "type")]
     kind: Vec<String>,
     #[command(flatten)]
-    place: Place,
+    entities: EntityFilter,
     #[command(flatten)]
     paging: Paging,
 }
 
 impl Entities {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let request = repeat(self.place.add_to(client.api(Method::GET, &["entities"])), "type", &self.kind);
+        let request = repeat(
+            self.entities.add_to(client.api(Method::GET, &["entities"])),
+            "type",
+            &self.kind,
+        );
         let keys = ["name", "type", "title", "part_of", "submeter_of", "area_m2"];
-        self.paging.show(client, request, "entities", |all| table::of_objects(all, &keys))
+        self.paging.show(client, request, "entities", |all| {
+            table::of_objects(all, &keys)
+        })
     }
 }
 
@@ -124,25 +80,38 @@ pub struct Points {
     #[arg(long)]
     class: Vec<String>,
     #[command(flatten)]
-    place: Place,
+    entities: EntityFilter,
     #[command(flatten)]
     paging: Paging,
 }
 
 impl Points {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let request =
-            self.place.add_to(client.api(Method::GET, &["points"])).query(&[("unbound", self.unbound)]);
-        let request = repeat(repeat(request, "dataset", &self.dataset), "class", &self.class);
-        let keys = ["name", "class", "entity", "dataset", "field", "tags", "lacks"];
-        self.paging.show(client, request, "points", |all| table::of_objects(all, &keys))
+        let request = self
+            .entities
+            .add_to(client.api(Method::GET, &["points"]))
+            .query(&[("unbound", self.unbound)]);
+        let request = repeat(
+            repeat(request, "dataset", &self.dataset),
+            "class",
+            &self.class,
+        );
+        let keys = [
+            "name", "class", "entity", "dataset", "field", "tags", "lacks",
+        ];
+        self.paging.show(client, request, "points", |all| {
+            table::of_objects(all, &keys)
+        })
     }
 }
 
 #[derive(Args)]
 pub struct Describe {
     /// With --format dcat, by default all of them
-    #[arg(required_unless_present = "format", required_if_eq("format", "iso19139"))]
+    #[arg(
+        required_unless_present = "format",
+        required_if_eq("format", "iso19139")
+    )]
     dataset: Option<String>,
     /// Export it. What is mandatory and missing goes to standard error
     #[arg(long, value_parser = ["dcat", "iso19139"])]
@@ -152,12 +121,23 @@ pub struct Describe {
 impl Describe {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         let named = self.dataset.iter().flat_map(|name| ["datasets", name]);
-        let request = client.api(Method::GET, &named.chain(self.format.as_deref()).collect::<Vec<_>>());
+        let request = client.api(
+            Method::GET,
+            &named.chain(self.format.as_deref()).collect::<Vec<_>>(),
+        );
         if self.format.is_none() {
             return client.show("measuring", request, describe);
         }
-        let reply = client.send(request.query(&[("limit", self.dataset.is_none().then_some(10_000))]))?;
-        if let Some(missing) = reply.headers().get("weir-missing").filter(|missing| !missing.is_empty()) {
+        let request = match self.dataset {
+            Some(_) => request,
+            None => request.query(&[("limit", 10_000)]),
+        };
+        let reply = client.send(request)?;
+        if let Some(missing) = reply
+            .headers()
+            .get("weir-missing")
+            .filter(|missing| !missing.is_empty())
+        {
             eprintln!("mandatory and missing: {}", missing.to_str()?);
         }
         Ok(std::io::stdout().write_all(&reply.bytes()?)?)
@@ -186,10 +166,20 @@ fn describe(dataset: &Value) -> String {
         "to",
         "bbox",
     ];
-    let lines = keys.iter().map(|key| (key, text(&dataset[key]))).filter(|(_, value)| !value.is_empty());
-    let lines: String = lines.map(|(key, value)| format!("{key:<13}{value}\n")).collect();
-    let columns = ["field", "kind", "unit", "series", "readings", "bad", "min", "max", "mean", "stddev"];
-    format!("{lines}\n{}", table::of_objects(&dataset["profiles"], &columns))
+    let lines = keys
+        .iter()
+        .map(|key| (key, text(&dataset[key])))
+        .filter(|(_, value)| !value.is_empty());
+    let lines: String = lines
+        .map(|(key, value)| format!("{key:<13}{value}\n"))
+        .collect();
+    let columns = [
+        "field", "kind", "unit", "series", "readings", "bad", "min", "max", "mean", "stddev",
+    ];
+    format!(
+        "{lines}\n{}",
+        table::of_objects(&dataset["profiles"], &columns)
+    )
 }
 
 #[derive(Args)]
@@ -204,16 +194,23 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let request = client.api(Method::GET, &["queries", &self.query, "run"]).query(&self.values);
+        let request = client
+            .api(Method::GET, &["queries", &self.query, "run"])
+            .query(&self.values);
         if self.format.is_some() {
             return client.pass_on(request.query(&[("format", self.format)]));
         }
         client.show("running", request, |reply| match &reply["series"] {
             Value::Array(all) => {
-                let lists =
-                    all.iter().filter_map(Value::as_object).flatten().filter(|(_, list)| list.is_array());
-                let columns: BTreeSet<&str> =
-                    lists.map(|(name, _)| name.as_str()).filter(|name| *name != "time").collect();
+                let lists = all
+                    .iter()
+                    .filter_map(Value::as_object)
+                    .flatten()
+                    .filter(|(_, list)| list.is_array());
+                let columns: BTreeSet<&str> = lists
+                    .map(|(name, _)| name.as_str())
+                    .filter(|name| *name != "time")
+                    .collect();
                 table::of_series(&reply["series"], &Vec::from_iter(columns))
             }
             _ if reply["rows"].is_array() => table::of_rows(reply),

@@ -11,11 +11,19 @@ use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
+use super::input::read_file;
+use super::table::printable;
+
 #[derive(Args)]
 #[command(next_help_heading = "Client options")]
 pub struct Connection {
     /// The server
-    #[arg(long, global = true, env = "WEIR_URL", default_value = "http://127.0.0.1:7171")]
+    #[arg(
+        long,
+        global = true,
+        env = "WEIR_URL",
+        default_value = "http://127.0.0.1:7171"
+    )]
     pub url: String,
     #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
@@ -35,13 +43,25 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(Connection { url, token, ca_cert, json }: Connection) -> anyhow::Result<Client> {
-        let whole = if url.contains("://") { url.clone() } else { format!("http://{url}") };
+    pub fn new(connection: Connection) -> anyhow::Result<Client> {
+        let Connection {
+            url,
+            token,
+            ca_cert,
+            json,
+        } = connection;
+        let whole = if url.contains("://") {
+            url.clone()
+        } else {
+            format!("http://{url}")
+        };
         let parsed = Url::parse(&whole).ok().filter(|parsed| parsed.has_host());
-        let url = parsed
-            .with_context(|| format!("--url {url:?} is not a URL; write it like http://127.0.0.1:7171"))?;
-        let mut http =
-            reqwest::blocking::Client::builder().timeout(None).connect_timeout(Duration::from_secs(10));
+        let url = parsed.with_context(|| {
+            format!("--url {url:?} is not a URL; write it like http://127.0.0.1:7171")
+        })?;
+        let mut http = reqwest::blocking::Client::builder()
+            .timeout(None)
+            .connect_timeout(Duration::from_secs(10));
         if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             http = http.no_proxy();
         }
@@ -49,11 +69,17 @@ impl Client {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         } else if let Some(file) = ca_cert {
-            let trusted = reqwest::Certificate::from_pem_bundle(&super::catalog::read(&file)?);
-            http = http
-                .tls_certs_only(trusted.with_context(|| format!("--ca-cert {} is not PEM", file.display()))?);
+            let trusted = reqwest::Certificate::from_pem_bundle(&read_file(&file)?);
+            http = http.tls_certs_only(
+                trusted.with_context(|| format!("--ca-cert {} is not PEM", file.display()))?,
+            );
         }
-        Ok(Client { http: http.build()?, url, token: token.filter(|token| !token.is_empty()), json })
+        Ok(Client {
+            http: http.build()?,
+            url,
+            token: token.filter(|token| !token.is_empty()),
+            json,
+        })
     }
 
     /// A request for `/api/v1/` and then `path`, whose parts are escaped.
@@ -63,7 +89,10 @@ impl Client {
 
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
-        url.path_segments_mut().expect("the URL has a host").pop_if_empty().extend(path);
+        url.path_segments_mut()
+            .expect("the URL has a host")
+            .pop_if_empty()
+            .extend(path);
         let request = self.http.request(method, url);
         match &self.token {
             Some(token) => request.bearer_auth(token),
@@ -85,25 +114,35 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        match response.json::<Value>().ok().as_ref().and_then(|reply| reply["error"].as_str()) {
+        let reply = response.json::<Value>().unwrap_or_default();
+        match reply["error"].as_str() {
             Some(error) => bail!("{error}"),
-            None => bail!("{} answered {status}; check that --url is a Weir server", self.url),
+            None => bail!(
+                "{} answered {status}; check that --url is a Weir server",
+                self.url
+            ),
         }
     }
 
     pub fn fetch(&self, request: RequestBuilder) -> anyhow::Result<Value> {
-        self.send(request)?.json().context("the answer was broken off; the server's log has the cause")
+        self.send(request)?
+            .json()
+            .context("the answer was broken off; the server's log has the cause")
     }
 
     /// Copies a reply to standard output as it arrives.
     pub fn pass_on(&self, request: RequestBuilder) -> anyhow::Result<()> {
         let mut reply = self.send(request)?;
-        let kind = reply.headers().get("content-type").and_then(|kind| kind.to_str().ok());
+        let kind = reply
+            .headers()
+            .get("content-type")
+            .and_then(|kind| kind.to_str().ok());
         if kind.is_some_and(|kind| kind.contains("vnd.apache")) && std::io::stdout().is_terminal() {
             anyhow::bail!("this format is binary; send it to a file, as in `> readings.parquet`");
         }
-        let copied = std::io::copy(&mut reply, &mut std::io::stdout().lock());
-        copied.map(drop).context("the answer was broken off; the server's log has the cause")
+        std::io::copy(&mut reply, &mut std::io::stdout().lock())
+            .context("the answer was broken off; the server's log has the cause")?;
+        Ok(())
     }
 
     /// Prints a reply as JSON, or as `describe` puts it. On a terminal, `doing` shows meanwhile.
@@ -120,11 +159,15 @@ impl Client {
         self.print(&reply?, describe)
     }
 
-    pub fn print(&self, reply: &Value, describe: impl FnOnce(&Value) -> String) -> anyhow::Result<()> {
+    pub fn print(
+        &self,
+        reply: &Value,
+        describe: impl FnOnce(&Value) -> String,
+    ) -> anyhow::Result<()> {
         let text = if self.json {
             serde_json::to_string_pretty(reply)?
         } else {
-            super::printable(&describe(reply), true)
+            printable(&describe(reply), true)
         };
         Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
     }

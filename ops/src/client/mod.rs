@@ -2,16 +2,20 @@
 
 mod access;
 mod alerts;
+mod args;
 mod attachments;
 mod catalog;
 mod find;
 mod http;
 mod import;
+mod input;
 mod jobs;
 mod operate;
 mod query;
+mod repair;
 mod sql;
 mod table;
+mod upload;
 
 use std::path::PathBuf;
 
@@ -46,15 +50,15 @@ pub enum Command {
     /// Import files, working out their mapping or using a source's
     Import(Box<import::Import>),
     /// Rebuild a dataset from its raw archive under today's rules
-    Reprocess(jobs::Reprocess),
+    Reprocess(repair::Reprocess),
     /// Go back to the rules and results from before the last reprocess
     Rollback { dataset: String },
     /// Recompute from the raw archive, and compare with what is served
     Verify { dataset: Option<String> },
     /// Show the raw message and the rules behind a value
-    Trace(jobs::Trace),
+    Trace(repair::Trace),
     /// Delete the readings of a range that have arrived so far
-    Delete(jobs::Delete),
+    Delete(repair::Delete),
     /// List the latest jobs, or show one with its report
     Jobs { id: Option<u64> },
     /// Stop a job. Nothing of it is stored
@@ -88,7 +92,7 @@ pub enum Command {
     #[command(subcommand)]
     Token(access::Token),
     /// List who changed the catalog and how, newest first
-    Audit(find::Paging),
+    Audit(args::Paging),
     /// Show the layers and the sources
     Status,
     /// Move all that is hot into the deep store
@@ -104,14 +108,18 @@ pub enum Command {
 impl Command {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         match self {
-            Command::Apply { file, dry_run, adopt } => catalog::apply(client, &file, dry_run, adopt),
+            Command::Apply {
+                file,
+                dry_run,
+                adopt,
+            } => catalog::apply(client, &file, dry_run, adopt),
             Command::Export => catalog::export(client),
             Command::Remove { kind, name } => catalog::remove(client, kind, &name),
             Command::Preview { source, file } => catalog::preview(client, &source, file.as_deref()),
             Command::Import(import) => import.run(client),
             Command::Reprocess(reprocess) => reprocess.run(client),
-            Command::Rollback { dataset } => jobs::rollback(client, &dataset),
-            Command::Verify { dataset } => jobs::verify(client, dataset),
+            Command::Rollback { dataset } => repair::rollback(client, &dataset),
+            Command::Verify { dataset } => repair::verify(client, dataset),
             Command::Trace(trace) => trace.run(client),
             Command::Delete(delete) => delete.run(client),
             Command::Jobs { id } => jobs::list(client, id),

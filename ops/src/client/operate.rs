@@ -40,16 +40,19 @@ pub fn status(client: &Client) -> anyhow::Result<()> {
             ),
         ];
         for (what, key) in [("sealing", "seal_error"), ("upkeep ", "upkeep_error")] {
-            lines.extend(status[key].as_str().map(|error| format!("{what}  is failing: {error}")));
+            if let Some(error) = status[key].as_str() {
+                lines.push(format!("{what}  is failing: {error}"));
+            }
         }
-        lines.extend(status["group"].as_object().map(|group| {
-            let (members, configured) = (&group["members"], &group["configured"]);
-            format!("group    processes {members} of {configured}, led by {}", group["leader"])
-        }));
-        let publishing = status["publish_errors"].as_object().into_iter().flatten();
-        lines.extend(
-            publishing.map(|(dataset, error)| format!("publish  of {dataset} is failing: {}", text(error))),
-        );
+        if let Some(group) = status["group"].as_object() {
+            lines.push(format!(
+                "group    processes {} of {}, led by {}",
+                group["members"], group["configured"], group["leader"]
+            ));
+        }
+        for (dataset, error) in status["publish_errors"].as_object().into_iter().flatten() {
+            lines.push(format!("publish  of {dataset} is failing: {}", text(error)));
+        }
         let mut writes = status["writes"].clone();
         writes["name"] = "(/write)".into();
         let keys = [
@@ -94,8 +97,10 @@ pub fn seal(client: &Client) -> anyhow::Result<()> {
 }
 
 pub fn compact(client: &Client) -> anyhow::Result<()> {
-    client.show("compacting", client.api(Method::POST, &["compact"]), |reply| {
-        match reply["merges"].as_u64() {
+    client.show(
+        "compacting",
+        client.api(Method::POST, &["compact"]),
+        |reply| match reply["merges"].as_u64() {
             Some(0) => "nothing to merge".to_owned(),
             _ => format!(
                 "merged {} objects of {} into {} of {}",
@@ -104,14 +109,16 @@ pub fn compact(client: &Client) -> anyhow::Result<()> {
                 reply["merges"],
                 size(&reply["bytes_after"])
             ),
-        }
-    })
+        },
+    )
 }
 
 pub fn skip(client: &Client, source: &str) -> anyhow::Result<()> {
-    client.show("skipping", client.api(Method::POST, &["sources", source, "skip"]), |reply| {
-        text(&reply["status"])
-    })
+    client.show(
+        "skipping",
+        client.api(Method::POST, &["sources", source, "skip"]),
+        |reply| text(&reply["status"]),
+    )
 }
 
 #[derive(Args)]
@@ -132,14 +139,9 @@ impl Rejects {
         let request = client
             .api(Method::GET, &["rejects"])
             .query(&[("source", self.source), ("dataset", self.dataset)]);
-        client.show("reading", request.query(&[("limit", self.limit), ("offset", self.offset)]), |reply| {
-            match reply["next_offset"].as_u64() {
-                _ if items(&reply["rejects"]).is_empty() => "no rejects".to_owned(),
-                Some(next) => {
-                    format!("{}\nthere are more: add --offset {next}", table::of_rejects(&reply["rejects"]))
-                }
-                None => table::of_rejects(&reply["rejects"]),
-            }
+        let request = request.query(&[("limit", self.limit), ("offset", self.offset)]);
+        client.show("reading", request, |reply| {
+            table::of_page(reply, "rejects", table::of_rejects)
         })
     }
 }

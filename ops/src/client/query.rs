@@ -3,13 +3,8 @@
 use clap::Args;
 use reqwest::Method;
 
+use super::args::{EntityFilter, repeat, tag_filter};
 use super::{Client, table};
-
-/// `TAG=VALUE`, as the parameter that selects by it.
-pub(super) fn tag_filter(text: &str) -> Result<(String, String), String> {
-    let (tag, value) = text.split_once('=').filter(|(tag, _)| !tag.is_empty()).ok_or("write TAG=VALUE")?;
-    Ok((format!("tag.{tag}"), value.to_owned()))
-}
 
 #[derive(Args)]
 pub struct Query {
@@ -21,7 +16,7 @@ pub struct Query {
     #[arg(long = "where", value_name = "TAG=VALUE", value_parser = tag_filter)]
     filter: Vec<(String, String)>,
     #[command(flatten)]
-    place: super::find::Place,
+    entities: EntityFilter,
     /// Select by the class of a point. Repeat for any-of
     #[arg(long)]
     class: Vec<String>,
@@ -96,11 +91,12 @@ impl Query {
             ("epoch", self.epoch),
             ("format", self.format),
         ];
+        let route = if self.latest { "latest" } else { "series" };
         let mut request = client
-            .api(Method::GET, &[if self.latest { "latest" } else { "series" }])
+            .api(Method::GET, &[route])
             .query(&once)
             .query(&self.filter);
-        request = self.place.add_to(request);
+        request = self.entities.add_to(request);
         for (name, values) in [
             ("field", &self.field),
             ("agg", &self.agg),
@@ -109,7 +105,7 @@ impl Query {
             ("class", &self.class),
             ("point", &self.point),
         ] {
-            request = values.iter().fold(request, |request, value| request.query(&[(name, value)]));
+            request = repeat(request, name, values);
         }
         if streamed {
             return client.pass_on(request);
@@ -117,7 +113,10 @@ impl Query {
         let mut of_view = Vec::new();
         if let Some(view) = &self.view {
             let agg = &client.fetch(client.api(Method::GET, &["views", view]))?["agg"];
-            let lists = table::items(agg).iter().chain([agg]).filter_map(|list| list.as_str());
+            let lists = table::items(agg)
+                .iter()
+                .chain([agg])
+                .filter_map(|list| list.as_str());
             of_view.extend(lists.flat_map(|list| list.split(',')).map(str::to_owned));
         }
         let columns: Vec<&str> = self
@@ -128,6 +127,8 @@ impl Query {
             .map(|name| name.trim())
             .chain(["value", "quality", "days", "coverage", "flags", "missing"])
             .collect();
-        client.show("reading", request, |reply| table::of_series(&reply["series"], &columns))
+        client.show("reading", request, |reply| {
+            table::of_series(&reply["series"], &columns)
+        })
     }
 }

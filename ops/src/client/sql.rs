@@ -17,8 +17,10 @@ pub struct Sql {
 
 impl Sql {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
-        let request =
-            client.api(Method::POST, &["sql"]).query(&[("format", &self.format)]).body(self.statement);
+        let request = client
+            .api(Method::POST, &["sql"])
+            .query(&[("format", &self.format)])
+            .body(self.statement);
         if self.format.is_some() || client.json {
             return client.pass_on(request);
         }

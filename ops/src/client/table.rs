@@ -7,7 +7,13 @@ use serde_json::Value;
 pub fn printable(text: &str, keep_lines: bool) -> String {
     let is_safe = |letter: char| !letter.is_control() || (keep_lines && letter == '\n');
     text.chars()
-        .map(|letter| if is_safe(letter) { letter.to_string() } else { letter.escape_default().to_string() })
+        .map(|letter| {
+            if is_safe(letter) {
+                letter.to_string()
+            } else {
+                letter.escape_default().to_string()
+            }
+        })
         .collect()
 }
 
@@ -21,8 +27,9 @@ pub fn text(value: &Value) -> String {
         Value::String(text) => printable(text, false),
         // Twelve digits hide the noise of summing floats. JSON and CSV have them all.
         Value::Number(number) if number.is_f64() => {
-            let rounded =
-                format!("{:.11e}", number.as_f64().unwrap_or_default()).parse::<f64>().unwrap_or_default();
+            let rounded = format!("{:.11e}", number.as_f64().unwrap_or_default())
+                .parse::<f64>()
+                .unwrap_or_default();
             if rounded == 0.0 || (1e-6..1e15).contains(&rounded.abs()) {
                 rounded.to_string()
             } else {
@@ -45,8 +52,9 @@ pub fn size(bytes: &Value) -> String {
 
 /// Columns that are empty all the way down are left out, and numbers stand to the right.
 pub fn table(names: &[&str], rows: &[Vec<Value>]) -> String {
-    let filled: Vec<usize> =
-        (0..names.len()).filter(|column| rows.iter().any(|row| !text(&row[*column]).is_empty())).collect();
+    let filled: Vec<usize> = (0..names.len())
+        .filter(|column| rows.iter().any(|row| !text(&row[*column]).is_empty()))
+        .collect();
     if filled.is_empty() {
         return String::new();
     }
@@ -58,8 +66,12 @@ fn with_columns(names: &[&str], rows: &[Vec<Value>], filled: Vec<usize>) -> Stri
     table
         .load_preset(presets::NOTHING)
         .set_header(filled.iter().map(|column| printable(names[*column], false)));
-    table
-        .add_rows(rows.iter().map(|row| filled.iter().map(|column| text(&row[*column])).collect::<Vec<_>>()));
+    table.add_rows(rows.iter().map(|row| {
+        filled
+            .iter()
+            .map(|column| text(&row[*column]))
+            .collect::<Vec<_>>()
+    }));
     for (column, index) in table.column_iter_mut().zip(&filled) {
         column.set_padding((0, 2));
         if rows.iter().any(|row| row[*index].is_number()) {
@@ -71,13 +83,9 @@ fn with_columns(names: &[&str], rows: &[Vec<Value>], filled: Vec<usize>) -> Stri
 
 /// A list of objects, with a column for each of these keys.
 pub fn of_objects(list: &Value, keys: &[&str]) -> String {
-    table(
-        keys,
-        &items(list)
-            .iter()
-            .map(|item| keys.iter().map(|key| item[key].clone()).collect())
-            .collect::<Vec<_>>(),
-    )
+    let row = |item: &Value| keys.iter().map(|key| item[key].clone()).collect();
+    let rows: Vec<Vec<Value>> = items(list).iter().map(row).collect();
+    table(keys, &rows)
 }
 
 /// A list of series as one long table. `columns` are the lists that run beside `time`.
@@ -85,38 +93,50 @@ pub fn of_series(series: &Value, columns: &[&str]) -> String {
     const HEAD: [&str; 3] = ["dataset", "field", "tags"];
     let mut rows = Vec::new();
     for one in items(series) {
-        let length = columns.iter().chain(&["time"]).map(|column| items(&one[column]).len()).max();
+        let length = columns
+            .iter()
+            .chain(&["time"])
+            .map(|column| items(&one[column]).len())
+            .max();
         for index in 0..length.unwrap_or(0) {
             let values = columns.iter().map(|column| match one[column].get(index) {
                 Some(Value::Null) if *column != "missing" => "null".into(),
                 value => value.cloned().unwrap_or_default(),
             });
-            rows.push(
-                [one["time"][index].clone()]
-                    .into_iter()
-                    .chain(HEAD.map(|key| one[key].clone()))
-                    .chain(values)
-                    .chain([one["unit"].clone(), one["units"].clone()])
-                    .collect(),
-            );
+            let mut row = vec![one["time"][index].clone()];
+            row.extend(HEAD.map(|key| one[key].clone()));
+            row.extend(values);
+            row.extend([one["unit"].clone(), one["units"].clone()]);
+            rows.push(row);
         }
     }
     if rows.is_empty() {
         "no readings".to_owned()
     } else {
-        table(&[&["time"], &HEAD[..], columns, &["unit", "units"]].concat(), &rows)
+        table(
+            &[&["time"], &HEAD[..], columns, &["unit", "units"]].concat(),
+            &rows,
+        )
     }
 }
 
 /// The answer to a SQL statement. Every column is shown.
 pub fn of_rows(answer: &Value) -> String {
-    let names: Vec<&str> = items(&answer["columns"]).iter().filter_map(Value::as_str).collect();
-    let rows: Vec<Vec<Value>> = items(&answer["rows"]).iter().map(|row| items(row).to_vec()).collect();
+    let names: Vec<&str> = items(&answer["columns"])
+        .iter()
+        .filter_map(Value::as_str)
+        .collect();
+    let rows: Vec<Vec<Value>> = items(&answer["rows"])
+        .iter()
+        .map(|row| items(row).to_vec())
+        .collect();
     match (&names[..], rows.is_empty()) {
         (_, true) => "no rows".to_owned(),
-        (["plan_type", "plan"], _) => {
-            rows.iter().flatten().map(|cell| printable(cell.as_str().unwrap_or(""), true) + "\n").collect()
-        }
+        (["plan_type", "plan"], _) => rows
+            .iter()
+            .flatten()
+            .map(|cell| printable(cell.as_str().unwrap_or(""), true) + "\n")
+            .collect(),
         _ => with_columns(&names, &rows, (0..names.len()).collect()),
     }
 }
@@ -125,10 +145,68 @@ pub fn of_rejects(rejects: &Value) -> String {
     let mut rejects = rejects.clone();
     for reject in rejects.as_array_mut().into_iter().flatten() {
         reject["message"] =
-            weir_core::suggest::excerpt(reject["message"].as_str().unwrap_or("").as_bytes(), 100).into();
+            weir_model::suggest::excerpt(reject["message"].as_str().unwrap_or("").as_bytes(), 100)
+                .into();
     }
     of_objects(
         &rejects,
-        &["arrival", "source", "dataset", "partition", "offset", "file", "line", "reason", "message"],
+        &[
+            "arrival",
+            "source",
+            "dataset",
+            "partition",
+            "offset",
+            "file",
+            "line",
+            "reason",
+            "message",
+        ],
     )
+}
+
+/// An object of objects as a table, whose first column is their keys.
+pub fn by_name(what: &str, all: &Value, keys: &[&str]) -> String {
+    let row = |(name, item): (&String, &Value)| {
+        [name.as_str().into()]
+            .into_iter()
+            .chain(keys.iter().map(|key| item.get(key).unwrap_or(item).clone()))
+            .collect()
+    };
+    table(
+        &[&[what], keys].concat(),
+        &all.as_object()
+            .into_iter()
+            .flatten()
+            .map(row)
+            .collect::<Vec<_>>(),
+    )
+}
+
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts
+        .into_iter()
+        .map(|part| part.trim_end().to_owned())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+/// An empty table gets no title.
+pub fn titled(title: &str, table: String) -> String {
+    if table.is_empty() {
+        return table;
+    }
+    format!("{title}\n{table}")
+}
+
+/// The list under `key` as `describe` puts it, and how to get the next page.
+pub fn of_page(reply: &Value, key: &str, describe: impl FnOnce(&Value) -> String) -> String {
+    if items(&reply[key]).is_empty() {
+        return format!("no {key}");
+    }
+    let list = describe(&reply[key]);
+    match reply["next_offset"].as_u64() {
+        Some(next) => format!("{list}\nthere are more: add --offset {next}"),
+        None => list,
+    }
 }

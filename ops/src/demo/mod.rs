@@ -9,26 +9,36 @@ use std::time::Duration;
 use clap::{Args, FromArgMatches};
 use reqwest::Method;
 use weir_catalog::Definitions;
-use weir_core::time::{DAY, MINUTE, Nanos, SECOND, rfc3339};
+use weir_model::time::{DAY, MINUTE, Nanos, SECOND, rfc3339};
 use weir_store::{Clock, SystemClock};
 
 use crate::client::{Client, Connection};
 use crate::serve;
-use crate::settings::Settings;
+use crate::settings::{Settings, admin_token};
 use campus::{Campus, Messages};
 
 const DEFINITIONS: &str = include_str!("../../../configs/campus.toml");
 const HISTORY_DAYS: i64 = 120;
 const HISTORY_STEP: Nanos = 10 * MINUTE;
-const LIVE_STEP: Duration = Duration::from_secs(2);
+const STREAM_STEP: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Demo {
     /// The address of the API
-    #[arg(long, env = "WEIR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7171")]
+    #[arg(
+        long,
+        env = "WEIR_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7171"
+    )]
     listen: String,
     /// The address of the PostgreSQL wire, or off
-    #[arg(long, env = "WEIR_PG_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
+    #[arg(
+        long,
+        env = "WEIR_PG_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7432"
+    )]
     pg_listen: String,
 }
 
@@ -52,20 +62,30 @@ impl Demo {
         serve::run(&settings, |address| {
             // It ends with the process. A failure after the history is only the server stopping.
             std::thread::spawn(move || {
-                feed(address).inspect_err(|error| tracing::error!("the demo could not be loaded: {error:#}"))
+                simulate(address, &SystemClock)
+                    .inspect_err(|error| tracing::error!("the demo could not be loaded: {error:#}"))
             });
         })
     }
 }
 
 fn send(client: &Client, messages: Messages) -> anyhow::Result<()> {
-    client.send(client.api(Method::POST, &["sources", "meters", "messages"]).body(messages.json))?;
-    client
-        .send(client.request(Method::POST, &["write"]).query(&[("precision", "s")]).body(messages.lines))?;
+    client.send(
+        client
+            .api(Method::POST, &["sources", "meters", "messages"])
+            .body(messages.json),
+    )?;
+    client.send(
+        client
+            .request(Method::POST, &["write"])
+            .query(&[("precision", "s")])
+            .body(messages.lines),
+    )?;
     Ok(())
 }
 
-fn feed(address: SocketAddr) -> anyhow::Result<()> {
+/// Loads the history, and then sends new readings until the server stops.
+fn simulate(address: SocketAddr, clock: &dyn Clock) -> anyhow::Result<()> {
     let host = if address.ip().is_unspecified() {
         format!("127.0.0.1:{}", address.port())
     } else {
@@ -74,21 +94,27 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
     let url = format!("http://{host}");
     let client = Client::new(Connection {
         url: url.clone(),
-        token: serve::admin_token(),
+        token: admin_token(),
         ca_cert: None,
         json: false,
     })?;
     // Alerts come last, so that they are run over the history once.
     let mut definitions = Definitions::from_toml(DEFINITIONS)?;
-    let alerts = Definitions { alerts: std::mem::take(&mut definitions.alerts), ..Definitions::default() };
+    let alerts = Definitions {
+        alerts: std::mem::take(&mut definitions.alerts),
+        ..Definitions::default()
+    };
     client.send(client.api(Method::POST, &["apply"]).json(&definitions))?;
-    let now = SystemClock.now();
+    let now = clock.now();
     let start = now - now % DAY - HISTORY_DAYS * DAY;
     let mut campus = Campus::new(start, now);
     for day in 0..=HISTORY_DAYS {
         let mut messages = Messages::default();
-        let times = (start + day * DAY..now.min(start + (day + 1) * DAY)).step_by(HISTORY_STEP as usize);
-        times.for_each(|time| campus.read(time, &mut messages));
+        let times =
+            (start + day * DAY..now.min(start + (day + 1) * DAY)).step_by(HISTORY_STEP as usize);
+        for time in times {
+            campus.read(time, &mut messages);
+        }
         send(&client, messages)?;
         // The last week stays hot, so that queries cross the seam between the layers.
         if day == HISTORY_DAYS - 7 {
@@ -96,31 +122,33 @@ fn feed(address: SocketAddr) -> anyhow::Result<()> {
         }
     }
     client.send(client.api(Method::POST, &["apply"]).json(&alerts))?;
-    // The invitation promises a leak, and the alert takes a moment to find it.
+    // The introduction promises a leak, and the alert takes a moment to find it.
     while client.fetch(client.api(Method::GET, &["alerts", "leak"]))?["status"]["open"] == 0 {
         std::thread::sleep(Duration::from_millis(50));
     }
-    write!(std::io::stdout(), "{}", invitation(&url, &campus))?;
+    write!(std::io::stdout(), "{}", introduction(&url, &campus))?;
     loop {
         let mut messages = Messages::default();
-        campus.read(SystemClock.now() / SECOND * SECOND, &mut messages);
+        campus.read(clock.now() / SECOND * SECOND, &mut messages);
         if send(&client, messages).is_err() {
             return Ok(());
         }
-        std::thread::sleep(LIVE_STEP);
+        std::thread::sleep(STREAM_STEP);
     }
 }
 
-fn invitation(url: &str, campus: &Campus) -> String {
+fn introduction(url: &str, campus: &Campus) -> String {
     let program = std::env::args().next().unwrap_or_else(|| "weir".to_owned());
     let program = std::path::Path::new(&program);
     let path = program
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .and_then(|folder| std::path::absolute(folder).ok());
-    let path = path.map_or(String::new(), |folder| format!(" PATH='{}':$PATH", folder.display()));
-    let (from, to) =
-        (rfc3339(campus.glitch.start - 2 * HISTORY_STEP), rfc3339(campus.glitch.end + 2 * HISTORY_STEP));
+    let path = path.map_or(String::new(), |folder| {
+        format!(" PATH='{}':$PATH", folder.display())
+    });
+    let from = rfc3339(campus.glitch.start - 2 * HISTORY_STEP);
+    let to = rfc3339(campus.glitch.end + 2 * HISTORY_STEP);
     format!(
         "
 A simulated campus is running at {url}: {HISTORY_DAYS} days of water, power and room sensors,

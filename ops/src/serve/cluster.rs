@@ -11,26 +11,31 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use weir_catalog::{Kafka, Setting};
-use weir_serving::Engine;
-use weir_speed::{Group, KafkaJournal, Peer, Speed};
+use weir_ingest::{Group, Peer, SpeedLayer};
+use weir_jobs::TaskRunner;
+use weir_kafka::KafkaJournal;
+use weir_sources::Connectors;
 use weir_store::journal::{FileJournal, Journal};
 use weir_store::store::Store;
-use weir_store::{Deep, Error, Lease, Tenure, Vigil};
+use weir_store::{DeepStore, Error, Lease, LeaseState, LeaseWatcher};
 
-use super::layers::{Prepared, open_store};
-use super::relay::{Listeners, Lobby};
-use super::secret;
-use crate::settings::Settings;
+use super::engine::Engine;
+use super::listeners::Listeners;
+use super::relay;
+use super::standby::StandbyListener;
+use super::startup::Startup;
+use crate::settings::{Settings, admin_token, secret};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Each process leaves a free lease this much longer than the one before it in `--peers`.
-const DEFERENCE: Duration = Duration::from_millis(400);
+const CLAIM_DELAY: Duration = Duration::from_millis(400);
 
 /// Set at a signal, after which a broken group is no reason to begin again.
 pub static STOPPING: AtomicBool = AtomicBool::new(false);
 
 pub enum Role {
-    Leader(Box<Engine>),
+    Leader(Engine),
     Follower(Arc<Group>),
 }
 
@@ -50,10 +55,12 @@ pub fn begin_again(reason: &str) -> ! {
     std::process::exit(1)
 }
 
-fn topic(address: &str) -> anyhow::Result<Kafka> {
-    let wrong = "write --journal like kafka://host:9092/topic, with any properties of librdkafka after a ?";
-    let (brokers, rest) =
-        address.strip_prefix("kafka://").and_then(|rest| rest.split_once('/')).context(wrong)?;
+fn parse_journal(address: &str) -> anyhow::Result<Kafka> {
+    const PASSWORD: &str = "WEIR_JOURNAL_PASSWORD";
+    let wrong =
+        "write --journal like kafka://host:9092/topic, with any properties of librdkafka after a ?";
+    let address = address.strip_prefix("kafka://").context(wrong)?;
+    let (brokers, rest) = address.split_once('/').context(wrong)?;
     let url = reqwest::Url::parse(&format!("kafka://brokers/{rest}")).context(wrong)?;
     let mut kafka = Kafka {
         brokers: brokers.to_owned(),
@@ -63,146 +70,241 @@ fn topic(address: &str) -> anyhow::Result<Kafka> {
     if kafka.brokers.is_empty() || kafka.topic.is_empty() {
         bail!(wrong);
     }
-    kafka
-        .properties
-        .extend(url.query_pairs().map(|(name, value)| (name.into(), Setting::Plain(value.into()))));
-    let password =
-        secret("WEIR_JOURNAL_PASSWORD").map(|_| Setting::Secret { env: "WEIR_JOURNAL_PASSWORD".to_owned() });
-    kafka.properties.extend(password.map(|password| ("sasl.password".to_owned(), password)));
+    for (name, value) in url.query_pairs() {
+        kafka
+            .properties
+            .insert(name.into(), Setting::Plain(value.into()));
+    }
+    if secret(PASSWORD).is_some() {
+        let password = Setting::Secret {
+            env: PASSWORD.to_owned(),
+        };
+        kafka
+            .properties
+            .insert("sasl.password".to_owned(), password);
+    }
     Ok(kafka)
 }
 
-fn peer(settings: &Settings, lobby: &Lobby) -> anyhow::Result<Option<Arc<Peer>>> {
-    let (peers, Some(process)) = (&settings.peers, settings.process) else { return Ok(None) };
+fn is_loopback(address: &str) -> bool {
+    address
+        .to_socket_addrs()
+        .is_ok_and(|mut found| found.all(|socket| socket.ip().is_loopback()))
+}
+
+fn peer_secret(peers: &[String]) -> anyhow::Result<String> {
+    if let Some(secret) = secret("WEIR_PEER_SECRET") {
+        return Ok(secret);
+    }
+    if !peers.iter().all(|address| is_loopback(address)) {
+        bail!(
+            "--peers can be reached from other machines; set WEIR_PEER_SECRET to one long secret in all"
+        );
+    }
+    Ok(admin_token().unwrap_or_default())
+}
+
+/// `None` without `--peers`.
+fn listen_for_peers(
+    settings: &Settings,
+    standby: &StandbyListener,
+) -> anyhow::Result<Option<Arc<Peer>>> {
+    let Some(process) = settings.process else {
+        return Ok(None);
+    };
+    let peers = &settings.peers;
     let own = peers.get(process).with_context(|| {
         format!(
             "--process counts from 0, and --peers has {} addresses; give this process's place in it",
             peers.len()
         )
     })?;
-    if peers.iter().enumerate().any(|(place, address)| peers[..place].contains(address)) {
+    let has_repeat = (0..peers.len()).any(|index| peers[..index].contains(&peers[index]));
+    if has_repeat {
         bail!("--peers has an address twice; give each process its own");
     }
-    let is_local =
-        |address: &String| address.to_socket_addrs().is_ok_and(|mut all| all.all(|it| it.ip().is_loopback()));
-    let secret = secret("WEIR_PEER_SECRET")
-        .or_else(|| peers.iter().all(is_local).then(|| super::admin_token().unwrap_or_default()));
-    let secret = secret.context(
-        "--peers can be reached from other machines; set WEIR_PEER_SECRET to one long secret in all",
-    )?;
+    let secret = peer_secret(peers)?;
     // A pod's own name may not resolve for its first seconds.
     while let Err(fault) = own.to_socket_addrs() {
         if fault.kind() == std::io::ErrorKind::InvalidInput {
             bail!("--peers {own:?} is not an address; write it like 10.0.0.1:7100");
         }
-        lobby.say(format!("looking up {own}: {fault}"));
-        std::thread::sleep(10 * LOOK_EVERY);
+        standby.set_reason(format!("looking up {own}: {fault}"));
+        std::thread::sleep(RETRY_AFTER);
     }
-    let peer = Peer::listen(peers.clone(), process, secret, settings.lease / 2);
-    let peer = peer.with_context(|| format!("cannot listen on {own} of --peers"))?;
+    let peer = Peer::listen(peers.clone(), process, secret, settings.lease / 2)
+        .with_context(|| format!("cannot listen on {own} of --peers"))?;
     let failure = peer.failure.clone();
     std::thread::spawn(move || begin_again(&futures::executor::block_on(failure.happened())));
     Ok(Some(peer))
 }
 
 /// Whether the same thing may work later.
-fn is_passing(error: &anyhow::Error) -> bool {
+fn is_transient(error: &anyhow::Error) -> bool {
     let store = match error.downcast_ref() {
-        Some(weir_speed::Error::Store(error)) => Some(error),
+        Some(weir_ingest::Error::Store(error)) => Some(error),
         _ => error.downcast_ref(),
     };
-    matches!(store, Some(Error::Unavailable { .. } | Error::Fenced { .. } | Error::Stale))
+    matches!(
+        store,
+        Some(Error::Unavailable { .. } | Error::Fenced { .. } | Error::Stale)
+    )
 }
 
 /// Returns once this process has a part to play.
 pub fn start(
-    prepared: &Prepared,
+    startup: &Startup,
     journal: &str,
     listeners: &Listeners,
-    lobby: &Lobby,
+    standby: &StandbyListener,
 ) -> anyhow::Result<Role> {
-    let (settings, kafka) = (prepared.settings, topic(journal)?);
-    let peer = peer(settings, lobby)?;
+    let topic = parse_journal(journal)?;
+    let peer = listen_for_peers(startup.settings, standby)?;
     // Its id outlasts the process, and the folder's lock keeps any other from having it.
-    let local = FileJournal::open(&settings.data.join("journal"), &format!("{:032x}", fastrand::u128(..)))?;
-    let address = peer.as_ref().map(|peer| peer.addresses[peer.process].clone());
-    let lease = Lease { holder: local.id().to_owned(), address, term: settings.lease };
-    let (mut store, mut vigil) = (None::<Arc<dyn Store>>, Vigil::default());
-    let mut attempt = || {
-        let store = match &store {
-            Some(store) => store.clone(),
-            None => store.insert(open_store(&settings.data, settings.store.as_deref())?).clone(),
-        };
-        match (vigil.look(&*store, &lease.holder)?, &peer) {
-            (Tenure::Free { version, since }, _)
-                if since >= DEFERENCE * settings.process.unwrap_or(0) as u32 =>
-            {
-                if local.last().is_some()
-                    && weir_speed::unsealed(&weir_store::peek_manifest(&*store)?, &local)?.is_some()
-                {
-                    bail!("--data holds unsealed writes; first start without --journal, and stop cleanly");
-                }
-                lobby.say("taking the lease, and reading the store and the journal".to_owned());
-                let deep = Deep::claim(prepared.deep_options(store), Some((lease.clone(), version)))?;
-                match lead(prepared, &deep, &kafka, peer.as_ref(), listeners) {
-                    Err(error) if is_passing(&error) || error.is::<std::io::Error>() => {
-                        lobby.say(format!("{error:#}"));
-                        std::thread::sleep(10 * LOOK_EVERY);
-                        begin_again(&format!("{error:#}"))
-                    }
-                    engine => return engine.map(|engine| Some(Role::Leader(engine.into()))),
-                }
-            }
-            (Tenure::Held(Lease { address: Some(leader), .. }), Some(peer))
-                if peer.addresses.contains(&leader) =>
-            {
-                match peer.join(&leader) {
-                    Ok(group) => {
-                        return follow(prepared, store, &group).map(|()| Some(Role::Follower(group)));
-                    }
-                    Err(fault) if fault.kind() == std::io::ErrorKind::PermissionDenied => {
-                        lobby.say(format!("cannot join the leader at {leader}: {fault}"));
-                        std::thread::sleep(10 * LOOK_EVERY);
-                    }
-                    Err(_) => lobby.say(format!("waiting to join the leader at {leader}")),
-                }
-            }
-            (Tenure::Held(_), _) => lobby.say("this is a standby: another Weir holds the lease".to_owned()),
-            (Tenure::Free { .. }, _) => {}
-        }
-        Ok(None)
+    let local_journal = startup.open_journal()?;
+    let lease = Lease {
+        holder: local_journal.id().to_owned(),
+        address: peer
+            .as_ref()
+            .map(|peer| peer.addresses[peer.process].clone()),
+        term: startup.settings.lease,
+    };
+    let mut candidate = Candidate {
+        startup,
+        listeners,
+        standby,
+        topic,
+        peer,
+        local_journal,
+        lease,
+        store: None,
+        watcher: LeaseWatcher::default(),
     };
     loop {
-        match attempt() {
+        match candidate.attempt() {
             Ok(Some(role)) => return Ok(role),
             Ok(None) => {}
-            Err(error) if is_passing(&error) => lobby.say(format!("{error:#}")),
+            Err(error) if is_transient(&error) => standby.set_reason(format!("{error:#}")),
             Err(error) => return Err(error),
         }
         std::thread::sleep(LOOK_EVERY);
     }
 }
 
-fn lead(
-    prepared: &Prepared,
-    deep: &Arc<Deep>,
-    kafka: &Kafka,
-    peer: Option<&Arc<Peer>>,
-    listeners: &Listeners,
-) -> anyhow::Result<Engine> {
-    let (journal, options) = (Arc::new(KafkaJournal::open(kafka, deep.writer())?), prepared.speed_options());
-    let group = peer
-        .map(|peer| peer.lead(deep.writer().1, &options))
-        .transpose()
-        .context("the group did not form")?;
-    let speed =
-        Speed::lead(options, deep.clone(), journal, prepared.stop.clone(), group, listeners.tunnel_end()?)?;
-    prepared.engine(deep.clone(), speed)
+/// A process that watches the lease for its chance to lead or follow.
+struct Candidate<'a> {
+    startup: &'a Startup<'a>,
+    listeners: &'a Listeners,
+    standby: &'a StandbyListener,
+    topic: Kafka,
+    peer: Option<Arc<Peer>>,
+    local_journal: FileJournal,
+    lease: Lease,
+    /// `None` until the store has answered.
+    store: Option<Arc<dyn Store>>,
+    watcher: LeaseWatcher,
 }
 
-fn follow(prepared: &Prepared, store: Arc<dyn Store>, group: &Arc<Group>) -> anyhow::Result<()> {
-    let deep = Deep::helping(prepared.deep_options(store), group.writer(), group.member());
-    let helper = weir_batch::Helper::new(deep.clone(), prepared.batch_options(), group.max_json_depth())?;
-    group.follow(prepared.speed_options(), deep, move |errand| helper.run(errand));
-    Ok(())
+impl Candidate<'_> {
+    /// `None` if it must go on waiting.
+    fn attempt(&mut self) -> anyhow::Result<Option<Role>> {
+        let store = match &self.store {
+            Some(store) => store.clone(),
+            None => self.store.insert(self.startup.open_store()?).clone(),
+        };
+        let delay = CLAIM_DELAY * self.startup.settings.process.unwrap_or(0) as u32;
+        match self
+            .watcher
+            .look(&*store, &self.lease.holder, &*self.startup.clock)?
+        {
+            LeaseState::Free { since, .. } if since < delay => Ok(None),
+            LeaseState::Free { version, .. } => {
+                let engine = self.claim(store, version)?;
+                Ok(Some(Role::Leader(engine)))
+            }
+            LeaseState::Held(lease) => Ok(self.join(store, lease)?.map(Role::Follower)),
+        }
+    }
+
+    fn claim(&self, store: Arc<dyn Store>, head_version: u64) -> anyhow::Result<Engine> {
+        if self.local_journal.last().is_some() {
+            let manifest = weir_store::peek_manifest(&*store)?;
+            if weir_ingest::unsealed(&manifest, &self.local_journal)?.is_some() {
+                bail!(
+                    "--data holds unsealed writes; first start without --journal, and stop cleanly"
+                );
+            }
+        }
+        self.standby
+            .set_reason("taking the lease, and reading the store and the journal".to_owned());
+        let claim = Some((self.lease.clone(), head_version));
+        let deep = DeepStore::claim(self.startup.deep_options(store), claim)?;
+        match self.lead(&deep) {
+            Err(error) if is_transient(&error) || error.is::<std::io::Error>() => {
+                self.standby.set_reason(format!("{error:#}"));
+                std::thread::sleep(RETRY_AFTER);
+                begin_again(&format!("{error:#}"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn lead(&self, deep: &Arc<DeepStore>) -> anyhow::Result<Engine> {
+        let journal = Arc::new(KafkaJournal::open(&self.topic, deep.writer())?);
+        let options = self.startup.speed_options();
+        let (_, writer) = deep.writer();
+        let group = match &self.peer {
+            Some(peer) => Some(
+                peer.lead(writer, &options)
+                    .context("the group did not form")?,
+            ),
+            None => None,
+        };
+        let stop = self.startup.stop.clone();
+        let tunnel_end = relay::tunnel_end(self.listeners)?;
+        let speed = SpeedLayer::lead(options, deep.clone(), journal, stop, group, tunnel_end)?;
+        Engine::start(self.startup, deep.clone(), speed)
+    }
+
+    /// Follows the holder of the lease, if that is one of its peers and lets it in.
+    fn join(&self, store: Arc<dyn Store>, lease: Lease) -> anyhow::Result<Option<Arc<Group>>> {
+        let (peer, leader) = match (&self.peer, lease.address) {
+            (Some(peer), Some(leader)) if peer.addresses.contains(&leader) => (peer, leader),
+            _ => {
+                self.standby
+                    .set_reason("this is a standby: another Weir holds the lease".to_owned());
+                return Ok(None);
+            }
+        };
+        match peer.join(&leader) {
+            Ok(group) => {
+                self.follow(store, &group)?;
+                return Ok(Some(group));
+            }
+            Err(fault) if fault.kind() == std::io::ErrorKind::PermissionDenied => {
+                self.standby
+                    .set_reason(format!("cannot join the leader at {leader}: {fault}"));
+                std::thread::sleep(RETRY_AFTER);
+            }
+            Err(_) => self
+                .standby
+                .set_reason(format!("waiting to join the leader at {leader}")),
+        }
+        Ok(None)
+    }
+
+    fn follow(&self, store: Arc<dyn Store>, group: &Arc<Group>) -> anyhow::Result<()> {
+        let startup = self.startup;
+        let deep = DeepStore::helping(startup.deep_options(store), group.writer(), group.member());
+        let runner = TaskRunner::new(
+            deep.clone(),
+            startup.batch_options(),
+            group.max_json_depth(),
+        )?;
+        let connectors = Arc::new(Connectors::for_follower());
+        group.follow(startup.speed_options(), deep, connectors, move |task| {
+            runner.run(task)
+        });
+        Ok(())
+    }
 }

@@ -1,13 +1,16 @@
 //! Starts the server, serves until a signal or a failure, and stops in order.
 
+mod adapters;
 mod cluster;
+mod engine;
 mod grids;
-mod layers;
+mod listeners;
 mod relay;
+mod standby;
+mod startup;
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -17,35 +20,53 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-use weir_serving::Engine;
 use weir_store::store::lock_folder;
 
 use crate::settings::Settings;
 use cluster::Role;
+use engine::Engine;
 pub use grids::Grids;
-use layers::Prepared;
-pub use layers::{open_attachments, open_store};
-use relay::{Listeners, Lobby};
+use listeners::Listeners;
+use standby::StandbyListener;
+use startup::Startup;
+pub use startup::{open_attachments, open_store};
 
 /// How long requests that are under way get to finish.
 const DRAIN: Duration = Duration::from_secs(5);
 
-fn secret(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+enum Ending {
+    Stopped,
+    /// No thread can then be waited for, and the journal has all that was acknowledged.
+    Failed {
+        reason: String,
+    },
 }
 
-pub fn admin_token() -> Option<String> {
-    secret("WEIR_ADMIN_TOKEN")
+fn start_logging() {
+    let log = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(false);
+    let wanted = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("weir", Level::INFO)
+        .with_target("scylla", Level::ERROR);
+    tracing_subscriber::registry().with(log).with(wanted).init();
 }
 
 /// Completes at a request to stop.
 fn signalled(runtime: &Runtime) -> std::io::Result<impl Future<Output = ()> + use<>> {
     let _within = runtime.enter();
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
-            _ = interrupt.recv() => eprint!("{}", if std::io::stderr().is_terminal() { "\n" } else { "" }),
+            _ = interrupt.recv() => {
+                if std::io::stderr().is_terminal() {
+                    eprintln!();
+                }
+            }
         }
         cluster::STOPPING.store(true, Ordering::SeqCst);
     })
@@ -53,20 +74,15 @@ fn signalled(runtime: &Runtime) -> std::io::Result<impl Future<Output = ()> + us
 
 /// Calls `on_ready` once requests will be answered.
 pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
-    let log =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
-    let wanted = Targets::new()
-        .with_default(Level::WARN)
-        .with_target("weir", Level::INFO)
-        .with_target("scylla", Level::ERROR);
-    tracing_subscriber::registry().with(log).with(wanted).init();
+    start_logging();
     let _lock = lock_folder(&settings.data)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(weir_sql::STACK_BYTES)
         .enable_all()
         .build()?;
     // Bound first: a start that is going to fail must not fence the writer that is running.
-    let (listeners, prepared) = (Listeners::bind(settings, runtime.handle())?, Prepared::new(settings)?);
+    let listeners = Listeners::bind(settings, runtime.handle())?;
+    let startup = Startup::new(settings)?;
     let announce = || {
         let address = listeners.http.local_addr()?;
         if let Some(wire) = &listeners.wire {
@@ -75,94 +91,99 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
         if let Some(flight) = &listeners.flight {
             tracing::info!("Arrow Flight on {}", flight.local_addr()?);
         }
-        tracing::info!("listening on {}://{address}", if prepared.tls.is_some() { "https" } else { "http" });
+        let scheme = if startup.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        tracing::info!("listening on {scheme}://{address}");
         on_ready(address);
         Ok(())
     };
     let Some(journal) = &settings.journal else {
-        let engine = Arc::new(prepared.embedded()?);
-        return match serve(&engine, &prepared.grids, &listeners, signalled(&runtime)?, runtime, announce)? {
-            Some(failure) => bail!(failure),
-            None => Ok(()),
+        let engine = Engine::start_alone(&startup)?;
+        let stopped = signalled(&runtime)?;
+        return match serve(&engine, &startup, &listeners, stopped, runtime, announce)? {
+            Ending::Stopped => Ok(()),
+            Ending::Failed { reason } => bail!(reason),
         };
     };
+    let standby = StandbyListener::open(&listeners, startup.tls.clone())?;
+    let stopped = signalled(&runtime)?;
     // Until it leads, it has nothing to finish.
-    let (lobby, stopped) = (Lobby::open(&listeners, prepared.tls.clone())?, signalled(&runtime)?);
-    let leaving = runtime.spawn(async {
+    let exit_on_signal = runtime.spawn(async {
         stopped.await;
         tracing::info!("stopped");
         std::process::exit(0)
     });
-    let role = cluster::start(&prepared, journal, &listeners, &lobby)?;
-    drop(lobby);
-    match role {
+    let role = cluster::start(&startup, journal, &listeners, &standby)?;
+    drop(standby);
+    let engine = match role {
+        Role::Leader(engine) => engine,
         Role::Follower(group) => {
-            listeners.relay_to_leader(&group)?;
+            relay::relay_to_leader(&listeners, &group)?;
             announce()?;
-            runtime.block_on(leaving)?
+            return runtime.block_on(exit_on_signal)?;
         }
-        Role::Leader(engine) => {
-            let stopped = signalled(&runtime)?;
-            leaving.abort();
-            serve(&Arc::from(engine), &prepared.grids, &listeners, stopped, runtime, announce)?.map_or(
-                Ok(()),
-                |failure| {
-                    // A failure that comes back at each start must not make a busy loop.
-                    std::thread::sleep(Duration::from_millis(200));
-                    cluster::begin_again(&failure)
-                },
-            )
+    };
+    let stopped = signalled(&runtime)?;
+    exit_on_signal.abort();
+    match serve(&engine, &startup, &listeners, stopped, runtime, announce)? {
+        Ending::Stopped => Ok(()),
+        Ending::Failed { reason } => {
+            // A failure that comes back at each start must not make a busy loop.
+            std::thread::sleep(Duration::from_millis(200));
+            cluster::begin_again(&reason)
         }
     }
 }
 
-/// Gives the reason if it ended in a failure. No thread can then be waited for, and the journal has all that was acknowledged.
 fn serve(
-    engine: &Arc<Engine>,
-    grids: &Grids,
+    engine: &Engine,
+    startup: &Startup,
     listeners: &Listeners,
     stopped: impl Future<Output = ()>,
     runtime: Runtime,
     announce: impl FnOnce() -> std::io::Result<()>,
-) -> anyhow::Result<Option<String>> {
-    weir_serving::Live::staff(engine);
+) -> anyhow::Result<Ending> {
+    engine.live.start_missing();
     if let Some(wire) = &listeners.wire {
-        runtime.spawn(weir_sql::serve_wire(listeners.share(wire)?, engine.clone()));
+        let wire = listeners.share(wire)?;
+        runtime.spawn(weir_sql::serve_wire(
+            wire,
+            engine.queries.clone(),
+            startup.tls.clone(),
+        ));
     }
-    grids.start(engine, listeners.flight.as_ref().map(|it| listeners.share(it)).transpose()?, &runtime);
+    let flight = match &listeners.flight {
+        Some(flight) => Some(listeners.share(flight)?),
+        None => None,
+    };
+    startup.grids.start(
+        &engine.queries,
+        flight,
+        startup.tls.clone(),
+        runtime.handle(),
+    );
     let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let router = weir_serving::router(engine.clone(), weir_sql::run);
-    let server = listeners.serve(router, engine.tls.clone(), async { drop(draining.await) })?;
+    let router = weir_http::router(engine.http_services(startup));
+    let server = listeners.serve(router, startup.tls.clone(), async { drop(draining.await) })?;
     announce()?;
-    let failure = runtime.block_on(async {
+    let ending = runtime.block_on(async {
         tokio::select! {
             () = stopped => {}
-            failure = engine.speed.failure().happened() => return Some(failure),
+            reason = engine.speed.failure().happened() => return Ending::Failed { reason },
         }
         tracing::info!("stopping");
-        engine.live.closing.request();
+        engine.live.close_subscriptions();
         drop(drain);
         tokio::time::timeout(DRAIN, server).await.ok();
-        None
+        Ending::Stopped
     });
     runtime.shutdown_background();
-    if failure.is_none() {
-        stop(engine);
+    if let Ending::Stopped = ending {
+        engine.stop();
+        tracing::info!("stopped");
     }
-    Ok(failure)
-}
-
-fn stop(engine: &Engine) {
-    engine.batch.request_stop();
-    match engine.speed.stop() {
-        Ok(()) => {
-            engine.live.stop();
-            engine.batch.join();
-            if let Err(error) = engine.deep.resign() {
-                tracing::warn!("the lease could not be given up, and will run out: {error}");
-            }
-        }
-        Err(error) => tracing::warn!("the last seal failed, so keep the journal for the next start: {error}"),
-    }
-    tracing::info!("stopped");
+    Ok(ending)
 }

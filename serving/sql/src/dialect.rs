@@ -1,16 +1,18 @@
 //! Rewrites what PostgreSQL and TimescaleDB accept into what DataFusion does.
 
 use std::mem::replace;
-use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, Ident,
-    ObjectName, Query, Select, SetExpr, Statement, TableFactor, VisitMut, VisitorMut,
+    ObjectName, Query, Select, SetExpr, Statement, TableFactor,
 };
 
 use crate::fault::{BAD_VALUE, Fault, READ_ONLY, Result, UNSUPPORTED};
 use crate::session::{DATABASE, Session};
-use crate::syntax::{arguments, bare, folded, last_name, literal, null, parameter, template, text};
+use crate::syntax::{
+    arguments, bare, boolean, folded, last_name, literal, null, parameter, template, text,
+};
+use crate::walk::{Pass, copy, walk};
 
 fn read_only() -> Fault {
     Fault::new(
@@ -23,11 +25,13 @@ fn read_only() -> Fault {
 pub fn translate(statement: &mut Statement, session: &Session) -> Result<()> {
     match statement {
         Statement::Explain { statement, .. } => translate(statement, session),
-        Statement::Query(query) => query.visit(&mut Translator { session }).break_value().map_or(Ok(()), Err),
-        Statement::Prepare { .. } | Statement::Execute { .. } | Statement::LISTEN { .. } => Err(Fault::new(
-            UNSUPPORTED,
-            "PREPARE, EXECUTE and LISTEN are not supported; pass parameters through your driver",
-        )),
+        Statement::Query(query) => walk(query, &mut Translator { session }),
+        Statement::Prepare { .. } | Statement::Execute { .. } | Statement::LISTEN { .. } => {
+            Err(Fault::new(
+                UNSUPPORTED,
+                "PREPARE, EXECUTE and LISTEN are not supported; pass parameters through your driver",
+            ))
+        }
         _ => Err(read_only()),
     }
 }
@@ -36,45 +40,50 @@ struct Translator<'a> {
     session: &'a Session,
 }
 
-fn flow(outcome: Result<()>) -> ControlFlow<Fault> {
-    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-}
-
-impl VisitorMut for Translator<'_> {
-    type Break = Fault;
-
-    fn pre_visit_statement(&mut self, _: &mut Statement) -> ControlFlow<Fault> {
-        ControlFlow::Break(read_only())
+impl Pass for Translator<'_> {
+    fn enter_statement(&mut self) -> Result<()> {
+        Err(read_only())
     }
 
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
-        if query.with.as_ref().is_some_and(|with| with.recursive) || matches!(*query.body, SetExpr::Table(_))
-        {
-            return ControlFlow::Break(Fault::new(
+    fn enter_query(&mut self, query: &mut Query) -> Result<()> {
+        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+        if is_recursive || matches!(*query.body, SetExpr::Table(_)) {
+            return Err(Fault::new(
                 UNSUPPORTED,
                 "WITH RECURSIVE and TABLE are not supported; use SELECT, and generate_series for a sequence",
             ));
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Fault> {
-        flow(select.into.as_ref().map_or(Ok(()), |_| Err(read_only())))
+    fn enter_select(&mut self, select: &mut Select) -> Result<()> {
+        if select.into.is_some() {
+            return Err(read_only());
+        }
+        Ok(())
     }
 
-    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Fault> {
-        let TableFactor::Table { name, args: Some(given), .. } = table else {
-            return ControlFlow::Continue(());
+    fn enter_table(&mut self, table: &mut TableFactor) -> Result<()> {
+        let TableFactor::Table {
+            name,
+            args: Some(given),
+            ..
+        } = table
+        else {
+            return Ok(());
         };
         *name = Ident::new(last_name(name)).into();
-        if last_name(name) != "series" {
-            return ControlFlow::Continue(());
+        if last_name(name) == "series" {
+            given.args = name_value_pairs(&given.args)?;
         }
-        flow(name_value_pairs(&given.args).map(|pairs| given.args = pairs))
+        Ok(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
-        flow(self.rewritten(expr).map(|new| new.into_iter().for_each(|new| *expr = new)))
+    fn leave_expr(&mut self, expr: &mut Expr) -> Result<()> {
+        if let Some(new) = self.rewritten(expr)? {
+            *expr = new;
+        }
+        Ok(())
     }
 }
 
@@ -86,12 +95,17 @@ impl Translator<'_> {
             Expr::Function(function) => self.call(function)?,
             Expr::Identifier(name) if folded(name) == "current_schema" => Some(text("public")),
             Expr::Collate { expr, .. } => Some(take(expr)),
-            Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => {
-                elements(right).map(|list| is_in(take(left), list, false))
-            }
-            Expr::AllOp { left, compare_op: BinaryOperator::NotEq, right } => {
-                elements(right).map(|list| is_in(take(left), list, true))
-            }
+            Expr::AnyOp {
+                left,
+                compare_op: BinaryOperator::Eq,
+                right,
+                ..
+            } => elements(right).map(|list| is_in(take(left), list, false)),
+            Expr::AllOp {
+                left,
+                compare_op: BinaryOperator::NotEq,
+                right,
+            } => elements(right).map(|list| is_in(take(left), list, true)),
             Expr::BinaryOp { op, .. } => {
                 if let BinaryOperator::PGCustomBinaryOperator(parts) = op {
                     match parts.last().map(String::as_str) {
@@ -102,7 +116,16 @@ impl Translator<'_> {
                 }
                 None
             }
-            Expr::Like { pattern, escape_char, .. } | Expr::ILike { pattern, escape_char, .. } => {
+            Expr::Like {
+                pattern,
+                escape_char,
+                ..
+            }
+            | Expr::ILike {
+                pattern,
+                escape_char,
+                ..
+            } => {
                 if let Some(escape) = escape_char.take() {
                     **pattern = template("backslashed($1 || ($2))", &[*escape, take(pattern)]);
                 }
@@ -122,12 +145,14 @@ impl Translator<'_> {
         let mut given = arguments(function);
         Ok(Some(match (name.as_str(), &mut given[..]) {
             ("first" | "last" | "arg_min" | "arg_max", [value, order]) => {
-                let end = if matches!(name.as_str(), "first" | "arg_min") { "first" } else { "last" };
-                let nulls = if end == "first" { "LAST" } else { "FIRST" };
-                let pattern = format!("{end}_value($1 ORDER BY $2 NULLS {nulls}) IGNORE NULLS");
-                let mut call = template(&pattern, &[value.clone(), order.clone()]);
+                let pattern = match name.as_str() {
+                    "first" | "arg_min" => "first_value($1 ORDER BY $2 NULLS LAST) IGNORE NULLS",
+                    _ => "last_value($1 ORDER BY $2 NULLS FIRST) IGNORE NULLS",
+                };
+                let mut call = template(pattern, &[copy::<Expr>(value), copy::<Expr>(order)]);
                 if let Expr::Function(call) = &mut call {
-                    (call.filter, call.over) = (function.filter.take(), function.over.take());
+                    call.filter = function.filter.take();
+                    call.over = function.over.take();
                 }
                 call
             }
@@ -135,7 +160,10 @@ impl Translator<'_> {
                 **length = template("text_length($1)", std::slice::from_ref(length));
                 return Ok(None);
             }
-            ("version", []) => text(format!("PostgreSQL 15.0 (Weir {})", env!("CARGO_PKG_VERSION"))),
+            ("version", []) => text(format!(
+                "PostgreSQL 15.0 (Weir {})",
+                env!("CARGO_PKG_VERSION")
+            )),
             ("current_database" | "current_catalog", []) => text(DATABASE),
             ("current_schema", []) => text("public"),
             ("current_user" | "session_user" | "user", []) => text(&self.session.user),
@@ -165,10 +193,16 @@ fn plain_type(data_type: &mut DataType) {
 /// The elements of `ARRAY[...]` or `'{...}'`. A parameter stands for its elements, while it has no value.
 fn elements(array: &Expr) -> Option<Vec<Expr>> {
     match bare(array) {
-        Expr::Array(array) => Some(array.elem.clone()),
-        other if parameter(other).is_some() => Some(vec![other.clone()]),
+        Expr::Array(array) => Some(copy(&array.elem)),
+        other if parameter(other).is_some() => Some(vec![copy(other)]),
         other => {
-            Some(array_text(&literal(other)?)?.into_iter().map(|item| item.map_or_else(null, text)).collect())
+            let items = array_text(&literal(other)?)?;
+            Some(
+                items
+                    .into_iter()
+                    .map(|item| item.map_or_else(null, text))
+                    .collect(),
+            )
         }
     }
 }
@@ -176,39 +210,69 @@ fn elements(array: &Expr) -> Option<Vec<Expr>> {
 /// Reads PostgreSQL's spelling of an array of one dimension.
 pub fn array_text(spelled: &str) -> Option<Vec<Option<String>>> {
     let inner = spelled.trim().strip_prefix('{')?.strip_suffix('}')?;
-    let (mut items, mut item, mut quoted, mut inside) = (Vec::new(), String::new(), false, false);
-    let mut letters = inner.chars().chain((!inner.trim().is_empty()).then_some(','));
+    let mut items = Vec::new();
+    if inner.trim().is_empty() {
+        return Some(items);
+    }
+    let mut item = String::new();
+    let mut quoted = false;
+    let mut inside = false;
+    let mut letters = inner.chars().chain([',']);
     while let Some(letter) = letters.next() {
         match letter {
             '\\' => item.push(letters.next()?),
-            '"' => (quoted, inside) = (true, !inside),
+            '"' => {
+                quoted = true;
+                inside = !inside;
+            }
             ',' if !inside => {
-                let whole = if quoted { item.as_str() } else { item.trim_end() };
-                items.push((quoted || !whole.eq_ignore_ascii_case("null")).then(|| whole.to_owned()));
-                (item, quoted) = (String::new(), false);
+                let whole = if quoted {
+                    item.as_str()
+                } else {
+                    item.trim_end()
+                };
+                if !quoted && whole.eq_ignore_ascii_case("null") {
+                    items.push(None);
+                } else {
+                    items.push(Some(whole.to_owned()));
+                }
+                item.clear();
+                quoted = false;
             }
             _ if !inside && letter.is_whitespace() && (quoted || item.is_empty()) => {}
             _ => item.push(letter),
         }
     }
-    (!inside).then_some(items)
+    if inside {
+        return None;
+    }
+    Some(items)
 }
 
 fn is_in(value: Expr, list: Vec<Expr>, negated: bool) -> Expr {
     if list.is_empty() {
-        return template(if negated { "true" } else { "false" }, &[]);
+        return boolean(negated);
     }
-    Expr::InList { expr: Box::new(value), list, negated }
+    Expr::InList {
+        expr: Box::new(value),
+        list,
+        negated,
+    }
 }
 
 /// DataFusion passes a table function no names, so each argument of `series` becomes a name and a value.
 fn name_value_pairs(given: &[FunctionArg]) -> Result<Vec<FunctionArg>> {
-    let (mut positions, mut pairs) = (["dataset", "field"].into_iter(), Vec::new());
+    let mut positions = ["dataset", "field"].into_iter();
+    let mut pairs = Vec::new();
     for argument in given {
         let (name, value) = match argument {
             FunctionArg::Unnamed(value) => (positions.next().map(str::to_owned), value),
             FunctionArg::Named { name, arg, .. }
-            | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, .. } => (Some(folded(name)), arg),
+            | FunctionArg::ExprNamed {
+                name: Expr::Identifier(name),
+                arg,
+                ..
+            } => (Some(folded(name)), arg),
             FunctionArg::ExprNamed { name, arg, .. } => (Some(name.to_string()), arg),
         };
         let (Some(name), FunctionArgExpr::Expr(value)) = (name, value) else {
@@ -218,10 +282,13 @@ fn name_value_pairs(given: &[FunctionArg]) -> Result<Vec<FunctionArg>> {
             ));
         };
         let values = match bare(value) {
-            Expr::Array(array) => array.elem.clone(),
-            _ => vec![value.clone()],
+            Expr::Array(array) => copy(&array.elem),
+            _ => vec![copy(value)],
         };
         pairs.extend(values.into_iter().flat_map(|value| [text(&name), value]));
     }
-    Ok(pairs.into_iter().map(|expr| FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))).collect())
+    Ok(pairs
+        .into_iter()
+        .map(|expr| FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)))
+        .collect())
 }

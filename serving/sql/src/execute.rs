@@ -5,10 +5,13 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use chrono::DateTime;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
+use datafusion::execution::{
+    SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext,
+};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::registry::FunctionRegistry;
 use datafusion::optimizer::Optimizer;
@@ -19,31 +22,37 @@ use datafusion::sql::sqlparser::ast::Statement;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
-use weir_core::time::Zone;
-use weir_serving::Snapshot;
+use weir_model::time::Zone;
+use weir_query::Snapshot;
 
+use crate::cancel::{check_batches, check_conditions};
 use crate::dataset::Summarise;
 use crate::fault::Result;
-use crate::guard::{guard_batches, guard_conditions};
 use crate::local_time::LocalTime;
 use crate::names::{Naming, name_columns, shown};
 use crate::session::Session;
 use crate::tables::Tables;
+use crate::walk::copy;
 use crate::{STACK_BYTES, dialect, functions, percentile, postgres};
 
 /// A plan runs on its caller's thread, but for the branches of a union. Those run here, where they
 /// cannot hold up the listeners.
 static BRANCHES: LazyLock<Runtime> = LazyLock::new(|| {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.thread_name("sql").thread_stack_size(STACK_BYTES).build().expect("threads can be started")
+    builder
+        .thread_name("sql")
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .expect("threads can be started")
 });
 
 /// DataFusion's functions and rules, which are costly to set up, for each zone in use.
 static STATES: LazyLock<Mutex<HashMap<Zone, SessionState>>> = LazyLock::new(Mutex::default);
 
 fn new_state(zone: Zone) -> SessionState {
-    let mut config =
-        SessionConfig::new().with_target_partitions(1).with_create_default_catalog_and_schema(false);
+    let mut config = SessionConfig::new()
+        .with_target_partitions(1)
+        .with_create_default_catalog_and_schema(false);
     let options = config.options_mut();
     options.execution.time_zone = zone.name().parse().ok();
     // This is held back for spilling, and nothing spills.
@@ -51,16 +60,25 @@ fn new_state(zone: Zone) -> SessionState {
     options.sql_parser.map_string_types_to_utf8view = false;
     let mut rules = Optimizer::new().rules;
     // By then filters are in the scans, and expressions are not yet moved out of aggregates.
-    let place = rules.iter().position(|rule| rule.name() == "common_sub_expression_eliminate");
-    rules.insert(place.expect("DataFusion has this rule"), Arc::new(Summarise));
+    let position = rules
+        .iter()
+        .position(|rule| rule.name() == "common_sub_expression_eliminate");
+    rules.insert(
+        position.expect("DataFusion has this rule"),
+        Arc::new(Summarise),
+    );
     let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
-    let runtime = RuntimeEnvBuilder::new().with_disk_manager_builder(no_disk).build_arc();
+    let runtime = RuntimeEnvBuilder::new()
+        .with_disk_manager_builder(no_disk)
+        .build_arc();
     let mut state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(runtime.expect("it opens no file"))
         .with_optimizer_rules(rules)
         .build();
-    functions::all().for_each(|function| drop(state.register_udf(function)));
+    for function in functions::all() {
+        state.register_udf(function).ok();
+    }
     state.register_function_rewrite(Arc::new(LocalTime)).ok();
     state.register_udaf(percentile::function()).ok();
     state
@@ -79,14 +97,29 @@ impl Planned {
         mut statement: Statement,
         naming: Naming,
     ) -> Result<Planned> {
-        let mut state = STATES.lock().entry(session.zone).or_insert_with(|| new_state(session.zone)).clone();
+        let mut state = STATES
+            .lock()
+            .entry(session.zone)
+            .or_insert_with(|| new_state(session.zone))
+            .clone();
         state.mark_start_execution();
+        // DataFusion would take `now()` from the system's clock.
+        state.execution_props_mut().query_execution_start_time =
+            Some(DateTime::from_timestamp_nanos(snapshot.now));
         name_columns(&mut statement, naming);
-        postgres::simplify(&mut statement, snapshot);
+        postgres::simplify(&mut statement, snapshot)?;
         dialect::translate(&mut statement, session)?;
-        let plan =
-            SqlToRel::new(&Tables { snapshot, session, state: &state }).sql_statement_to_plan(statement)?;
-        Ok(Planned { snapshot: snapshot.clone(), state, plan })
+        let tables = Tables {
+            snapshot,
+            session,
+            state: &state,
+        };
+        let plan = SqlToRel::new(&tables).sql_statement_to_plan(statement)?;
+        Ok(Planned {
+            snapshot: snapshot.clone(),
+            state,
+            plan,
+        })
     }
 
     /// The types that the statement's parameters are compared with, by names like `$1`.
@@ -97,20 +130,25 @@ impl Planned {
     /// The columns of the answer, without running anything.
     pub fn schema(&self) -> Result<SchemaRef> {
         let coerced = self.state.analyzer().execute_and_check(
-            self.plan.clone(),
+            copy(&self.plan),
             self.state.config_options(),
             |_, _| {},
         )?;
         Ok(as_shown(coerced.schema().as_arrow()))
     }
 
-    pub fn start(self) -> Result<Answer> {
-        let Planned { snapshot, state, plan } = self;
-        let plan = guard_conditions(state.optimize(&plan)?, &snapshot)?;
+    pub fn start(self) -> Result<ResultStream> {
+        let Planned {
+            snapshot,
+            state,
+            plan,
+        } = self;
+        let plan = check_conditions(state.optimize(&plan)?, &snapshot)?;
         let _inside = BRANCHES.enter();
-        let physical = BRANCHES.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
+        let physical =
+            BRANCHES.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
         let runtime = RuntimeEnv {
-            memory_pool: Arc::new(GreedyMemoryPool::new(snapshot.engine.limits.query_bytes)),
+            memory_pool: Arc::new(GreedyMemoryPool::new(snapshot.limits().query_bytes)),
             ..RuntimeEnv::clone(state.runtime_env())
         };
         let context = TaskContext::new(
@@ -123,32 +161,51 @@ impl Planned {
             HashMap::new(),
             Arc::new(runtime),
         );
-        let stream = execute_stream(guard_batches(physical, &snapshot)?, Arc::new(context))?;
-        Ok(Answer { schema: as_shown(&stream.schema()), stream, snapshot })
+        let stream = execute_stream(check_batches(physical, &snapshot)?, Arc::new(context))?;
+        Ok(ResultStream {
+            schema: as_shown(&stream.schema()),
+            stream,
+            snapshot,
+        })
     }
 }
 
 fn as_shown(schema: &Schema) -> SchemaRef {
-    let fields =
-        schema.fields().iter().map(|field| Field::new(shown(field.name()), field.data_type().clone(), true));
+    let fields = schema
+        .fields()
+        .iter()
+        .map(|field| Field::new(shown(field.name()), field.data_type().clone(), true));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-pub struct Answer {
+pub struct ResultStream {
     pub schema: SchemaRef,
     stream: SendableRecordBatchStream,
     snapshot: Arc<Snapshot>,
 }
 
-impl Iterator for Answer {
+impl ResultStream {
+    /// The batch under the names that are shown, unless the query has to stop.
+    fn checked(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.snapshot.check()?;
+
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let columns = batch.columns().to_vec();
+        Ok(RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns,
+            &options,
+        )?)
+    }
+}
+
+impl Iterator for ResultStream {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Result<RecordBatch>> {
-        let batch = BRANCHES.block_on(self.stream.next())?;
-        Some(batch.map_err(Into::into).and_then(|batch| {
-            self.snapshot.check()?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(self.schema.clone(), batch.columns().to_vec(), &options)?)
-        }))
+        Some(match BRANCHES.block_on(self.stream.next())? {
+            Ok(batch) => self.checked(&batch),
+            Err(error) => Err(error.into()),
+        })
     }
 }

@@ -3,7 +3,8 @@
 use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
-use weir_serving::Error;
+use weir_model::time::TimeError;
+use weir_query::Error;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -22,7 +23,10 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(state: &'static str, message: impl Into<String>) -> Fault {
-        Fault { state, error: Error::Invalid(message.into()) }
+        Fault {
+            state,
+            error: Error::Invalid(message.into()),
+        }
     }
 }
 
@@ -50,12 +54,19 @@ impl From<Error> for Fault {
     }
 }
 
+impl From<TimeError> for Fault {
+    fn from(error: TimeError) -> Fault {
+        Fault::new(BAD_VALUE, error.to_string())
+    }
+}
+
 impl From<ParserError> for Fault {
     fn from(error: ParserError) -> Fault {
         match error {
-            ParserError::RecursionLimitExceeded => {
-                Fault::new(TOO_MUCH, "the statement is nested too deeply; name its parts in a WITH clause")
-            }
+            ParserError::RecursionLimitExceeded => Fault::new(
+                TOO_MUCH,
+                "the statement is nested too deeply; name its parts in a WITH clause",
+            ),
             ParserError::TokenizerError(text) | ParserError::ParserError(text) => {
                 Fault::new(SYNTAX, format!("syntax error: {text}"))
             }
@@ -86,7 +97,10 @@ impl From<DataFusionError> for Fault {
                 Fault::new(if missing { "42703" } else { "42702" }, cause.to_string())
             }
             DataFusionError::NotImplemented(text) if text.contains("nested_expressions") => {
-                Fault::new(UNSUPPORTED, "an array can stand only in = ANY(...) and <> ALL(...)")
+                Fault::new(
+                    UNSUPPORTED,
+                    "an array can stand only in = ANY(...) and <> ALL(...)",
+                )
             }
             DataFusionError::NotImplemented(text) => {
                 Fault::new(UNSUPPORTED, format!("not supported: {text}"))

@@ -1,27 +1,37 @@
 //! Read-only SQL on DataFusion, over one snapshot, for the HTTP API and the PostgreSQL wire.
+//!
+//! Start at [`run`]. `syntax` parses a statement, `names`, `postgres` and `dialect` rewrite it, and
+//! `execute` plans and runs it. `tables` finds what it names, and `dataset` reads a dataset's rows
+//! or summaries. `wire` speaks the PostgreSQL protocol. Trees are walked and copied through `walk`.
 
 mod buckets;
+mod cancel;
 mod catalog;
 mod dataset;
 mod dialect;
 mod execute;
 mod fault;
-mod feed;
 mod functions;
-mod guard;
+mod leaf;
 mod listing;
 mod local_time;
 mod names;
 mod percentile;
 mod postgres;
+mod series;
 mod session;
 mod syntax;
 mod tables;
+mod walk;
 mod wire;
 
 use std::sync::Arc;
 
-use weir_serving::{Error, Parameters, Rows, Snapshot};
+use weir_query::{Error, Parameters, ResultTable, Snapshot};
+
+use execute::Planned;
+use names::Naming;
+use session::Session;
 
 pub use wire::serve_wire;
 
@@ -29,12 +39,24 @@ pub use wire::serve_wire;
 pub const STACK_BYTES: usize = 64 << 20;
 
 /// Runs the one statement in `text`. It blocks, and so does reading the rows.
-pub fn run(snapshot: &Arc<Snapshot>, text: &str, values: &Parameters) -> weir_serving::Result<Rows> {
-    let [mut statement] = syntax::parse(text)?.try_into().map_err(|statements: Vec<_>| {
-        Error::Invalid(format!("send one statement in a request; this one has {}", statements.len()))
-    })?;
+pub fn run(
+    snapshot: &Arc<Snapshot>,
+    text: &str,
+    values: &Parameters,
+) -> weir_query::Result<ResultTable> {
+    let mut statements = syntax::parse(text)?;
+    if statements.len() != 1 {
+        return Err(Error::Invalid(format!(
+            "send one statement in a request; this one has {}",
+            statements.len()
+        )));
+    }
+    let mut statement = statements.remove(0);
     syntax::bind_names(&mut statement, values)?;
-    let session = session::Session::default();
-    let answer = execute::Planned::new(snapshot, &session, statement, names::Naming::AsWritten)?.start()?;
-    Ok(Rows { schema: answer.schema.clone(), batches: Box::new(answer.map(|batch| Ok(batch?))) })
+    let planned = Planned::new(snapshot, &Session::default(), statement, Naming::AsWritten)?;
+    let results = planned.start()?;
+    Ok(ResultTable {
+        schema: results.schema.clone(),
+        batches: Box::new(results.map(|batch| Ok(batch?))),
+    })
 }

@@ -10,10 +10,10 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use weir_model::time::Zone;
 
-use weir_core::time::Zone;
-
-use crate::feed::{BATCH_ROWS, Batches, Feed};
+use crate::dataset::time_type;
+use crate::leaf::{BATCH_ROWS, Batches, IteratorExec};
 
 pub type Row = Vec<ScalarValue>;
 
@@ -30,33 +30,43 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(schema: SchemaRef, open: impl Fn() -> Batches + Send + Sync + 'static) -> Listing {
-        Listing { schema, open: Arc::new(open) }
+        Listing {
+            schema,
+            open: Arc::new(open),
+        }
     }
 
     /// `columns` is like `name, size int, hidden bool`. Cells that a row lacks at its end are null.
-    pub fn of<Rows>(columns: &str, rows: impl Fn() -> Rows + Send + Sync + 'static) -> Listing
+    pub fn of<I>(columns: &str, rows: impl Fn() -> I + Send + Sync + 'static) -> Listing
     where
-        Rows: IntoIterator<Item = Row, IntoIter: Send + 'static>,
+        I: IntoIterator<Item = Row, IntoIter: Send + 'static>,
     {
         let field = |column: &str| match column.trim().split_once(' ') {
             Some((name, "int")) => Field::new(name, DataType::Int64, true),
-            Some((name, "time")) => Field::new(name, crate::dataset::time_type(Zone::UTC), true),
+            Some((name, "time")) => Field::new(name, time_type(Zone::UTC), true),
             Some((name, _)) => Field::new(name, DataType::Boolean, true),
             None => Field::new(column.trim(), DataType::Utf8, true),
         };
         Listing::with_fields(columns.split(',').map(field).collect(), rows)
     }
 
-    pub fn with_fields<Rows>(fields: Vec<Field>, rows: impl Fn() -> Rows + Send + Sync + 'static) -> Listing
+    pub fn with_fields<I>(
+        fields: Vec<Field>,
+        rows: impl Fn() -> I + Send + Sync + 'static,
+    ) -> Listing
     where
-        Rows: IntoIterator<Item = Row, IntoIter: Send + 'static>,
+        I: IntoIterator<Item = Row, IntoIter: Send + 'static>,
     {
         let schema = Arc::new(Schema::new(fields));
         Listing::new(schema.clone(), move || {
-            let (schema, mut rows) = (schema.clone(), rows().into_iter());
+            let schema = schema.clone();
+            let mut rows = rows().into_iter();
             Box::new(std::iter::from_fn(move || {
                 let chunk: Vec<Row> = rows.by_ref().take(BATCH_ROWS).collect();
-                (!chunk.is_empty()).then(|| batch(&schema, &chunk))
+                if chunk.is_empty() {
+                    return None;
+                }
+                Some(batch(&schema, &chunk))
             }))
         })
     }
@@ -64,13 +74,18 @@ impl Listing {
 
 fn batch(schema: &SchemaRef, rows: &[Row]) -> Result<RecordBatch> {
     let columns = schema.fields().iter().enumerate().map(|(index, field)| {
-        let cells = rows.iter().map(|row| match row.get(index).unwrap_or(&ScalarValue::Null) {
-            cell if cell.data_type() == *field.data_type() => Ok(cell.clone()),
-            cell => cell.cast_to(field.data_type()),
-        });
+        let cells = rows
+            .iter()
+            .map(|row| match row.get(index).unwrap_or(&ScalarValue::Null) {
+                cell if cell.data_type() == *field.data_type() => Ok(cell.clone()),
+                cell => cell.cast_to(field.data_type()),
+            });
         ScalarValue::iter_to_array(cells.collect::<Result<Row>>()?)
     });
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
+    Ok(RecordBatch::try_new(
+        schema.clone(),
+        columns.collect::<Result<_>>()?,
+    )?)
 }
 
 impl fmt::Debug for Listing {
@@ -96,11 +111,21 @@ impl TableProvider for Listing {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
-        let (schema, open) = (Arc::new(self.schema.project(&columns)?), self.open.clone());
-        Ok(Feed::plan("Listing".to_owned(), schema, None, 1000, move || {
-            let columns = columns.clone();
-            Box::new(open().map(move |batch| Ok(batch?.project(&columns)?)))
-        }))
+        let columns = projection.map_or_else(
+            || (0..self.schema.fields().len()).collect(),
+            <[usize]>::to_vec,
+        );
+        let schema = Arc::new(self.schema.project(&columns)?);
+        let open = self.open.clone();
+        Ok(IteratorExec::plan(
+            "Listing".to_owned(),
+            schema,
+            None,
+            1000,
+            move || {
+                let columns = columns.clone();
+                Box::new(open().map(move |batch| Ok(batch?.project(&columns)?)))
+            },
+        ))
     }
 }

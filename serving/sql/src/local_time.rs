@@ -16,9 +16,16 @@ impl FunctionRewrite for LocalTime {
         "local_time"
     }
 
-    fn rewrite(&self, mut expr: Expr, schema: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
+    fn rewrite(
+        &self,
+        mut expr: Expr,
+        schema: &DFSchema,
+        _: &ConfigOptions,
+    ) -> Result<Transformed<Expr>> {
         let zoned = |expr: &Expr| {
-            expr.get_type(schema).ok().filter(|it| matches!(it, DataType::Timestamp(_, Some(_))))
+            expr.get_type(schema)
+                .ok()
+                .filter(|data_type| matches!(data_type, DataType::Timestamp(_, Some(_))))
         };
         let sides: Vec<&mut Expr> = match &mut expr {
             Expr::Cast(to)
@@ -33,16 +40,22 @@ impl FunctionRewrite for LocalTime {
             Expr::InList(choice) => choice.list.iter_mut().chain([&mut *choice.expr]).collect(),
             _ => Vec::new(),
         };
-        let (dates, others): (Vec<_>, Vec<_>) =
-            sides.into_iter().partition(|side| side.get_type(schema).is_ok_and(|it| it == DataType::Date32));
-        let Some(wanted) = dates.first().and_then(|_| others.iter().find_map(|side| zoned(side))) else {
+        let (dates, others): (Vec<_>, Vec<_>) = sides.into_iter().partition(|side| {
+            side.get_type(schema)
+                .is_ok_and(|data_type| data_type == DataType::Date32)
+        });
+        if dates.is_empty() {
+            return Ok(Transformed::no(expr));
+        }
+        let Some(wanted) = others.iter().find_map(|side| zoned(side)) else {
             return Ok(Transformed::no(expr));
         };
         for date in dates {
-            *date = cast(
-                cast(std::mem::take(date), DataType::Timestamp(TimeUnit::Nanosecond, None)),
-                wanted.clone(),
+            let midnight = cast(
+                std::mem::take(date),
+                DataType::Timestamp(TimeUnit::Nanosecond, None),
             );
+            *date = cast(midnight, wanted.clone());
         }
         Ok(Transformed::yes(expr))
     }

@@ -3,6 +3,7 @@
 use datafusion::sql::sqlparser::ast::{Expr, Ident, OrderByKind, SelectItem, SetExpr, Statement};
 
 use crate::syntax::{bare, folded, last_name, number};
+use crate::walk::copy;
 
 /// Comes between a name and the number that makes it unique.
 const MARK: &str = "\u{a0}#";
@@ -37,10 +38,13 @@ pub fn name_columns(statement: &mut Statement, naming: Naming) {
         Statement::Explain { statement, .. } => return name_columns(statement, naming),
         _ => return,
     };
-    let (mut calls, mut given) = (Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut given = Vec::new();
     name_items(&mut query.body, naming, &mut calls, &mut given);
     // As in PostgreSQL, `ORDER BY count` means the column `count(*)`.
-    if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_mut().map(|order| &mut order.kind) {
+    if let Some(OrderByKind::Expressions(keys)) =
+        query.order_by.as_mut().map(|order| &mut order.kind)
+    {
         for key in keys {
             if let Expr::Identifier(name) = &key.expr
                 && !given.contains(&folded(name))
@@ -52,7 +56,12 @@ pub fn name_columns(statement: &mut Statement, naming: Naming) {
     }
 }
 
-fn name_items(body: &mut SetExpr, naming: Naming, calls: &mut Vec<(String, usize)>, given: &mut Vec<String>) {
+fn name_items(
+    body: &mut SetExpr,
+    naming: Naming,
+    calls: &mut Vec<(String, usize)>,
+    given: &mut Vec<String>,
+) {
     let select = match body {
         SetExpr::Select(select) => select,
         SetExpr::Query(query) => return name_items(&mut query.body, naming, calls, given),
@@ -62,8 +71,12 @@ fn name_items(body: &mut SetExpr, naming: Naming, calls: &mut Vec<(String, usize
         }
         _ => return,
     };
-    let is_wildcard =
-        |item: &SelectItem| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..));
+    let is_wildcard = |item: &SelectItem| {
+        matches!(
+            item,
+            SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)
+        )
+    };
     let has_wildcard = select.projection.iter().any(is_wildcard);
     for (position, item) in (1..).zip(&mut select.projection) {
         let (expr, name, own) = match &*item {
@@ -87,7 +100,10 @@ fn name_items(body: &mut SetExpr, naming: Naming, calls: &mut Vec<(String, usize
             given.push(name);
         } else {
             let alias = Ident::with_quote('"', format!("{name}{MARK}{position}"));
-            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+            *item = SelectItem::ExprWithAlias {
+                expr: copy(expr),
+                alias,
+            };
         }
     }
 }

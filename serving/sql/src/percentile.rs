@@ -9,11 +9,19 @@ use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
-use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility,
+};
 use datafusion::physical_expr::expressions::Literal;
 
 pub fn function() -> Arc<AggregateUDF> {
-    Arc::new(Percentile(Signature::exact(vec![DataType::Float64; 2], Volatility::Immutable)).into())
+    Arc::new(
+        Percentile(Signature::exact(
+            vec![DataType::Float64; 2],
+            Volatility::Immutable,
+        ))
+        .into(),
+    )
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -41,48 +49,63 @@ impl AggregateUDFImpl for Percentile {
     }
 
     fn state_fields(&self, call: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        Ok(vec![Field::new(call.name, DataType::new_list(DataType::Float64, true), true).into()])
+        Ok(vec![
+            Field::new(call.name, DataType::new_list(DataType::Float64, true), true).into(),
+        ])
     }
 
     fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         let given = call.exprs[1].downcast_ref::<Literal>().map(Literal::value);
-        let (Some(&ScalarValue::Float64(Some(fraction @ 0.0..=1.0))), false) = (given, call.is_distinct)
+        let (Some(&ScalarValue::Float64(Some(fraction @ 0.0..=1.0))), false) =
+            (given, call.is_distinct)
         else {
             return plan_err!(
                 "write percentile_cont(0.95) WITHIN GROUP (ORDER BY value), with a constant from 0 to 1"
             );
         };
-        let descends = call.order_bys.first().is_some_and(|order| order.options.descending);
-        Ok(Box::new(Pool { fraction: if descends { 1.0 - fraction } else { fraction }, values: Vec::new() }))
+        let descends = call
+            .order_bys
+            .first()
+            .is_some_and(|order| order.options.descending);
+        Ok(Box::new(PercentileAccumulator {
+            fraction: if descends { 1.0 - fraction } else { fraction },
+            values: Vec::new(),
+        }))
     }
 }
 
 #[derive(Debug)]
-struct Pool {
+struct PercentileAccumulator {
     fraction: f64,
     values: Vec<f64>,
 }
 
-impl Accumulator for Pool {
+impl Accumulator for PercentileAccumulator {
     fn update_batch(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        self.values.extend(columns[0].as_primitive::<Float64Type>().iter().flatten());
+        self.values
+            .extend(columns[0].as_primitive::<Float64Type>().iter().flatten());
         Ok(())
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        states[0].as_list::<i32>().iter().flatten().try_for_each(|values| self.update_batch(&[values]))
+        for values in states[0].as_list::<i32>().iter().flatten() {
+            self.update_batch(&[values])?;
+        }
+        Ok(())
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
         let values = Arc::new(Float64Array::from(std::mem::take(&mut self.values)));
-        Ok(vec![SingleRowListArrayBuilder::new(values).build_list_scalar()])
+        Ok(vec![
+            SingleRowListArrayBuilder::new(values).build_list_scalar(),
+        ])
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        Ok(weir_core::summary::percentile(&mut self.values, self.fraction * 100.0).into())
+        Ok(weir_model::summary::percentile(&mut self.values, self.fraction * 100.0).into())
     }
 
     fn size(&self) -> usize {
-        size_of::<Pool>() + self.values.capacity() * size_of::<f64>()
+        size_of::<PercentileAccumulator>() + self.values.capacity() * size_of::<f64>()
     }
 }

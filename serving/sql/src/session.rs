@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use weir_core::time::{Zone, parse_duration, parse_zone};
+use weir_model::time::{TimeError, Zone, parse_duration, parse_zone};
 
 use crate::fault::{BAD_VALUE, Fault, Result};
 
@@ -40,42 +40,57 @@ pub struct Session {
 
 impl Session {
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        let others = self.others.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        FIXED.into_iter().chain([("TimeZone", self.zone.name())]).chain(others)
+        let others = self
+            .others
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        FIXED
+            .into_iter()
+            .chain([("TimeZone", self.zone.name())])
+            .chain(others)
     }
 
     pub fn get(&self, name: &str) -> Result<&str> {
-        let found = self.settings().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        let unknown = || Fault::new("42704", format!("there is no setting {name:?}; pg_settings lists them"));
+        let found = self
+            .settings()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let unknown = || {
+            Fault::new(
+                "42704",
+                format!("there is no setting {name:?}; pg_settings lists them"),
+            )
+        };
         found.map(|(_, value)| value).ok_or_else(unknown)
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        let (name, invalid) = (name.to_ascii_lowercase(), |message| Fault::new(BAD_VALUE, message));
+        let name = name.to_ascii_lowercase();
         let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
+        let is_fixed = FIXED
+            .iter()
+            .any(|(fixed, _)| fixed.eq_ignore_ascii_case(&name));
+        let is_full = self.others.len() >= MAX_SETTINGS && !self.others.contains_key(&name);
         match name.as_str() {
             "timezone" if is_one_of(&["default", "local"]) => self.zone = Zone::UTC,
-            "timezone" => self.zone = zone(value).map_err(invalid)?,
-            "client_encoding" if !is_one_of(&["utf8", "utf-8", "unicode", "sql_ascii", "default"]) => {
-                return Err(invalid(format!("Weir speaks UTF8, not {value}; set PGCLIENTENCODING=UTF8")));
+            "timezone" => self.zone = zone(value)?,
+            "client_encoding"
+                if !is_one_of(&["utf8", "utf-8", "unicode", "sql_ascii", "default"]) =>
+            {
+                return Err(Fault::new(
+                    BAD_VALUE,
+                    format!("Weir speaks UTF8, not {value}; set PGCLIENTENCODING=UTF8"),
+                ));
             }
-            _ if FIXED.iter().any(|(fixed, _)| fixed.eq_ignore_ascii_case(&name)) => {}
-            _ if self.others.len() >= MAX_SETTINGS && !self.others.contains_key(&name) => {
-                return Err(invalid(format!(
-                    "a connection is limited to {MAX_SETTINGS} settings; RESET ALL"
-                )));
+            _ if is_fixed => {}
+            _ if is_full => {
+                return Err(Fault::new(
+                    BAD_VALUE,
+                    format!("a connection is limited to {MAX_SETTINGS} settings; RESET ALL"),
+                ));
             }
             _ => {
                 if name == "statement_timeout" {
-                    let limit = match value.parse() {
-                        Ok(millis) => Duration::from_millis(millis),
-                        Err(_) if is_one_of(&["default"]) => Duration::ZERO,
-                        Err(_) => Duration::from_nanos(
-                            parse_duration(&value.replace("min", "m").replace(' ', "")).map_err(invalid)?
-                                as u64,
-                        ),
-                    };
-                    self.timeout = Some(limit).filter(|limit| !limit.is_zero());
+                    self.timeout = timeout(value)?;
                 }
                 self.others.insert(name, value.to_owned());
             }
@@ -84,8 +99,29 @@ impl Session {
     }
 }
 
+/// A bare number is milliseconds, and zero is no limit.
+fn timeout(value: &str) -> Result<Option<Duration>, TimeError> {
+    let limit = match value.parse() {
+        Ok(millis) => Duration::from_millis(millis),
+        Err(_) if value.eq_ignore_ascii_case("default") => Duration::ZERO,
+        Err(_) => {
+            let spelled = value.replace("min", "m").replace(' ', "");
+            Duration::from_nanos(parse_duration(&spelled)? as u64)
+        }
+    };
+    if limit.is_zero() {
+        return Ok(None);
+    }
+    Ok(Some(limit))
+}
+
 /// Also takes the `GMT-02:00` that JDBC sends for a fixed offset. Its sign is POSIX's, as in `Etc/GMT-2`.
-fn zone(name: &str) -> Result<Zone, String> {
-    let hours = name.strip_prefix("GMT").and_then(|rest| rest.strip_suffix(":00")?.parse::<i8>().ok());
-    hours.map_or_else(|| parse_zone(name), |hours| parse_zone(&format!("Etc/GMT{hours:+}")))
+fn zone(name: &str) -> Result<Zone, TimeError> {
+    let hours = name
+        .strip_prefix("GMT")
+        .and_then(|rest| rest.strip_suffix(":00")?.parse::<i8>().ok());
+    match hours {
+        Some(hours) => parse_zone(&format!("Etc/GMT{hours:+}")),
+        None => parse_zone(name),
+    }
 }

@@ -3,27 +3,29 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF,
+};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use weir_core::time::{Zone, rfc3339};
-use weir_serving::{Error, SeriesTable, Snapshot};
+use weir_model::time::rfc3339;
+use weir_query::{Error, Snapshot};
 
 use crate::catalog::catalog_table;
 use crate::dataset::{DatasetTable, time_type};
 use crate::fault::external;
 use crate::listing::Listing;
 use crate::postgres;
+use crate::series::{series_table, view_table};
 use crate::session::Session;
+use crate::walk::any_part;
 
 pub struct Tables<'a> {
     pub snapshot: &'a Arc<Snapshot>,
@@ -35,7 +37,9 @@ impl Tables<'_> {
     fn constant(&self, expr: Expr) -> Result<Expr> {
         let context = SimplifyContext::builder()
             .with_config_options(self.state.config_options().clone())
-            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time);
+            .with_query_execution_start_time(
+                self.state.execution_props().query_execution_start_time,
+            );
         let simplifier = ExprSimplifier::new(context.build());
         simplifier.simplify(simplifier.coerce(expr, &DFSchema::empty())?)
     }
@@ -44,66 +48,52 @@ impl Tables<'_> {
     fn series(&self, arguments: &[Expr]) -> Result<Listing> {
         let mut params = Vec::new();
         for pair in arguments.chunks(2) {
-            let name = pair[0].as_literal().map(ScalarValue::to_string).unwrap_or_default();
+            let name = pair[0]
+                .as_literal()
+                .map(ScalarValue::to_string)
+                .unwrap_or_default();
             let value = match &pair[1] {
                 // A statement is described before its parameters have values, and few of them change its columns.
-                value if value.exists(|part| Ok(matches!(part, Expr::Placeholder(_))))? => continue,
+                value if any_part(value, |part| matches!(part, Expr::Placeholder(_))) => continue,
                 Expr::Literal(value, _) if value.is_null() => continue,
                 Expr::Literal(value, _) => match value.data_type() {
-                    DataType::Timestamp(..) => {
-                        rfc3339(i64::try_from(value.cast_to(&time_type(self.session.zone))?)?)
-                    }
+                    DataType::Timestamp(..) => rfc3339(i64::try_from(
+                        value.cast_to(&time_type(self.session.zone))?,
+                    )?),
                     _ => value.to_string(),
                 },
-                other => return plan_err!("the argument {name} of series is a constant, and {other} is not"),
+                other => {
+                    return plan_err!(
+                        "the argument {name} of series is a constant, and {other} is not"
+                    );
+                }
             };
             params.push((name, value));
         }
-        series_listing(self.snapshot, self.session.zone, params)
+        series_table(self.snapshot, self.session.zone, params)
     }
-}
-
-/// A view is a table, unless a dataset has its name.
-pub fn view_table(snapshot: &Arc<Snapshot>, zone: Zone, name: &str) -> Option<Result<Listing>> {
-    let is_view = snapshot.require_dataset(name).is_err() && snapshot.require_view(name).is_ok();
-    is_view.then(|| series_listing(snapshot, zone, vec![("view".to_owned(), name.to_owned())]))
-}
-
-fn series_listing(snapshot: &Arc<Snapshot>, zone: Zone, params: Vec<(String, String)>) -> Result<Listing> {
-    let table = Arc::new(SeriesTable::new(snapshot, params).map_err(external)?);
-    let mut fields = table.schema().fields().to_vec();
-    let time = fields.iter().position(|field| matches!(field.data_type(), DataType::Timestamp(..)));
-    if let Some(time) = time {
-        fields[time] = Arc::new(fields[time].as_ref().clone().with_data_type(time_type(zone)));
-    }
-    let schema = Arc::new(Schema::new(fields));
-    Ok(Listing::new(schema.clone(), move || {
-        let schema = schema.clone();
-        Box::new(table.clone().batches().map(move |batch| {
-            let mut columns = batch.map_err(external)?.columns().to_vec();
-            if let Some(time) = time {
-                columns[time] = arrow::compute::cast(&columns[time], schema.field(time).data_type())?;
-            }
-            Ok(RecordBatch::try_new(schema.clone(), columns)?)
-        }))
-    }))
 }
 
 impl ContextProvider for Tables<'_> {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
-        let (schema, table) = (name.schema(), name.table());
-        let view = || view_table(self.snapshot, self.session.zone, table).transpose();
+        let schema = name.schema();
+        let table = name.table();
         let listing = match schema {
             Some("weir") => catalog_table(self.snapshot, table),
-            Some("public") => view()?,
-            None => postgres::table(self.snapshot, self.session, None, table)
-                .map_or_else(view, |it| Ok(Some(it)))?,
-            _ => postgres::table(self.snapshot, self.session, schema, table),
+            Some("public") => view_table(self.snapshot, self.session.zone, table)?,
+            Some(_) => postgres::table(self.snapshot, self.session, schema, table),
+            None => match postgres::table(self.snapshot, self.session, None, table) {
+                Some(listing) => Some(listing),
+                None => view_table(self.snapshot, self.session.zone, table)?,
+            },
         };
         let provider: Arc<dyn TableProvider> = match (listing, schema) {
             (Some(listing), _) => Arc::new(listing),
             (None, None | Some("public")) => {
-                self.snapshot.require_dataset(table).map_err(external)?;
+                self.snapshot
+                    .visible
+                    .require_dataset(table)
+                    .map_err(external)?;
                 Arc::new(DatasetTable::new(self.snapshot, table, self.session.zone))
             }
             (None, _) => {
@@ -115,13 +105,24 @@ impl ContextProvider for Tables<'_> {
         Ok(provider_as_source(provider))
     }
 
-    fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
-        let arguments = arguments.into_iter().map(|expr| self.constant(expr)).collect::<Result<Vec<_>>>()?;
+    fn get_table_function_source(
+        &self,
+        name: &str,
+        arguments: Vec<Expr>,
+    ) -> Result<Arc<dyn TableSource>> {
+        let arguments = arguments
+            .into_iter()
+            .map(|expr| self.constant(expr))
+            .collect::<Result<Vec<_>>>()?;
         Ok(provider_as_source(match name {
             "series" => Arc::new(self.series(&arguments)?),
             "generate_series" | "range" => self.state.table_functions()[name]
                 .create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))?,
-            _ => return plan_err!("there is no table function {name}; there are series and generate_series"),
+            _ => {
+                return plan_err!(
+                    "there is no table function {name}; there are series and generate_series"
+                );
+            }
         }))
     }
 

@@ -3,6 +3,7 @@
 mod area;
 mod axis;
 mod crs;
+mod error;
 mod polygon;
 mod scatter;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use area::{WORLD, around, overlap, union, wrapped};
 pub use axis::Axis;
 pub use crs::{Bounds, Crs};
+pub use error::EarthError;
 pub use polygon::Polygon;
 pub use scatter::{Nearest, Points};
 pub use weir_catalog::BoundingBox;
@@ -47,19 +49,31 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub fn new(BoundingBox { west, south, east, north }: BoundingBox, spacing: f64) -> Footprint {
-        Footprint { corners: [west, south, east, north], spacing }
+    pub fn new(extent: BoundingBox, spacing: f64) -> Footprint {
+        Footprint {
+            corners: [extent.west, extent.south, extent.east, extent.north],
+            spacing,
+        }
     }
 
     pub fn extent(self) -> BoundingBox {
         let [west, south, east, north] = self.corners;
-        BoundingBox { west, south, east, north }
+        BoundingBox {
+            west,
+            south,
+            east,
+            north,
+        }
     }
 }
 
 impl Geometry {
     pub fn of_axes(crs: Crs, x: Axis, y: Axis) -> Geometry {
-        Geometry { width: x.centres.len(), height: y.centres.len(), layout: Layout::Axes { crs, x, y } }
+        Geometry {
+            width: x.centres.len(),
+            height: y.centres.len(),
+            layout: Layout::Axes { crs, x, y },
+        }
     }
 
     pub fn cells(&self) -> usize {
@@ -67,7 +81,9 @@ impl Geometry {
     }
 }
 
-pub fn footprint_of_axes(crs: &Crs, x: &Axis, y: &Axis) -> Result<Footprint, String> {
-    let ([west, east], [south, north]) = (x.edges(), y.edges());
-    Ok(Footprint::new(crs.extent([west, south, east, north])?, y.step * crs.degrees_per_unit))
+pub fn footprint_of_axes(crs: &Crs, x: &Axis, y: &Axis) -> Result<Footprint, EarthError> {
+    let [west, east] = x.edges();
+    let [south, north] = y.edges();
+    let extent = crs.extent([west, south, east, north])?;
+    Ok(Footprint::new(extent, y.step * crs.degrees_per_unit))
 }

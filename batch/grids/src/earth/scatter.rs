@@ -15,12 +15,23 @@ pub struct Points {
 type Vector = [f64; 3];
 
 fn vector(lon: f64, lat: f64) -> Vector {
-    let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (lon.to_radians().sin_cos(), lat.to_radians().sin_cos());
+    let (sin_lon, cos_lon) = lon.to_radians().sin_cos();
+    let (sin_lat, cos_lat) = lat.to_radians().sin_cos();
     [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat]
 }
 
 fn chord(one: Vector, other: Vector) -> f64 {
-    (0..3).map(|axis| (one[axis] - other[axis]).powi(2)).sum::<f64>().sqrt()
+    (0..3)
+        .map(|axis| (one[axis] - other[axis]).powi(2))
+        .sum::<f64>()
+        .sqrt()
+}
+
+/// The lowest and the highest.
+fn range(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| {
+        [low.min(value), high.max(value)]
+    })
 }
 
 impl FromIterator<(f64, f64)> for Points {
@@ -40,24 +51,43 @@ impl Points {
         let at = |cell: usize| vector(self.x[cell], self.y[cell]);
         let typical = |apart: usize| {
             let cells = (apart..self.x.len()).step_by((self.x.len() / 4096) | 1);
-            let mut chords: Vec<f64> = cells.map(|cell| chord(at(cell), at(cell - apart))).collect();
+            let mut chords: Vec<f64> = cells
+                .map(|cell| chord(at(cell), at(cell - apart)))
+                .collect();
             chords.retain(|chord| *chord > 0.0);
             chords.sort_by(f64::total_cmp);
-            chords.get(chords.len() * 9 / 10).map(|chord| chord.to_degrees())
+            chords
+                .get(chords.len() * 9 / 10)
+                .map(|chord| chord.to_degrees())
         };
-        [1, width].into_iter().filter_map(typical).reduce(f64::max).unwrap_or(0.25)
+        [1, width]
+            .into_iter()
+            .filter_map(typical)
+            .reduce(f64::max)
+            .unwrap_or(0.25)
     }
 
     pub fn footprint(&self, width: usize) -> Option<Footprint> {
-        let range = |values: &mut dyn Iterator<Item = f64>| {
-            values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), it| (low.min(it), high.max(it)))
+        let longitudes_from = |start: f64| {
+            range(
+                self.x
+                    .iter()
+                    .map(|lon| (lon - start).rem_euclid(360.0) + start),
+            )
         };
-        let from = |start: f64| range(&mut self.x.iter().map(|lon| (lon - start).rem_euclid(360.0) + start));
-        let (plain, turned, (south, north)) = (from(-180.0), from(0.0), range(&mut self.y.iter().copied()));
-        let (west, east) = if plain.1 - plain.0 <= turned.1 - turned.0 + 1e-6 { plain } else { turned };
+        let signed = longitudes_from(-180.0);
+        let positive = longitudes_from(0.0);
+        let signed_is_narrower = signed[1] - signed[0] <= positive[1] - positive[0] + 1e-6;
+        let [west, east] = if signed_is_narrower { signed } else { positive };
+        let [south, north] = range(self.y.iter().copied());
         let spacing = self.spacing(width);
         let sideways = spacing / south.abs().max(north.abs()).to_radians().cos().max(1e-9);
-        let bounds = [west - sideways, south - spacing, east + sideways, north + spacing];
+        let bounds = [
+            west - sideways,
+            south - spacing,
+            east + sideways,
+            north + spacing,
+        ];
         (west <= east && south <= north).then(|| Footprint::new(around(bounds), spacing))
     }
 }
@@ -70,11 +100,17 @@ pub struct Nearest {
 
 impl Nearest {
     pub fn new(points: &Points, reach_in_degrees: f64) -> Nearest {
-        let mut nearest =
-            Nearest { reach: reach_in_degrees.to_radians().max(1e-8), cubes: HashMap::default() };
-        for (at, (lon, lat)) in points.iter().enumerate().filter(|(_, (lon, lat))| (lon + lat).is_finite()) {
+        let mut nearest = Nearest {
+            reach: reach_in_degrees.to_radians().max(1e-8),
+            cubes: HashMap::default(),
+        };
+        for (at, (lon, lat)) in points.iter().enumerate() {
+            if !(lon + lat).is_finite() {
+                continue;
+            }
             let point = vector(lon, lat);
-            nearest.cubes.entry(point.map(|it| nearest.cube(it))).or_default().push((at, point));
+            let cube = point.map(|coordinate| nearest.cube(coordinate));
+            nearest.cubes.entry(cube).or_default().push((at, point));
         }
         nearest
     }
@@ -84,19 +120,24 @@ impl Nearest {
     }
 
     pub fn to(&self, lon: f64, lat: f64) -> Option<usize> {
-        let (point, mut best) = (vector(lon, lat), (self.reach, None));
-        let [xs, ys, zs] = point.map(|it| self.cube(it - self.reach)..=self.cube(it + self.reach));
+        let point = vector(lon, lat);
+        let mut nearest = None;
+        let mut shortest = self.reach;
+        let [xs, ys, zs] = point.map(|coordinate| {
+            self.cube(coordinate - self.reach)..=self.cube(coordinate + self.reach)
+        });
         for x in xs {
             for cube in ys.clone().flat_map(|y| zs.clone().map(move |z| [x, y, z])) {
                 for (at, other) in self.cubes.get(&cube).into_iter().flatten() {
                     let apart = chord(point, *other);
-                    if apart < best.0 {
-                        best = (apart, Some(*at));
+                    if apart < shortest {
+                        shortest = apart;
+                        nearest = Some(*at);
                     }
                 }
             }
         }
-        best.1
+        nearest
     }
 }
 
@@ -111,9 +152,15 @@ mod tests {
         let points: Points = (0..500).map(|_| anywhere()).collect();
         let nearest = Nearest::new(&points, 6.0);
         for (lon, lat) in (0..500).map(|_| anywhere()) {
-            let chords = points.iter().map(|(x, y)| chord(vector(x, y), vector(lon, lat))).enumerate();
+            let chords = points
+                .iter()
+                .map(|(x, y)| chord(vector(x, y), vector(lon, lat)))
+                .enumerate();
             let within = chords.filter(|(_, chord)| *chord < 6f64.to_radians());
-            assert_eq!(nearest.to(lon, lat), within.min_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0));
+            assert_eq!(
+                nearest.to(lon, lat),
+                within.min_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
+            );
         }
     }
 }

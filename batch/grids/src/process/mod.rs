@@ -9,25 +9,32 @@ mod reader;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use weir_core::pipeline::grid::{Cells, Sifted};
+use weir_pipeline::read::grid::{Cells, Screening};
 
 use crate::earth::{Footprint, Points};
 use crate::model::{Address, Inventory};
 
-pub use pool::{Pool, in_parallel};
+pub use pool::{PoolError, ReaderPool};
 pub use reader::run_reader;
 
 /// The first argument of a reader process.
 pub const READER_COMMAND: &str = "--grid-reader";
 
 #[derive(Serialize, Deserialize)]
-struct Call {
-    path: PathBuf,
-    ask: Ask,
+pub struct Survey {
+    pub inventory: Inventory,
+    /// For each geometry that a plane has. Empty unless they were asked for.
+    pub footprints: Vec<Option<Footprint>>,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Ask {
+struct Call {
+    path: PathBuf,
+    operation: Operation,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Operation {
     /// `name` is the one that users know the file by.
     Survey {
         name: String,
@@ -52,12 +59,13 @@ enum Ask {
 
 #[derive(Serialize, Deserialize)]
 enum Reply {
-    Inventory(Inventory, Vec<Option<Footprint>>),
+    Survey(Survey),
     /// The only reply that is followed by another.
     Cells(Cells),
-    Sifted(Option<Sifted>),
+    Screening(Option<Screening>),
     Positions(Points),
     Values(Vec<f64>),
+    /// The message of the reader's error.
     Failed(String),
 }
 

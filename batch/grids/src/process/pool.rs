@@ -6,17 +6,48 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use weir_core::pipeline::grid::{Cells, GridRule, Sifted};
+use weir_pipeline::read::grid::{Cells, Screening};
+use weir_rules::GridRule;
 
-use super::{Ask, Call, READER_COMMAND, Reply, send};
-use crate::earth::{Footprint, Points};
+use super::{Call, Operation, READER_COMMAND, Reply, Survey, send};
+use crate::earth::Points;
 use crate::model::{Address, Inventory};
+use crate::parallel::cores;
 
 /// A reader may be silent for this long, and a second more for each megabyte of its file.
-const PATIENCE: Duration = Duration::from_secs(120);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// In each message, "it" is the file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PoolError {
+    #[error("{cause}")]
+    Io { cause: String },
+    #[error("{cause}")]
+    EncodeRule { cause: String },
+    #[error("cannot start a process to read it: {cause}")]
+    Start { cause: String },
+    #[error("its reader gave no answer in {seconds} s; it may be damaged, so fetch it again")]
+    TimedOut { seconds: u64 },
+    #[error("its reader crashed or ran out of memory; it may be damaged, so fetch it again")]
+    Crashed,
+    #[error("its reader answered out of turn, which is a bug in Weir")]
+    UnexpectedReply,
+    /// The reader's own error, of which only the message crosses the socket.
+    #[error("{message}")]
+    Reader { message: String },
+}
+
+impl PoolError {
+    fn io(cause: io::Error) -> PoolError {
+        PoolError::Io {
+            cause: cause.to_string(),
+        }
+    }
+}
 
 struct Process {
     child: Child,
@@ -37,7 +68,10 @@ impl Process {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Process { child, replies: BufReader::with_capacity(1 << 16, ours) })
+        Ok(Process {
+            child,
+            replies: BufReader::with_capacity(1 << 16, ours),
+        })
     }
 }
 
@@ -48,67 +82,48 @@ impl Drop for Process {
     }
 }
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+/// Clones share the same processes.
+#[derive(Clone, Default)]
+pub struct ReaderPool {
+    idle: Arc<Mutex<Vec<Process>>>,
 }
 
-/// Works on as many items at a time as there are cores. The results are in the items' order.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (waiting, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
-    let take = || waiting.lock().next();
-    let run = || {
-        while let Some((at, item)) = take() {
-            let result = work(item);
-            done.lock().push((at, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        (1..cores().min(items.len())).for_each(|_| drop(scope.spawn(run)));
-        run();
-    });
-    let mut done = done.into_inner();
-    done.sort_by_key(|(at, _)| *at);
-    done.into_iter().map(|(_, result)| result).collect()
-}
-
-#[derive(Default)]
-pub struct Pool {
-    idle: Mutex<Vec<Process>>,
-}
-
-const OUT_OF_TURN: &str = "its reader answered out of turn, which is a bug in Weir";
-
-impl Pool {
-    fn take(&self) -> Result<Process, String> {
+impl ReaderPool {
+    fn take(&self) -> Result<Process, PoolError> {
         while let Some(mut process) = self.idle.lock().pop() {
             if let Ok(None) = process.child.try_wait() {
                 return Ok(process);
             }
         }
-        Process::start().map_err(|cause| format!("cannot start a process to read it: {cause}"))
+        Process::start().map_err(|cause| PoolError::Start {
+            cause: cause.to_string(),
+        })
     }
 
     /// `None` if `emit` said to stop.
     fn call(
         &self,
         path: &Path,
-        ask: Ask,
+        operation: Operation,
         emit: &mut dyn FnMut(Cells) -> bool,
-    ) -> Result<Option<Reply>, String> {
-        let patience = PATIENCE + Duration::from_micros(path.metadata().map_err(|it| it.to_string())?.len());
+    ) -> Result<Option<Reply>, PoolError> {
+        let bytes = path.metadata().map_err(PoolError::io)?.len();
+        let timeout = REPLY_TIMEOUT + Duration::from_micros(bytes);
         let lost = |fault: bincode::Error| match *fault {
             bincode::ErrorKind::Io(cause) if cause.kind() == ErrorKind::WouldBlock => {
-                format!(
-                    "its reader gave no answer in {} s; it may be damaged, so fetch it again",
-                    patience.as_secs()
-                )
+                PoolError::TimedOut {
+                    seconds: timeout.as_secs(),
+                }
             }
-            _ => "its reader crashed or ran out of memory; it may be damaged, so fetch it again".to_owned(),
+            _ => PoolError::Crashed,
         };
         let mut process = self.take()?;
-        process.replies.get_ref().set_read_timeout(Some(patience)).map_err(|it| it.to_string())?;
-        let path = std::path::absolute(path).map_err(|it| it.to_string())?;
-        send(process.replies.get_ref(), &Call { path, ask }).map_err(lost)?;
+        let socket = process.replies.get_ref();
+        socket
+            .set_read_timeout(Some(timeout))
+            .map_err(PoolError::io)?;
+        let path = std::path::absolute(path).map_err(PoolError::io)?;
+        send(socket, &Call { path, operation }).map_err(lost)?;
         loop {
             match bincode::deserialize_from(&mut process.replies).map_err(lost)? {
                 Reply::Cells(cells) => {
@@ -117,7 +132,7 @@ impl Pool {
                     }
                 }
                 // A library may be left in any state by a fault, so its process is not kept.
-                Reply::Failed(reason) => return Err(reason),
+                Reply::Failed(message) => return Err(PoolError::Reader { message }),
                 reply => {
                     let mut idle = self.idle.lock();
                     if idle.len() <= cores() {
@@ -134,10 +149,14 @@ impl Pool {
         path: &Path,
         name: &str,
         with_footprints: bool,
-    ) -> Result<(Inventory, Vec<Option<Footprint>>), String> {
-        match self.call(path, Ask::Survey { name: name.to_owned(), with_footprints }, &mut |_| false)? {
-            Some(Reply::Inventory(inventory, footprints)) => Ok((inventory, footprints)),
-            _ => Err(OUT_OF_TURN.to_owned()),
+    ) -> Result<Survey, PoolError> {
+        let operation = Operation::Survey {
+            name: name.to_owned(),
+            with_footprints,
+        };
+        match self.call(path, operation, &mut |_| false)? {
+            Some(Reply::Survey(survey)) => Ok(survey),
+            _ => Err(PoolError::UnexpectedReply),
         }
     }
 
@@ -147,19 +166,34 @@ impl Pool {
         inventory: &Inventory,
         rule: &GridRule,
         emit: &mut dyn FnMut(Cells) -> bool,
-    ) -> Result<Option<Sifted>, String> {
-        let rule = serde_json::to_string(rule).map_err(|fault| fault.to_string())?;
-        match self.call(path, Ask::Extract { rule, inventory: inventory.clone() }, emit)? {
-            Some(Reply::Sifted(sifted)) => Ok(sifted),
+    ) -> Result<Option<Screening>, PoolError> {
+        let rule = serde_json::to_string(rule).map_err(|cause| PoolError::EncodeRule {
+            cause: cause.to_string(),
+        })?;
+        let operation = Operation::Extract {
+            rule,
+            inventory: inventory.clone(),
+        };
+        match self.call(path, operation, emit)? {
+            Some(Reply::Screening(screening)) => Ok(screening),
             None => Ok(None),
-            _ => Err(OUT_OF_TURN.to_owned()),
+            _ => Err(PoolError::UnexpectedReply),
         }
     }
 
-    pub fn positions(&self, path: &Path, variable: &str, address: Address) -> Result<Points, String> {
-        match self.call(path, Ask::Positions { variable: variable.to_owned(), address }, &mut |_| false)? {
+    pub fn positions(
+        &self,
+        path: &Path,
+        variable: &str,
+        address: Address,
+    ) -> Result<Points, PoolError> {
+        let operation = Operation::Positions {
+            variable: variable.to_owned(),
+            address,
+        };
+        match self.call(path, operation, &mut |_| false)? {
             Some(Reply::Positions(points)) => Ok(points),
-            _ => Err(OUT_OF_TURN.to_owned()),
+            _ => Err(PoolError::UnexpectedReply),
         }
     }
 
@@ -171,11 +205,16 @@ impl Pool {
         addresses: Vec<Address>,
         width: usize,
         cells: &[usize],
-    ) -> Result<Vec<f64>, String> {
-        let ask = Ask::Gather { variable: variable.to_owned(), addresses, width, cells: cells.to_vec() };
-        match self.call(path, ask, &mut |_| false)? {
+    ) -> Result<Vec<f64>, PoolError> {
+        let operation = Operation::Gather {
+            variable: variable.to_owned(),
+            addresses,
+            width,
+            cells: cells.to_vec(),
+        };
+        match self.call(path, operation, &mut |_| false)? {
             Some(Reply::Values(values)) => Ok(values),
-            _ => Err(OUT_OF_TURN.to_owned()),
+            _ => Err(PoolError::UnexpectedReply),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The readers of each format. They run only in a reader process.
 
 pub mod codes;
+mod error;
 mod geotiff;
 mod netcdf;
+mod picker;
 
 use std::fs::File;
 use std::io::Read;
@@ -10,52 +12,65 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use chrono::NaiveDate;
-use foldhash::HashMap;
 use regex::Regex;
-use weir_core::pipeline::grid::{GridFormat, NOT_A_GRID};
-use weir_core::time::Nanos;
+use weir_model::time::Nanos;
+use weir_pipeline::read::grid::GridFormat;
 
+use self::error::{Damage, damaged};
 use crate::earth::Points;
-use crate::model::{Address, Inventory, Window};
+use crate::model::{Address, Inventory, Plane, Variable, Window};
+
+pub use error::FileError;
+pub use picker::Picker;
 
 /// The most values that one read may ask a library for.
 const MOST_CELLS: usize = 1 << 27;
-const TILE: usize = 512;
 
 /// One plane of one variable.
 #[derive(Clone, Copy)]
-pub struct Sheet<'a> {
+pub struct PlaneRef<'a> {
     pub variable: &'a str,
     pub address: Address,
 }
 
-pub trait Source {
-    fn survey(&mut self) -> Result<Inventory, String>;
+impl<'a> PlaneRef<'a> {
+    pub fn of(variable: &'a Variable, plane: &Plane) -> PlaneRef<'a> {
+        PlaneRef {
+            variable: &variable.name,
+            address: plane.address,
+        }
+    }
+}
+
+pub trait PlaneSource {
+    fn survey(&mut self) -> Result<Inventory, FileError>;
 
     /// Row by row, with NaN for what is missing.
-    fn values(&mut self, sheet: Sheet, window: &Window) -> Result<Vec<f64>, String>;
+    fn values(&mut self, plane_ref: PlaneRef, window: &Window) -> Result<Vec<f64>, FileError>;
 
     /// Of every cell of a scattered plane.
-    fn positions(&mut self, _: Sheet) -> Result<Points, String> {
-        Err("its cells have no positions of their own".to_owned())
+    fn positions(&mut self, _: PlaneRef) -> Result<Points, FileError> {
+        Err(FileError::NotScattered)
     }
 
     /// Nanoseconds from the plane's time to each cell's, for a variable that is `delayed`.
-    fn delays(&mut self, _: Sheet, window: &Window) -> Result<Vec<f64>, String> {
+    fn delays(&mut self, _: PlaneRef, window: &Window) -> Result<Vec<f64>, FileError> {
         Ok(vec![0.0; window.cells()])
     }
 }
 
 pub enum Opened {
-    Planes(Box<dyn Source>),
+    Planes(Box<dyn PlaneSource>),
     Reports(codes::Bufr),
 }
 
-pub fn open(path: &Path) -> Result<Opened, String> {
+pub fn open(path: &Path) -> Result<Opened, FileError> {
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(GridFormat::START_BYTES).read_to_end(&mut start));
-    read.map_err(|cause| cause.to_string())?;
-    Ok(match GridFormat::of(&start).ok_or(NOT_A_GRID)? {
+    let file = File::open(path).map_err(FileError::io)?;
+    file.take(GridFormat::START_BYTES)
+        .read_to_end(&mut start)
+        .map_err(FileError::io)?;
+    Ok(match GridFormat::of(&start).ok_or(FileError::NotAGrid)? {
         GridFormat::NetCdf => Opened::Planes(Box::new(netcdf::NetCdf::open(path)?)),
         GridFormat::Grib => Opened::Planes(Box::new(codes::Grib::open(path)?)),
         GridFormat::GeoTiff => Opened::Planes(Box::new(geotiff::GeoTiff::open(path)?)),
@@ -63,17 +78,14 @@ pub fn open(path: &Path) -> Result<Opened, String> {
     })
 }
 
-fn damaged(cause: impl std::fmt::Display) -> String {
-    format!("it is damaged or cut short ({cause}); fetch it again")
-}
-
-fn check_cells(cells: usize) -> Result<(), String> {
-    match cells > MOST_CELLS {
-        true => {
-            Err(format!("it must be read {cells} values at a time, and the limit is {MOST_CELLS}; split it"))
-        }
-        false => Ok(()),
+fn check_cells(cells: usize) -> Result<(), FileError> {
+    if cells > MOST_CELLS {
+        return Err(FileError::TooManyCells {
+            cells,
+            limit: MOST_CELLS,
+        });
     }
+    Ok(())
 }
 
 /// Files write powers and some names in ways of their own.
@@ -93,52 +105,19 @@ pub fn date_in(name: &str) -> Option<Nanos> {
         let clock = r"(?:T?([0-2][0-9])(?::?([0-5][0-9])(?::?([0-5][0-9]))?)?)?(?:[^0-9]|$)";
         Regex::new(&format!("{date}{clock}")).expect("the pattern is sound")
     });
-    DATE.captures_iter(name.rsplit('/').next()?).find_map(|found| {
-        let part = |at| found.get(at).and_then(|it| it.as_str().parse().ok()).unwrap_or(0);
-        let date = NaiveDate::from_ymd_opt(part(1) as i32, part(2), part(3))?;
-        date.and_hms_opt(part(4), part(5), part(6))?.and_utc().timestamp_nanos_opt()
-    })
-}
-
-/// Reads chosen cells of planes through the few windows that hold them.
-pub struct Picker {
-    cells: usize,
-    /// With each cell's place in the window and among the chosen.
-    windows: Vec<(Window, Vec<(usize, usize)>)>,
-}
-
-impl Picker {
-    pub fn new(cells: &[usize], width: usize) -> Picker {
-        let mut tiles: HashMap<_, Vec<usize>> = HashMap::default();
-        for (at, cell) in cells.iter().enumerate() {
-            tiles.entry((cell / width / TILE, cell % width / TILE)).or_default().push(at);
-        }
-        let mut tiles = Vec::from_iter(tiles);
-        tiles.sort_unstable_by_key(|(tile, _)| *tile);
-        let windows = tiles.into_iter().map(|(_, members)| {
-            let span = |of: &dyn Fn(usize) -> usize| {
-                let places = members.iter().map(|at| of(cells[*at]));
-                places.clone().min().unwrap_or(0)..places.max().unwrap_or(0) + 1
+    DATE.captures_iter(name.rsplit('/').next()?)
+        .find_map(|found| {
+            let part = |at| {
+                found
+                    .get(at)
+                    .and_then(|digits| digits.as_str().parse().ok())
+                    .unwrap_or(0)
             };
-            let (rows, columns) = (span(&|cell| cell / width), span(&|cell| cell % width));
-            let inside = |cell| (cell / width - rows.start) * columns.len() + cell % width - columns.start;
-            let members = members.iter().map(|at| (inside(cells[*at]), *at)).collect();
-            (Window { rows, columns }, members)
-        });
-        Picker { cells: cells.len(), windows: windows.collect() }
-    }
-
-    pub fn pick(
-        &self,
-        mut read: impl FnMut(&Window) -> Result<Vec<f64>, String>,
-    ) -> Result<Vec<f64>, String> {
-        let mut picked = vec![f64::NAN; self.cells];
-        for (window, members) in &self.windows {
-            let values = read(window)?;
-            members.iter().for_each(|(from, to)| picked[*to] = values[*from]);
-        }
-        Ok(picked)
-    }
+            let date = NaiveDate::from_ymd_opt(part(1) as i32, part(2), part(3))?;
+            date.and_hms_opt(part(4), part(5), part(6))?
+                .and_utc()
+                .timestamp_nanos_opt()
+        })
 }
 
 #[cfg(test)]
@@ -148,14 +127,27 @@ mod tests {
     #[test]
     fn names_give_their_dates() {
         for (name, expected) in [
-            ("T30UXC_20240301T110839_B04.tif", Some("2024-03-01T11:08:39Z")),
-            ("2023-01-01/chirps-v2.0.2024.03.01.tif", Some("2024-03-01T00:00:00Z")),
-            ("LC08_L2SP_204024_20240301_20240312_02.TIF", Some("2024-03-01T00:00:00Z")),
+            (
+                "T30UXC_20240301T110839_B04.tif",
+                Some("2024-03-01T11:08:39Z"),
+            ),
+            (
+                "2023-01-01/chirps-v2.0.2024.03.01.tif",
+                Some("2024-03-01T00:00:00Z"),
+            ),
+            (
+                "LC08_L2SP_204024_20240301_20240312_02.TIF",
+                Some("2024-03-01T00:00:00Z"),
+            ),
             ("rain_2024030106.tif", Some("2024-03-01T06:00:00Z")),
             ("tile_5202403019.tif", None),
             ("a_20241341.tif", None),
         ] {
-            assert_eq!(date_in(name).map(weir_core::time::rfc3339).as_deref(), expected, "{name}");
+            assert_eq!(
+                date_in(name).map(weir_model::time::rfc3339).as_deref(),
+                expected,
+                "{name}"
+            );
         }
     }
 }

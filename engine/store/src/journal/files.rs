@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use weir_core::Epoch;
-use weir_core::format::record::Record;
-use weir_core::format::{HEADER_BYTES, Magic};
+use weir_format::record::Record;
+use weir_format::{HEADER_BYTES, Magic};
+use weir_model::Epoch;
 
 use super::Journal;
-use super::recovery::{Groups, PREFIX_BYTES, Prefix};
+use super::recovery::{EntryReader, PREFIX_BYTES, Prefix};
 use crate::error::AtPath;
 use crate::store::durable;
 use crate::{Error, Result};
@@ -32,8 +32,8 @@ pub struct FileJournal {
 struct Tail {
     first: Epoch,
     file: File,
-    /// How much of the file is whole groups.
-    sound: u64,
+    /// How much of the file is whole entries.
+    valid_bytes: u64,
     /// Whether a failed append may have left bytes beyond that.
     dirty: bool,
     full: bool,
@@ -41,9 +41,9 @@ struct Tail {
 
 impl Tail {
     /// After a failed sync the kernel may have dropped the pages, so they are cut off, never synced again.
-    fn mend(&mut self) -> std::io::Result<()> {
+    fn repair(&mut self) -> std::io::Result<()> {
         if self.dirty {
-            self.file.set_len(self.sound)?;
+            self.file.set_len(self.valid_bytes)?;
             self.file.sync_all()?;
             self.dirty = false;
         }
@@ -65,7 +65,7 @@ impl Tail {
 }
 
 impl FileJournal {
-    /// Checks every file, and cuts off a torn last group. `new_id` names a journal that is new.
+    /// Checks every file, and cuts off a torn last entry. `new_id` names a journal that is new.
     pub fn open(folder: &Path, new_id: &str) -> Result<FileJournal> {
         durable::create_folder(folder)?;
         let id_path = folder.join("id");
@@ -73,32 +73,50 @@ impl FileJournal {
             durable::replace(&id_path, new_id.as_bytes())?;
         }
         let id = fs::read_to_string(&id_path).at("read", &id_path)?;
-        let journal =
-            FileJournal { folder: folder.to_owned(), id, files: Mutex::default(), tail: Mutex::default() };
+        let journal = FileJournal {
+            folder: folder.to_owned(),
+            id,
+            files: Mutex::default(),
+            tail: Mutex::default(),
+        };
         let names = durable::list(folder)?;
-        let mut firsts: Vec<Epoch> =
-            names.iter().filter_map(|name| name.strip_suffix(".journal")?.parse().ok()).collect();
+        let mut firsts: Vec<Epoch> = names
+            .iter()
+            .filter_map(|name| name.strip_suffix(".journal")?.parse().ok())
+            .collect();
         firsts.sort_unstable();
         for first in &firsts {
             let path = journal.path(*first);
             if journal.last().is_some_and(|last| last + 1 != *first) {
-                return Err(Error::missing(format_args!("the journal file before {}", path.display())));
+                return Err(Error::missing(format_args!(
+                    "the journal file before {}",
+                    path.display()
+                )));
             }
-            let mut groups = Groups::open(path.clone(), *first)?;
-            while groups.take()?.is_some() {}
-            if !groups.at_end() && (Some(first) != firsts.last() || !groups.is_torn()?) {
-                return Err(groups.damage());
-            }
-            if !groups.at_end() {
-                tracing::warn!("cutting an unfinished write off the end of {}", path.display());
+            let mut reader = EntryReader::open(path.clone(), *first)?;
+            while reader.take()?.is_some() {}
+            if !reader.at_end() {
+                let is_last_file = Some(first) == firsts.last();
+                if !is_last_file || !reader.is_torn()? {
+                    return Err(reader.damage());
+                }
+                tracing::warn!(
+                    "cutting an unfinished write off the end of {}",
+                    path.display()
+                );
             }
             // What a killed process wrote may be in memory only, and it is about to be served.
-            let file = OpenOptions::new().write(true).open(&path).at("open", &path)?;
-            file.set_len(groups.offset).and_then(|()| file.sync_all()).at("repair", &path)?;
-            if groups.next == *first {
+            let file = OpenOptions::new()
+                .write(true)
+                .open(&path)
+                .at("open", &path)?;
+            file.set_len(reader.offset)
+                .and_then(|()| file.sync_all())
+                .at("repair", &path)?;
+            if reader.next == *first {
                 fs::remove_file(&path).at("remove", &path)?;
             } else {
-                journal.files.lock().insert(*first, groups.next);
+                journal.files.lock().insert(*first, reader.next);
             }
         }
         Ok(journal)
@@ -111,11 +129,20 @@ impl FileJournal {
     fn begin_file(&self, first: Epoch) -> Result<Tail> {
         let path = self.path(first);
         durable::replace(&path, &Magic::Journal.header())?;
-        let file = OpenOptions::new().append(true).open(&path).at("open", &path)?;
-        Ok(Tail { first, file, sound: HEADER_BYTES as u64, dirty: false, full: false })
+        let file = OpenOptions::new()
+            .append(true)
+            .open(&path)
+            .at("open", &path)?;
+        Ok(Tail {
+            first,
+            file,
+            valid_bytes: HEADER_BYTES as u64,
+            dirty: false,
+            full: false,
+        })
     }
 
-    fn open_at(&self, epoch: Epoch) -> Result<Groups> {
+    fn open_at(&self, epoch: Epoch) -> Result<EntryReader> {
         let holder = self
             .files
             .lock()
@@ -123,9 +150,10 @@ impl FileJournal {
             .next_back()
             .filter(|(_, end)| epoch < **end)
             .map(|(first, _)| *first);
-        let first = holder
-            .ok_or_else(|| Error::missing(format_args!("epoch {epoch} of {}", self.folder.display())))?;
-        Groups::open(self.path(first), first)
+        let first = holder.ok_or_else(|| {
+            Error::missing(format_args!("epoch {epoch} of {}", self.folder.display()))
+        })?;
+        EntryReader::open(self.path(first), first)
     }
 }
 
@@ -139,32 +167,42 @@ impl Journal for FileJournal {
     }
 
     fn append(&self, record: &Record) -> Result<()> {
-        assert!(self.last().is_none_or(|last| last + 1 == record.epoch), "epochs out of order");
+        assert!(
+            self.last().is_none_or(|last| last + 1 == record.epoch),
+            "epochs out of order"
+        );
         let mut slot = self.tail.lock();
         if let Some(tail) = &mut *slot {
-            tail.mend().at("repair", &self.path(tail.first))?;
+            tail.repair().at("repair", &self.path(tail.first))?;
         }
-        slot.take_if(|tail| tail.full || tail.sound >= FILE_BYTES);
+        slot.take_if(|tail| tail.full || tail.valid_bytes >= FILE_BYTES);
         let tail = match &mut *slot {
             Some(tail) => tail,
             empty => empty.insert(self.begin_file(record.epoch)?),
         };
         let pieces = record.encode();
         let mut checksum = crc32fast::Hasher::new();
-        pieces.iter().for_each(|piece| checksum.update(piece));
+        for piece in &pieces {
+            checksum.update(piece);
+        }
         let length: usize = pieces.iter().map(Bytes::len).sum();
         let length = u32::try_from(length).expect("the size of an epoch is limited");
-        let prefix = Prefix { epoch: record.epoch, length, checksum: checksum.finalize() }.encode();
+        let prefix = Prefix {
+            epoch: record.epoch,
+            length,
+            checksum: checksum.finalize(),
+        }
+        .encode();
         let mut slices: Vec<IoSlice> = [&prefix[..]]
             .into_iter()
             .chain(pieces.iter().map(|piece| &piece[..]))
             .map(IoSlice::new)
             .collect();
         let written = tail.write(&mut slices);
-        // Mending at once keeps a refused write from turning up after a crash. A failure is met again above.
-        tail.mend().ok();
+        // Repairing at once keeps a refused write from turning up after a crash. A failure is met again above.
+        tail.repair().ok();
         written.at("write", &self.path(tail.first))?;
-        tail.sound += PREFIX_BYTES as u64 + u64::from(length);
+        tail.valid_bytes += PREFIX_BYTES as u64 + u64::from(length);
         self.files.lock().insert(tail.first, record.epoch + 1);
         Ok(())
     }
@@ -175,17 +213,20 @@ impl Journal for FileJournal {
         }
     }
 
-    fn read(&self, epochs: RangeInclusive<Epoch>) -> Box<dyn Iterator<Item = Result<Bytes>> + Send + '_> {
-        let mut open: Option<Groups> = None;
+    fn read(
+        &self,
+        epochs: RangeInclusive<Epoch>,
+    ) -> Box<dyn Iterator<Item = Result<Bytes>> + Send + '_> {
+        let mut open: Option<EntryReader> = None;
         Box::new(epochs.map(move |epoch| {
-            open.take_if(|groups| groups.at_end());
-            let groups = match &mut open {
-                Some(groups) => groups,
+            open.take_if(|reader| reader.at_end());
+            let reader = match &mut open {
+                Some(reader) => reader,
                 none => none.insert(self.open_at(epoch)?),
             };
             loop {
-                let record = groups.take()?.ok_or_else(|| groups.damage())?;
-                if groups.next > epoch {
+                let record = reader.take()?.ok_or_else(|| reader.damage())?;
+                if reader.next > epoch {
                     return Ok(record);
                 }
             }
@@ -195,17 +236,26 @@ impl Journal for FileJournal {
     fn release(&self, through: Epoch) -> Result<()> {
         loop {
             let mut tail = self.tail.lock();
-            let oldest = self.files.lock().first_key_value().map(|(first, end)| (*first, *end));
-            let Some((first, _)) = oldest.filter(|(_, end)| end - 1 <= through) else { return Ok(()) };
+            let oldest = self
+                .files
+                .lock()
+                .first_key_value()
+                .map(|(first, end)| (*first, *end));
+            let Some((first, end)) = oldest.filter(|(_, end)| end - 1 <= through) else {
+                return Ok(());
+            };
             tail.take_if(|tail| tail.first == first);
             self.files.lock().remove(&first);
             drop(tail);
             // Oldest first and each synced, or a crash could leave a gap that looks like a lost file.
             let path = self.path(first);
-            if let Err(error) =
-                fs::remove_file(&path).at("remove", &path).and_then(|()| durable::sync_folder(&self.folder))
-            {
-                self.files.lock().extend(oldest.filter(|_| path.exists()));
+            let removed = fs::remove_file(&path)
+                .at("remove", &path)
+                .and_then(|()| durable::sync_folder(&self.folder));
+            if let Err(error) = removed {
+                if path.exists() {
+                    self.files.lock().insert(first, end);
+                }
                 return Err(error);
             }
         }

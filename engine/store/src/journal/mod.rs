@@ -6,8 +6,8 @@ mod recovery;
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use weir_core::Epoch;
-use weir_core::format::record::Record;
+use weir_format::record::Record;
+use weir_model::Epoch;
 
 use crate::Result;
 
@@ -27,7 +27,10 @@ pub trait Journal: Send + Sync {
     fn cut(&self);
 
     /// The encoded records of exactly these epochs, or an error.
-    fn read(&self, epochs: RangeInclusive<Epoch>) -> Box<dyn Iterator<Item = Result<Bytes>> + Send + '_>;
+    fn read(
+        &self,
+        epochs: RangeInclusive<Epoch>,
+    ) -> Box<dyn Iterator<Item = Result<Bytes>> + Send + '_>;
 
     /// Lets go of the epochs up to `through`. Some may stay until later ones are released.
     fn release(&self, through: Epoch) -> Result<()>;

@@ -1,6 +1,6 @@
-//! The groups of a journal file, and telling a torn tail from damage.
+//! The entries of a journal file, each a prefix and a record, and telling a torn tail from damage.
 //!
-//! A group is synced before the next is begun, so only the very last can be torn. A bad group with
+//! An entry is synced before the next is begun, so only the very last can be torn. A bad entry with
 //! a good one after it was acknowledged, and cutting there would lose it and all that follows.
 
 use std::fs::File;
@@ -8,8 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use weir_core::Epoch;
-use weir_core::format::{HEADER_BYTES, Magic};
+use weir_format::{HEADER_BYTES, Magic};
+use weir_model::Epoch;
 
 use crate::error::AtPath;
 use crate::{Error, Result};
@@ -26,9 +26,12 @@ pub(super) struct Prefix {
 
 impl Prefix {
     pub fn encode(self) -> Vec<u8> {
-        let mut bytes =
-            [&self.epoch.to_le_bytes()[..], &self.length.to_le_bytes(), &self.checksum.to_le_bytes()]
-                .concat();
+        let mut bytes = [
+            &self.epoch.to_le_bytes()[..],
+            &self.length.to_le_bytes(),
+            &self.checksum.to_le_bytes(),
+        ]
+        .concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
@@ -44,8 +47,8 @@ impl Prefix {
     }
 }
 
-/// Reads one file's groups in order.
-pub(super) struct Groups {
+/// Reads one file's entries in order.
+pub(super) struct EntryReader {
     path: PathBuf,
     file: File,
     size: u64,
@@ -53,21 +56,29 @@ pub(super) struct Groups {
     pub next: Epoch,
 }
 
-impl Groups {
-    pub fn open(path: PathBuf, first: Epoch) -> Result<Groups> {
+impl EntryReader {
+    pub fn open(path: PathBuf, first: Epoch) -> Result<EntryReader> {
         let file = File::open(&path).at("open", &path)?;
         let size = file.metadata().at("read", &path)?.len();
-        let groups = Groups { path, file, size, offset: HEADER_BYTES as u64, next: first };
+        let reader = EntryReader {
+            path,
+            file,
+            size,
+            offset: HEADER_BYTES as u64,
+            next: first,
+        };
         Magic::Journal
-            .check(&groups.bytes(0, HEADER_BYTES)?)
-            .map_err(|cause| Error::format(groups.path.display(), cause))?;
-        Ok(groups)
+            .check(&reader.bytes(0, HEADER_BYTES)?)
+            .map_err(|cause| Error::format(reader.path.display(), cause))?;
+        Ok(reader)
     }
 
     /// Up to `length` bytes.
     fn bytes(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length.min(self.size.saturating_sub(offset) as usize)];
-        self.file.read_exact_at(&mut bytes, offset).at("read", &self.path)?;
+        self.file
+            .read_exact_at(&mut bytes, offset)
+            .at("read", &self.path)?;
         Ok(bytes)
     }
 
@@ -76,12 +87,15 @@ impl Groups {
     }
 
     fn prefix(&self) -> Result<Option<Prefix>> {
-        Ok(Prefix::decode(&self.bytes(self.offset, PREFIX_BYTES)?).filter(|prefix| prefix.epoch == self.next))
+        Ok(Prefix::decode(&self.bytes(self.offset, PREFIX_BYTES)?)
+            .filter(|prefix| prefix.epoch == self.next))
     }
 
     /// The next record, or `None` if no whole and sound one comes next.
     pub fn take(&mut self) -> Result<Option<Bytes>> {
-        let Some(prefix) = self.prefix()? else { return Ok(None) };
+        let Some(prefix) = self.prefix()? else {
+            return Ok(None);
+        };
         let record = self.bytes(self.offset + PREFIX_BYTES as u64, prefix.length as usize)?;
         if record.len() != prefix.length as usize || crc32fast::hash(&record) != prefix.checksum {
             return Ok(None);
@@ -91,20 +105,25 @@ impl Groups {
         Ok(Some(record.into()))
     }
 
-    /// Whether what stopped [`Groups::take`] is the last thing that was written.
+    /// Whether what stopped [`EntryReader::take`] is the last thing that was written.
     pub fn is_torn(&self) -> Result<bool> {
         if let Some(prefix) = self.prefix()? {
             return Ok(self.offset + PREFIX_BYTES as u64 + u64::from(prefix.length) >= self.size);
         }
         let rest = self.bytes(self.offset, usize::MAX)?;
         Ok(!rest.windows(PREFIX_BYTES).any(|bytes| {
-            let epoch = u64::from_le_bytes(*bytes.first_chunk().expect("a prefix begins with its epoch"));
-            (self.next + 1..self.next + rest.len() as u64).contains(&epoch) && Prefix::decode(bytes).is_some()
+            let epoch =
+                u64::from_le_bytes(*bytes.first_chunk().expect("a prefix begins with its epoch"));
+            (self.next + 1..self.next + rest.len() as u64).contains(&epoch)
+                && Prefix::decode(bytes).is_some()
         }))
     }
 
     pub fn damage(&self) -> Error {
         let cause = format!("epoch {} is damaged at byte {}", self.next, self.offset);
-        Error::Damaged { object: self.path.display().to_string(), cause }
+        Error::Damaged {
+            object: self.path.display().to_string(),
+            cause,
+        }
     }
 }

@@ -51,7 +51,10 @@ struct Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         // The last owner may be an async task, where waiting for a runtime is not allowed.
-        self.runtime.take().expect("dropped once").shutdown_background();
+        self.runtime
+            .take()
+            .expect("dropped once")
+            .shutdown_background();
     }
 }
 
@@ -62,7 +65,8 @@ impl CassandraStore {
             .thread_name("cassandra")
             .enable_all()
             .build();
-        let runtime = runtime.map_err(|cause| Error::unavailable("start the Cassandra client", cause))?;
+        let runtime =
+            runtime.map_err(|cause| Error::unavailable("start the Cassandra client", cause))?;
         let session = runtime.block_on(options.connect())?;
         let prepare = |statement: &str| {
             let statement = statement.replace('$', &format!("\"{}\".", options.keyspace));
@@ -77,14 +81,22 @@ impl CassandraStore {
         get_head.set_consistency(Consistency::Serial);
         Ok(CassandraStore(Arc::new(Connection {
             put_part: prepare("INSERT INTO $parts (name, part) VALUES (?, ?)")?,
-            put_chunk: prepare("INSERT INTO $chunks (name, part, chunk, data) VALUES (?, ?, ?, ?)")?,
-            get_chunk: prepare("SELECT data FROM $chunks WHERE name = ? AND part = ? AND chunk = ?")?,
+            put_chunk: prepare(
+                "INSERT INTO $chunks (name, part, chunk, data) VALUES (?, ?, ?, ?)",
+            )?,
+            get_chunk: prepare(
+                "SELECT data FROM $chunks WHERE name = ? AND part = ? AND chunk = ?",
+            )?,
             get_parts: prepare("SELECT part FROM $parts WHERE name = ?")?,
             get_names: prepare("SELECT DISTINCT name FROM $parts")?,
             drop_part: prepare("DELETE FROM $chunks WHERE name = ? AND part = ?")?,
             drop_name: prepare("DELETE FROM $parts WHERE name = ?")?,
-            first_head: prepare("INSERT INTO $head (id, version, data) VALUES (0, 1, ?) IF NOT EXISTS")?,
-            next_head: prepare("UPDATE $head SET version = ?, data = ? WHERE id = 0 IF version = ?")?,
+            first_head: prepare(
+                "INSERT INTO $head (id, version, data) VALUES (0, 1, ?) IF NOT EXISTS",
+            )?,
+            next_head: prepare(
+                "UPDATE $head SET version = ?, data = ? WHERE id = 0 IF version = ?",
+            )?,
             get_head,
             cache: Cache::builder()
                 .max_capacity(CACHED_CHUNKS)
@@ -97,10 +109,16 @@ impl CassandraStore {
 }
 
 impl Connection {
-    fn run<T>(&self, doing: &str, name: &str, work: impl Future<Output = Result<T, Fault>>) -> Result<T> {
+    fn run<T>(
+        &self,
+        doing: &str,
+        name: &str,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T> {
         // SQL reads from within a task of another runtime.
-        let outcome =
-            tokio::task::block_in_place(|| self.runtime.as_ref().expect("not dropped").block_on(work));
+        let outcome = tokio::task::block_in_place(|| {
+            self.runtime.as_ref().expect("not dropped").block_on(work)
+        });
         outcome.map_err(|cause| Error::unavailable(format!("{doing} {name} in Cassandra"), cause))
     }
 
@@ -109,7 +127,11 @@ impl Connection {
         statement: &PreparedStatement,
         values: impl SerializeRow,
     ) -> Result<QueryRowsResult, Fault> {
-        Ok(self.session.execute_unpaged(statement, values).await?.into_rows_result()?)
+        Ok(self
+            .session
+            .execute_unpaged(statement, values)
+            .await?
+            .into_rows_result()?)
     }
 
     async fn chunk(&self, name: &str, chunk: i32) -> Result<Option<Bytes>, Fault> {
@@ -117,9 +139,14 @@ impl Connection {
         if let Some(cached) = self.cache.get(&key) {
             return Ok(Some(cached));
         }
-        let rows = self.rows(&self.get_chunk, (name, chunk / PART_CHUNKS, chunk)).await?;
+        let rows = self
+            .rows(&self.get_chunk, (name, chunk / PART_CHUNKS, chunk))
+            .await?;
         let data = rows.maybe_first_row::<(Bytes,)>()?.map(|(data,)| data);
-        Ok(data.inspect(|data| self.cache.insert(key, data.clone())))
+        if let Some(data) = &data {
+            self.cache.insert(key, data.clone());
+        }
+        Ok(data)
     }
 }
 
@@ -135,14 +162,26 @@ impl Store for CassandraStore {
 
     fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
         let numbers = (range.start / CHUNK_BYTES) as i32..range.end.div_ceil(CHUNK_BYTES) as i32;
-        let reads = stream::iter(numbers).map(|chunk| self.0.chunk(name, chunk)).buffered(AT_ONCE);
+        let reads = stream::iter(numbers)
+            .map(|chunk| self.0.chunk(name, chunk))
+            .buffered(AT_ONCE);
         let chunks: Vec<Option<Bytes>> = self.0.run("read", name, reads.try_collect())?;
-        let chunks: Vec<Bytes> =
-            chunks.into_iter().collect::<Option<_>>().ok_or_else(|| Error::missing(name))?;
-        let whole = if let [only] = &chunks[..] { only.clone() } else { chunks.concat().into() };
+        let chunks: Vec<Bytes> = chunks
+            .into_iter()
+            .collect::<Option<_>>()
+            .ok_or_else(|| Error::missing(name))?;
+        let whole = if let [only] = &chunks[..] {
+            only.clone()
+        } else {
+            chunks.concat().into()
+        };
         let start = (range.start % CHUNK_BYTES) as usize;
         let end = start + (range.end - range.start) as usize;
-        if end <= whole.len() { Ok(whole.slice(start..end)) } else { Err(Error::missing(name)) }
+        if end <= whole.len() {
+            Ok(whole.slice(start..end))
+        } else {
+            Err(Error::missing(name))
+        }
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -159,24 +198,36 @@ impl Store for CassandraStore {
 
     fn delete(&self, name: &str) -> Result<()> {
         let connection = &self.0;
-        connection
-            .cache
-            .iter()
-            .filter(|(key, _)| key.0 == name)
-            .for_each(|(key, _)| connection.cache.invalidate(&*key));
+        for (key, _) in connection.cache.iter() {
+            if key.0 == name {
+                connection.cache.invalidate(&*key);
+            }
+        }
         connection.run("delete", name, async {
-            for part in connection.rows(&connection.get_parts, (name,)).await?.rows::<(i32,)>()? {
-                connection.session.execute_unpaged(&connection.drop_part, (name, part?.0)).await?;
+            for part in connection
+                .rows(&connection.get_parts, (name,))
+                .await?
+                .rows::<(i32,)>()?
+            {
+                connection
+                    .session
+                    .execute_unpaged(&connection.drop_part, (name, part?.0))
+                    .await?;
             }
             // The name goes last, so that an interrupted delete is found again.
-            connection.session.execute_unpaged(&connection.drop_name, (name,)).await?;
+            connection
+                .session
+                .execute_unpaged(&connection.drop_name, (name,))
+                .await?;
             Ok(())
         })
     }
 
     fn head(&self) -> Result<Option<Vec<u8>>> {
         self.0.run("read", "the head", async {
-            Ok(self.0.rows(&self.0.get_head, ()).await?.maybe_first_row::<(Vec<u8>,)>()?.map(|(data,)| data))
+            let rows = self.0.rows(&self.0.get_head, ()).await?;
+            let row = rows.maybe_first_row::<(Vec<u8>,)>()?;
+            Ok(row.map(|(data,)| data))
         })
     }
 
@@ -184,7 +235,11 @@ impl Store for CassandraStore {
         self.0.run("write", "the head", async {
             let rows = match expected as i64 {
                 0 => self.0.rows(&self.0.first_head, (head,)).await?,
-                expected => self.0.rows(&self.0.next_head, (expected + 1, head, expected)).await?,
+                expected => {
+                    self.0
+                        .rows(&self.0.next_head, (expected + 1, head, expected))
+                        .await?
+                }
             };
             // The two servers agree only on the first column.
             Ok(rows.first_row::<Row>()?.columns.first() == Some(&Some(CqlValue::Boolean(true))))
@@ -201,17 +256,22 @@ struct ChunkWriter {
 
 impl ChunkWriter {
     fn send(&mut self, length: usize) -> Result<()> {
-        let (connection, name) = (&*self.connection, self.name.as_str());
+        let connection = &*self.connection;
+        let name = self.name.as_str();
         let chunks = || (self.next..).zip(self.pending[..length].chunks(CHUNK_BYTES as usize));
         connection.run("write", name, async {
             // A part is listed before it holds anything, so that none can be left where nobody looks.
             for (chunk, _) in chunks().filter(|(chunk, _)| chunk % PART_CHUNKS == 0) {
-                connection.session.execute_unpaged(&connection.put_part, (name, chunk / PART_CHUNKS)).await?;
-            }
-            let put = |(chunk, data)| {
                 connection
                     .session
-                    .execute_unpaged(&connection.put_chunk, (name, chunk / PART_CHUNKS, chunk, data))
+                    .execute_unpaged(&connection.put_part, (name, chunk / PART_CHUNKS))
+                    .await?;
+            }
+            let put = |(chunk, data)| {
+                connection.session.execute_unpaged(
+                    &connection.put_chunk,
+                    (name, chunk / PART_CHUNKS, chunk, data),
+                )
             };
             Ok(stream::iter(chunks())
                 .map(put)

@@ -8,7 +8,7 @@ use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::{OpenSsl010Config, Session};
 use scylla::client::session_builder::SessionBuilder;
 use scylla::statement::{Consistency, SerialConsistency};
-use weir_core::suggest::remedy;
+use weir_model::suggest::remedy;
 
 use crate::{Error, Result};
 
@@ -36,22 +36,32 @@ impl CassandraOptions {
     /// An error never repeats the URL, which may hold a password.
     pub fn parse(text: &str) -> Result<CassandraOptions> {
         let wrong = |fault: String| Error::Refused(format!("--store: {fault}"));
-        let rest = text.strip_prefix("cassandra://").or(text.strip_prefix("scylla://"));
+        let rest = text
+            .strip_prefix("cassandra://")
+            .or(text.strip_prefix("scylla://"));
         let rest = rest.ok_or_else(|| {
-            wrong(format!("write {EXAMPLE} or scylla://..., or leave it out for a local folder"))
+            wrong(format!(
+                "write {EXAMPLE} or scylla://..., or leave it out for a local folder"
+            ))
         })?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (nodes, keyspace) = rest.split_once('/').unwrap_or((rest, ""));
-        let plain = keyspace.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let plain = keyspace
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if nodes.is_empty() || !plain || !(1..=48).contains(&keyspace.len()) {
             return Err(wrong(format!(
                 "write {EXAMPLE}, with a keyspace of up to 48 letters, digits and underscores"
             )));
         }
         let decoded = |part: &str| {
-            Some(percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned())
-                .filter(|part| !part.is_empty())
+            let text = percent_encoding::percent_decode_str(part).decode_utf8_lossy();
+            if text.is_empty() {
+                None
+            } else {
+                Some(text.into_owned())
+            }
         };
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let mut options = CassandraOptions {
@@ -63,13 +73,20 @@ impl CassandraOptions {
         };
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             match &*name {
-                "tls" => options.tls = value.parse().map_err(|_| wrong("tls is true or false".to_owned()))?,
+                "tls" => {
+                    options.tls = value
+                        .parse()
+                        .map_err(|_| wrong("tls is true or false".to_owned()))?
+                }
                 "ca" => options.ca = Some((*value).into()),
                 "cert" => options.certificate = Some((*value).into()),
                 "key" => options.key = Some((*value).into()),
                 "replicas" => {
-                    options.replicas =
-                        Some(value.parse().map_err(|_| wrong("replicas is a number".to_owned()))?)
+                    options.replicas = Some(
+                        value
+                            .parse()
+                            .map_err(|_| wrong("replicas is a number".to_owned()))?,
+                    )
                 }
                 _ => {
                     return Err(wrong(format!(
@@ -110,7 +127,8 @@ impl CassandraOptions {
             (None, None) => {}
             _ => {
                 return Err(Error::Refused(
-                    "--store: a login needs both a user in the URL and WEIR_STORE_PASSWORD".to_owned(),
+                    "--store: a login needs both a user in the URL and WEIR_STORE_PASSWORD"
+                        .to_owned(),
                 ));
             }
         }
@@ -123,8 +141,9 @@ impl CassandraOptions {
             builder = builder.tls_context(Some(self.tls().map_err(unusable)?));
         }
         let session = builder.build().await.map_err(|cause| {
-            let cause =
-                format!("{cause}; check that it is up, and the address, login and TLS options of --store");
+            let cause = format!(
+                "{cause}; check that it is up, and the address, login and TLS options of --store"
+            );
             Error::unavailable(format!("connect to {}", self.nodes.join(",")), cause)
         })?;
         self.make_schema(&session).await?;
@@ -133,7 +152,8 @@ impl CassandraOptions {
 
     /// Makes only what is missing, so that a login without the right to create can use what exists.
     async fn make_schema(&self, session: &Session) -> Result<()> {
-        let (keyspace, cluster) = (&self.keyspace, session.get_cluster_state());
+        let keyspace = &self.keyspace;
+        let cluster = session.get_cluster_state();
         let existing = cluster.get_keyspace(keyspace);
         let run = async |statement: String| {
             session
@@ -143,25 +163,38 @@ impl CassandraOptions {
                 .map_err(|cause| Error::unavailable(format!("set up keyspace {keyspace}"), cause))
         };
         if existing.is_none() {
-            let replicas = self.replicas.unwrap_or(cluster.get_nodes_info().len().min(3));
+            let replicas = self
+                .replicas
+                .unwrap_or(cluster.get_nodes_info().len().min(3));
             let replication =
                 format!("{{'class': 'NetworkTopologyStrategy', 'replication_factor': {replicas}}}");
             // Only ScyllaDB has this table. Its older releases have no conditional writes on tablets.
-            let has_tablets =
-                cluster.get_keyspace("system").is_some_and(|system| system.tables.contains_key("tablets"));
-            let tablets = if has_tablets { " AND tablets = {'enabled': false}" } else { "" };
+            let has_tablets = cluster
+                .get_keyspace("system")
+                .is_some_and(|system| system.tables.contains_key("tablets"));
+            let tablets = if has_tablets {
+                " AND tablets = {'enabled': false}"
+            } else {
+                ""
+            };
             run(format!(
                 "CREATE KEYSPACE IF NOT EXISTS \"{keyspace}\" WITH replication = {replication}{tablets}"
             ))
             .await?;
         }
         for (table, columns) in [
-            ("chunks", "name text, part int, chunk int, data blob, PRIMARY KEY ((name, part), chunk)"),
+            (
+                "chunks",
+                "name text, part int, chunk int, data blob, PRIMARY KEY ((name, part), chunk)",
+            ),
             ("parts", "name text, part int, PRIMARY KEY (name, part)"),
             ("head", "id int PRIMARY KEY, version bigint, data blob"),
         ] {
             if !existing.is_some_and(|existing| existing.tables.contains_key(table)) {
-                run(format!("CREATE TABLE IF NOT EXISTS \"{keyspace}\".{table} ({columns})")).await?;
+                run(format!(
+                    "CREATE TABLE IF NOT EXISTS \"{keyspace}\".{table} ({columns})"
+                ))
+                .await?;
             }
         }
         Ok(())

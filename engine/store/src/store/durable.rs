@@ -8,19 +8,22 @@ use crate::Result;
 use crate::error::AtPath;
 
 pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
-    File::open(folder).and_then(|folder| folder.sync_all()).at("sync", folder)
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .at("sync", folder)
 }
 
 pub(crate) fn create_folder(folder: &Path) -> Result<()> {
     let folder = std::path::absolute(folder).at("find", folder)?;
-    match folder.parent().filter(|_| !folder.is_dir()) {
-        None => Ok(()),
-        Some(parent) => {
-            create_folder(parent)?;
-            fs::create_dir_all(&folder).at("create", &folder)?;
-            sync_folder(parent)
-        }
+    if folder.is_dir() {
+        return Ok(());
     }
+    let Some(parent) = folder.parent() else {
+        return Ok(());
+    };
+    create_folder(parent)?;
+    fs::create_dir_all(&folder).at("create", &folder)?;
+    sync_folder(parent)
 }
 
 /// Leaves the old content or the new, never a mix.

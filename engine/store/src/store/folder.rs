@@ -33,7 +33,7 @@ pub fn lock_folder(folder: &Path) -> Result<File> {
 pub struct FolderStore {
     objects: PathBuf,
     head: PathBuf,
-    /// Objects that were read lately. Opening one costs more than reading a grid from it.
+    /// Objects that were read lately. Opening one costs more than reading sub-blocks from it.
     open: Mutex<HashMap<String, Arc<File>>>,
 }
 
@@ -77,7 +77,9 @@ impl FolderStore {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             other => other.at("read", &self.head)?,
         };
-        let (version, head) = bytes.split_first_chunk().ok_or_else(|| Error::missing(self.head.display()))?;
+        let (version, head) = bytes
+            .split_first_chunk()
+            .ok_or_else(|| Error::missing(self.head.display()))?;
         Ok(Some((u64::from_le_bytes(*version), head.to_vec())))
     }
 }
@@ -85,14 +87,22 @@ impl FolderStore {
 impl Store for FolderStore {
     fn create(&self, name: &str) -> Result<Box<dyn ObjectWriter>> {
         let path = self.objects.join(name);
-        Ok(Box::new(FileWriter { file: File::create_new(&path).at("create", &path)?, path }))
+        Ok(Box::new(FileWriter {
+            file: File::create_new(&path).at("create", &path)?,
+            path,
+        }))
     }
 
     fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        match self.object(name).and_then(|file| file.read_exact_at(&mut bytes, range.start)) {
+        match self
+            .object(name)
+            .and_then(|file| file.read_exact_at(&mut bytes, range.start))
+        {
             Ok(()) => Ok(bytes.into()),
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
+            {
                 Err(Error::missing(self.objects.join(name).display()))
             }
             Err(cause) => Err(cause).at("read", &self.objects.join(name)),

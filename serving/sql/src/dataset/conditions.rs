@@ -1,20 +1,20 @@
 //! What the conditions of a WHERE clause say about which series and blocks can matter.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::Session;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::{conjunction, split_binary};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
-use std::sync::Arc;
-use weir_core::time::Span;
+use weir_model::time::Span;
 
 use super::{Layout, Role};
+use crate::walk::{any_part, copy};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -30,7 +30,7 @@ pub(super) enum Kind {
 pub(super) fn is_plain(expr: &Expr) -> bool {
     use Expr::*;
     let reaches_out = |part: &Expr| {
-        Ok(matches!(
+        matches!(
             part,
             ScalarSubquery(_)
                 | InSubquery(_)
@@ -38,9 +38,9 @@ pub(super) fn is_plain(expr: &Expr) -> bool {
                 | SetComparison(_)
                 | OuterReferenceColumn(..)
                 | GroupingSet(_)
-        ))
+        )
     };
-    !expr.is_volatile() && !expr.exists(reaches_out).unwrap_or(true)
+    !expr.is_volatile() && !any_part(expr, reaches_out)
 }
 
 /// The kind of a condition that the scan can apply itself.
@@ -48,17 +48,31 @@ pub(super) fn kind(layout: &Layout, condition: &Expr) -> Option<Kind> {
     if let Some((Role::Time, op, &ScalarValue::TimestampNanosecond(Some(time), _))) =
         comparison(layout, condition)
     {
-        let (after, all) = (time.saturating_add(1), Span::ALL);
+        let after = time.saturating_add(1);
+        let all = Span::ALL;
         return Some(Kind::Span(match op {
-            Operator::Gt => Span { start: after, ..all },
+            Operator::Gt => Span {
+                start: after,
+                ..all
+            },
             Operator::GtEq => Span { start: time, ..all },
             Operator::Lt => Span { end: time, ..all },
             Operator::LtEq => Span { end: after, ..all },
-            _ => Span { start: time, end: after },
+            _ => Span {
+                start: time,
+                end: after,
+            },
         }));
     }
-    let roles = roles(layout, condition).filter(|_| is_plain(condition))?;
-    match roles.iter().filter(|role| matches!(role, Role::Tag(_))).count() {
+    let roles = roles(layout, condition)?;
+    if !is_plain(condition) {
+        return None;
+    }
+    match roles
+        .iter()
+        .filter(|role| matches!(role, Role::Tag(_)))
+        .count()
+    {
         tags if tags == roles.len() => Some(Kind::Tags),
         0 => Some(Kind::Readings),
         _ => None,
@@ -73,16 +87,23 @@ pub(super) fn roles(layout: &Layout, expr: &Expr) -> Option<Vec<Role>> {
 }
 
 /// Takes apart `column < constant` and the like. A whole number may have been widened for it.
-fn comparison<'a>(layout: &Layout, condition: &'a Expr) -> Option<(Role, Operator, &'a ScalarValue)> {
+fn comparison<'a>(
+    layout: &Layout,
+    condition: &'a Expr,
+) -> Option<(Role, Operator, &'a ScalarValue)> {
     use Operator::*;
-    let Expr::BinaryExpr(BinaryExpr { left, op: op @ (Eq | Lt | LtEq | Gt | GtEq), right }) = condition
+    let Expr::BinaryExpr(BinaryExpr {
+        left,
+        op: op @ (Eq | Lt | LtEq | Gt | GtEq),
+        right,
+    }) = condition
     else {
         return None;
     };
     let role = |side: &Expr| match side {
-        Expr::Cast(cast) if *cast.field.data_type() == DataType::Float64 => {
-            layout.role(&cast.expr).filter(|role| layout.column(*role).data_type().is_integer())
-        }
+        Expr::Cast(cast) if *cast.field.data_type() == DataType::Float64 => layout
+            .role(&cast.expr)
+            .filter(|role| layout.column(*role).data_type().is_integer()),
         _ => layout.role(side),
     };
     match right.as_literal() {
@@ -93,12 +114,17 @@ fn comparison<'a>(layout: &Layout, condition: &'a Expr) -> Option<(Role, Operato
 
 /// A tag, and the only values of it that pass.
 pub(super) fn tag_values(layout: &Layout, condition: &Expr) -> Option<(usize, Vec<String>)> {
-    let (mut tag, mut values) = (None, Vec::new());
+    let mut tag = None;
+    let mut values = Vec::new();
     for choice in split_binary(condition, Operator::Or) {
         let (role, given) = match (choice, comparison(layout, choice)) {
-            (Expr::InList(list), _) if !list.negated => {
-                (layout.role(&list.expr)?, list.list.iter().map(Expr::as_literal).collect::<Option<_>>()?)
-            }
+            (Expr::InList(list), _) if !list.negated => (
+                layout.role(&list.expr)?,
+                list.list
+                    .iter()
+                    .map(Expr::as_literal)
+                    .collect::<Option<_>>()?,
+            ),
             (_, Some((role, Operator::Eq, value))) => (role, vec![value]),
             _ => return None,
         };
@@ -114,10 +140,17 @@ pub(super) fn tag_values(layout: &Layout, condition: &Expr) -> Option<(usize, Ve
 }
 
 /// A field, and a range outside which no value of it passes. Nor does a null.
-pub(super) fn field_range(layout: &Layout, condition: &Expr) -> Option<(usize, RangeInclusive<f64>)> {
-    let (Role::Field(field), op, value) = comparison(layout, condition)? else { return None };
-    let value =
-        Some(value).filter(|value| value.data_type().is_numeric())?.cast_to(&DataType::Float64).ok()?;
+pub(super) fn field_range(
+    layout: &Layout,
+    condition: &Expr,
+) -> Option<(usize, RangeInclusive<f64>)> {
+    let (Role::Field(field), op, value) = comparison(layout, condition)? else {
+        return None;
+    };
+    if !value.data_type().is_numeric() {
+        return None;
+    }
+    let value = value.cast_to(&DataType::Float64).ok()?;
     let value = f64::try_from(value).ok().filter(|value| !value.is_nan())?;
     Some(match op {
         Operator::Gt | Operator::GtEq => (field, value..=f64::INFINITY),
@@ -127,21 +160,28 @@ pub(super) fn field_range(layout: &Layout, condition: &Expr) -> Option<(usize, R
 }
 
 /// Conditions, ready to be tested on batches.
-pub(super) struct Test(Arc<dyn PhysicalExpr>);
+pub(super) struct Predicate(Arc<dyn PhysicalExpr>);
 
-impl Test {
+impl Predicate {
     pub(super) fn new(
         session: &dyn Session,
         conditions: &[&Expr],
         schema: &SchemaRef,
-    ) -> Result<Option<Test>> {
-        let all = conjunction(conditions.iter().map(|condition| unnormalize_col((*condition).clone())));
-        all.map(|all| session.create_physical_expr(all, &DFSchema::try_from(schema.clone())?).map(Test))
-            .transpose()
+    ) -> Result<Option<Predicate>> {
+        let unqualified = conditions
+            .iter()
+            .map(|condition| unnormalize_col(copy::<Expr>(condition)));
+        let Some(all) = conjunction(unqualified) else {
+            return Ok(None);
+        };
+        let schema = DFSchema::try_from(schema.clone())?;
+        Ok(Some(Predicate(session.create_physical_expr(all, &schema)?)))
     }
 
     pub(super) fn passes(&self, batch: &RecordBatch) -> Result<BooleanArray> {
         let truths = self.0.evaluate(batch)?.into_array(batch.num_rows())?;
-        Ok(arrow::compute::cast(&truths, &DataType::Boolean)?.as_boolean().clone())
+        Ok(arrow::compute::cast(&truths, &DataType::Boolean)?
+            .as_boolean()
+            .clone())
     }
 }

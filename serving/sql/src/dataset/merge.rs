@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use weir_core::time::{Nanos, Span};
-use weir_serving::Values;
+use weir_model::time::{Nanos, Span};
+use weir_query::Values;
 use weir_store::scan::{Part, Scan, Slice};
-use weir_store::{Result, sift};
+use weir_store::{Result, filter_by_value};
 
-use crate::feed::BATCH_ROWS;
+use crate::leaf::BATCH_ROWS;
 
 pub(super) struct Cursor {
     scan: Scan,
@@ -20,12 +20,21 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub fn new(scan: Scan, output: Option<usize>, range: Option<RangeInclusive<f64>>) -> Cursor {
-        Cursor { scan, head: None, output, range }
+        Cursor {
+            scan,
+            head: None,
+            output,
+            range,
+        }
     }
 
     /// Drops what comes before `time`. A block that straddles it stays undecoded.
     fn advance(&mut self, time: Nanos) -> Result<()> {
-        while self.head.as_ref().is_none_or(|head| head.span().end <= time) {
+        while self
+            .head
+            .as_ref()
+            .is_none_or(|head| head.span().end <= time)
+        {
             self.head = self.scan.next_part()?;
             if self.head.is_none() {
                 break;
@@ -35,14 +44,19 @@ impl Cursor {
     }
 
     /// An instant before which this series lets no row pass.
-    fn barred_until(&self) -> Nanos {
+    fn excluded_until(&self) -> Nanos {
         match (&self.range, &self.head) {
             (None, _) => Nanos::MIN,
             (_, None) => Nanos::MAX,
             (Some(range), Some(head @ Part::Stored(stored))) => {
                 let stats = stored.stats();
-                let outside = stats.count == 0 || stats.max < *range.start() || stats.min > *range.end();
-                if outside { head.span().end } else { head.span().start }
+                let outside =
+                    stats.count == 0 || stats.max < *range.start() || stats.min > *range.end();
+                if outside {
+                    head.span().end
+                } else {
+                    head.span().start
+                }
             }
             (_, Some(head)) => head.span().start,
         }
@@ -62,7 +76,7 @@ pub(super) struct Merge {
 }
 
 impl Merge {
-    /// `others` are the group's remaining series. Those with instants of their own add rows.
+    /// `others` are the tag set's remaining series. Those with instants of their own add rows.
     pub fn new(mut cursors: Vec<Cursor>, others: impl IntoIterator<Item = Scan>) -> Merge {
         if cursors.iter().all(|cursor| cursor.range.is_none()) {
             for scan in others {
@@ -71,55 +85,90 @@ impl Merge {
                 }
             }
         }
-        Merge { cursors, from: Nanos::MIN }
+        Merge {
+            cursors,
+            from: Nanos::MIN,
+        }
     }
 
     /// Appends the next rows, of which there may be none. False at the end.
     pub fn step(&mut self, times: &mut Vec<Nanos>, outputs: &mut [Values]) -> Result<bool> {
-        self.cursors.iter_mut().try_for_each(|cursor| cursor.advance(self.from))?;
-        let heads = self.cursors.iter().filter_map(|cursor| cursor.head.as_ref());
-        let Some(mut end) = heads.map(|head| head.span().end).min() else { return Ok(false) };
-        let barred = self.cursors.iter().map(Cursor::barred_until).max().unwrap_or(Nanos::MIN);
-        if barred > self.from {
-            self.from = barred;
-            return Ok(barred < Nanos::MAX);
+        for cursor in &mut self.cursors {
+            cursor.advance(self.from)?;
         }
-        let heads = self.cursors.iter().map(|cursor| Some((cursor.head.as_ref()?, cursor.range.as_ref())));
-        if let Some(heads) =
-            heads.collect::<Option<Vec<_>>>().filter(|heads| heads[0].0.span().start >= self.from)
-            && let Some(passing) = sift(&heads)?
+        let heads = self
+            .cursors
+            .iter()
+            .filter_map(|cursor| cursor.head.as_ref());
+        let Some(mut end) = heads.map(|head| head.span().end).min() else {
+            return Ok(false);
+        };
+        let excluded = self
+            .cursors
+            .iter()
+            .map(Cursor::excluded_until)
+            .max()
+            .unwrap_or(Nanos::MIN);
+        if excluded > self.from {
+            self.from = excluded;
+            return Ok(excluded < Nanos::MAX);
+        }
+        let heads = self
+            .cursors
+            .iter()
+            .map(|cursor| Some((cursor.head.as_ref()?, cursor.range.as_ref())));
+        if let Some(heads) = heads
+            .collect::<Option<Vec<_>>>()
+            .filter(|heads| heads[0].0.span().start >= self.from)
+            && let Some(passing) = filter_by_value(&heads)?
         {
             self.from = end;
-            append(
-                &Vec::from_iter(self.cursors.iter().map(|cursor| cursor.output).zip(passing)),
-                times,
-                outputs,
-            );
+            let targets = self.cursors.iter().map(|cursor| cursor.output);
+            append(&Vec::from_iter(targets.zip(passing)), times, outputs);
             return Ok(true);
         }
         let mut slices = Vec::new();
         for cursor in &mut self.cursors {
-            if cursor.head.as_ref().is_some_and(|head| head.span().start < end)
-                && let Some(slice) =
-                    cursor.loaded()?.and_then(|slice| slice.within(Span { start: self.from, end }))
-            {
+            let has_begun = cursor
+                .head
+                .as_ref()
+                .is_some_and(|head| head.span().start < end);
+            if !has_begun {
+                continue;
+            }
+            let span = Span {
+                start: self.from,
+                end,
+            };
+            if let Some(slice) = cursor.loaded()?.and_then(|slice| slice.within(span)) {
                 end = slice.times().get(BATCH_ROWS).copied().unwrap_or(end);
                 slices.push((cursor.output, slice));
             }
         }
-        let span = Span { start: std::mem::replace(&mut self.from, end), end };
-        let slices: Vec<_> =
-            slices.into_iter().filter_map(|(output, slice)| Some((output, slice.within(span)?))).collect();
+        let span = Span {
+            start: self.from,
+            end,
+        };
+        self.from = end;
+        let slices: Vec<_> = slices
+            .into_iter()
+            .filter_map(|(output, slice)| Some((output, slice.within(span)?)))
+            .collect();
         append(&slices, times, outputs);
         Ok(true)
     }
 }
 
 fn append(slices: &[(Option<usize>, Slice)], times: &mut Vec<Nanos>, outputs: &mut [Values]) {
-    let Some(((_, first), rest)) = slices.split_first() else { return };
+    let Some(((_, first), rest)) = slices.split_first() else {
+        return;
+    };
     let before = times.len();
-    let differing: Vec<_> =
-        rest.iter().map(|(_, slice)| slice.times()).filter(|own| *own != first.times()).collect();
+    let differing: Vec<_> = rest
+        .iter()
+        .map(|(_, slice)| slice.times())
+        .filter(|own| *own != first.times())
+        .collect();
     if differing.is_empty() {
         times.extend_from_slice(first.times());
     } else {
@@ -129,33 +178,45 @@ fn append(slices: &[(Option<usize>, Slice)], times: &mut Vec<Nanos>, outputs: &m
         all.dedup();
         times.extend(all);
     }
-    let (rows, mut filled) = (&times[before..], vec![false; outputs.len()]);
+    let rows = &times[before..];
+    let mut filled = vec![false; outputs.len()];
     for (output, slice) in slices {
         if let Some(output) = *output {
             spread(slice, rows, &mut outputs[output]);
             filled[output] = true;
         }
     }
-    outputs
-        .iter_mut()
-        .zip(filled)
-        .filter(|(_, filled)| !filled)
-        .for_each(|(values, _)| values.push_nulls(rows.len()));
+    for (values, filled) in outputs.iter_mut().zip(filled) {
+        if !filled {
+            values.push_nulls(rows.len());
+        }
+    }
 }
 
 /// Puts each reading in its row, and nulls in the others.
 fn spread(slice: &Slice, rows: &[Nanos], values: &mut Values) {
-    let (own, start) = (slice.times(), slice.range.start);
+    let own = slice.times();
+    let start = slice.range.start;
     if own.len() == rows.len() {
-        return values.extend(&slice.readings, slice.range.clone(), false);
+        values.extend(&slice.readings, slice.range.clone(), false);
+        return;
     }
-    let (mut row, mut next) = (0, 0);
+    let mut row = 0;
+    let mut next = 0;
     while next < own.len() {
-        let gap = rows[row..].iter().take_while(|time| **time < own[next]).count();
-        let run = rows[row + gap..].iter().zip(&own[next..]).take_while(|(row, own)| row == own).count();
+        let gap = rows[row..]
+            .iter()
+            .take_while(|time| **time < own[next])
+            .count();
+        let run = rows[row + gap..]
+            .iter()
+            .zip(&own[next..])
+            .take_while(|(row, own)| row == own)
+            .count();
         values.push_nulls(gap);
         values.extend(&slice.readings, start + next..start + next + run, false);
-        (row, next) = (row + gap + run, next + run);
+        row += gap + run;
+        next += run;
     }
     values.push_nulls(rows.len() - row);
 }

@@ -8,6 +8,7 @@ mod partials;
 mod pieces;
 mod rows;
 mod selection;
+mod summaries;
 mod summarise;
 
 use std::collections::HashSet;
@@ -20,9 +21,9 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use weir_core::reading::ValueType;
-use weir_core::time::Zone;
-use weir_serving::{Snapshot, Values};
+use weir_model::reading::ValueType;
+use weir_model::time::Zone;
+use weir_query::{Snapshot, Values};
 
 pub use summarise::Summarise;
 
@@ -49,7 +50,7 @@ struct FieldColumn {
     unit: Option<String>,
 }
 
-/// What a column holds, with its place among the tags or the fields.
+/// What a column holds, with its position among the tags or the fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
     Time,
@@ -59,34 +60,50 @@ enum Role {
 
 impl DatasetTable {
     pub fn new(snapshot: &Arc<Snapshot>, name: &str, zone: Zone) -> DatasetTable {
-        let tags: Vec<String> = snapshot.tag_keys(name).into_iter().collect();
-        let (mut columns, mut fields) = (vec![Field::new("time", time_type(zone), false)], Vec::new());
-        let (mut taken, known) = (HashSet::from(["time".to_owned()]), snapshot.fields(name));
+        let tags: Vec<String> = snapshot.visible.tag_keys(name).into_iter().collect();
+        let known = snapshot.fields(name);
+        let mut columns = vec![Field::new("time", time_type(zone), false)];
+        let mut fields = Vec::new();
+        let mut taken = HashSet::from(["time".to_owned()]);
         let mut add = |mut name: String, suffix: &str, data_type| {
             while !taken.insert(name.clone()) {
                 name += suffix;
             }
             columns.push(Field::new(name, data_type, true));
         };
-        tags.iter().for_each(|tag| add(tag.clone(), "_tag", DataType::Utf8));
+        for tag in &tags {
+            add(tag.clone(), "_tag", DataType::Utf8);
+        }
         for (field, types) in &known {
-            for value_type in
-                types.for_numbers().into_iter().chain(types.has(ValueType::Text).then_some(ValueType::Text))
-            {
+            let mut value_types = Vec::from_iter(types.for_numbers());
+            if types.has(ValueType::Text) {
+                value_types.push(ValueType::Text);
+            }
+            for value_type in value_types {
                 let mut column = field.clone();
-                while value_type == ValueType::Text
-                    && types.for_numbers().is_some()
-                    && known.contains_key(&column)
-                {
+                let is_beside_numbers =
+                    value_type == ValueType::Text && types.for_numbers().is_some();
+                while is_beside_numbers && known.contains_key(&column) {
                     column += "_text";
                 }
                 add(column, "_field", Values::data_type(value_type));
                 let unit = snapshot.unit(name, field).map(str::to_owned);
-                fields.push(FieldColumn { field: field.clone(), value_type, unit });
+                fields.push(FieldColumn {
+                    field: field.clone(),
+                    value_type,
+                    unit,
+                });
             }
         }
-        let (snapshot, schema) = (snapshot.clone(), Arc::new(Schema::new(columns)));
-        DatasetTable(Arc::new(Layout { snapshot, name: name.to_owned(), zone, schema, tags, fields }))
+        let schema = Arc::new(Schema::new(columns));
+        DatasetTable(Arc::new(Layout {
+            snapshot: snapshot.clone(),
+            name: name.to_owned(),
+            zone,
+            schema,
+            tags,
+            fields,
+        }))
     }
 }
 
@@ -129,7 +146,10 @@ impl TableProvider for DatasetTable {
         TableType::Base
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match conditions::kind(&self.0, filter) {
             Some(_) => TableProviderFilterPushDown::Exact,
             None => TableProviderFilterPushDown::Unsupported,
@@ -144,8 +164,10 @@ impl TableProvider for DatasetTable {
         filters: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns =
-            projection.map_or_else(|| (0..self.0.schema.fields().len()).collect(), <[usize]>::to_vec);
+        let columns = projection.map_or_else(
+            || (0..self.0.schema.fields().len()).collect(),
+            <[usize]>::to_vec,
+        );
         rows::plan(&self.0, session, &columns, filters)
     }
 }

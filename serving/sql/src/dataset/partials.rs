@@ -1,127 +1,36 @@
-//! A dataset as partial results: a row for each piece of a series that lies in one bucket.
+//! Reads the partial results of a selection, from summaries wherever those are exact.
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{cast, take};
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use weir_core::reading::{Quality, Value, ValueType};
-use weir_core::time::Nanos;
-use weir_serving::Values;
-
-use super::merge::Merge;
-use super::pieces::{Cutter, Piece};
-use super::selection::Selection;
-use super::{Layout, Role, time_type};
-use crate::buckets::Cut;
-use crate::fault::external;
-use crate::feed::{BATCH_ROWS, Feed};
+use weir_model::reading::{Quality, Value, ValueType};
+use weir_model::time::Nanos;
+use weir_query::Values;
 use weir_store::scan::Scan;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Figure {
-    Count,
-    Sum,
-    Min,
-    Max,
-    First,
-    FirstTime,
-    Last,
-    LastTime,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Partial {
-    /// Without a field, the figure is of the rows' times.
-    pub field: Option<usize>,
-    pub figure: Figure,
-}
+use super::merge::Merge;
+use super::pieces::{Piece, Splitter};
+use super::selection::Selection;
+use super::summaries::{Figure, Partial, ROW_COUNT, Summaries};
+use crate::fault::external;
+use crate::leaf::{BATCH_ROWS, IteratorExec};
+use crate::walk::copy;
 
 /// How many sets of tags one thread reads at a time.
-const PART_GROUPS: usize = 64;
-
-const ROW_COUNT: Partial = Partial { field: None, figure: Figure::Count };
-
-#[derive(Clone)]
-pub(super) struct Summaries {
-    layout: Arc<Layout>,
-    conditions: Vec<Expr>,
-    pub cuts: Vec<Cut>,
-    pub tags: BTreeSet<usize>,
-    partials: Vec<Partial>,
-}
-
-impl Summaries {
-    pub fn new(layout: Arc<Layout>, conditions: Vec<Expr>) -> Summaries {
-        Summaries { layout, conditions, cuts: Vec::new(), tags: BTreeSet::new(), partials: Vec::new() }
-    }
-
-    /// Asks for a partial result, and gives the name of its column.
-    pub fn column(&mut self, partial: Partial) -> String {
-        if !self.partials.contains(&partial) {
-            self.partials.push(partial);
-        }
-        self.field(partial).name().clone()
-    }
-
-    fn is_time(partial: Partial) -> bool {
-        matches!(partial.figure, Figure::FirstTime | Figure::LastTime)
-            || (partial.field.is_none() && partial != ROW_COUNT)
-    }
-
-    fn value_type(&self, partial: Partial) -> ValueType {
-        let of_values = partial.field.filter(|_| partial.figure != Figure::Count && !Self::is_time(partial));
-        of_values.map_or(ValueType::Integer, |field| self.layout.fields[field].value_type)
-    }
-
-    fn field(&self, partial: Partial) -> Field {
-        let of = self.layout.column(partial.field.map_or(Role::Time, Role::Field)).name();
-        let data_type = if Self::is_time(partial) {
-            time_type(self.layout.zone)
-        } else {
-            Values::data_type(self.value_type(partial))
-        };
-        Field::new(format!("{:?} of {of}", partial.figure), data_type, true)
-    }
-
-    fn figures(&self, field: Option<usize>) -> impl Iterator<Item = Figure> {
-        self.partials.iter().filter(move |partial| partial.field == field).map(|partial| partial.figure)
-    }
-
-    /// Whether the newest reading of each series is all that is asked for.
-    fn wants_newest(&self) -> bool {
-        let is_newest = |partial: &Partial| {
-            matches!(
-                (partial.field, partial.figure),
-                (_, Figure::Last | Figure::LastTime) | (None, Figure::Max)
-            )
-        };
-        self.cuts.is_empty() && self.partials.iter().all(is_newest)
-    }
-}
-
-impl fmt::Debug for Summaries {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Summaries: {}", self.layout.name)
-    }
-}
+const PART_TAG_SETS: usize = 64;
 
 #[async_trait]
 impl TableProvider for Summaries {
     fn schema(&self) -> SchemaRef {
-        let keys = [Role::Time].into_iter().chain(self.tags.iter().copied().map(Role::Tag));
-        let keys = keys.map(|role| self.layout.column(role).clone());
-        Arc::new(Schema::new(
-            keys.chain(self.partials.iter().map(|partial| self.field(*partial))).collect::<Vec<_>>(),
-        ))
+        self.table_schema()
     }
 
     fn table_type(&self) -> TableType {
@@ -135,26 +44,46 @@ impl TableProvider for Summaries {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (selection, schema) = (Selection::new(&self.layout, session, &self.conditions)?, self.schema());
-        let columns = projection.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
-        let (label, shown) =
-            (format!("{self:?}, tag_sets={}", selection.groups()), Arc::new(schema.project(&columns)?));
-        let (tags, rows) =
-            (self.tags.iter().map(|tag| selection.tag_column(*tag)).collect(), selection.groups());
-        let reading = Arc::new(Reading { summaries: self.clone(), selection, tags, schema, columns });
-        Ok(Feed::plan(label, shown, None, rows, move || {
-            let own = reading.clone();
-            let share = if own.summaries.wants_newest() { BATCH_ROWS } else { PART_GROUPS };
-            reading.selection.in_lanes(share, move |groups| {
-                let cutter = Cutter::new(own.summaries.cuts.clone());
-                let mut reader = Reader { reading: own.clone(), groups, walks: Vec::new(), cutter };
+        let selection = Selection::new(&self.layout, session, &self.conditions)?;
+        let schema = self.table_schema();
+        let columns =
+            projection.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
+        let shown = Arc::new(schema.project(&columns)?);
+        let rows = selection.tag_sets();
+        let label = format!("{self:?}, tag_sets={rows}");
+        let tags = self
+            .tags
+            .iter()
+            .map(|tag| selection.tag_column(*tag))
+            .collect();
+        let per_part = if self.wants_newest() {
+            BATCH_ROWS
+        } else {
+            PART_TAG_SETS
+        };
+        let shared = Arc::new(SummaryScan {
+            summaries: copy(self),
+            selection,
+            tags,
+            schema,
+            columns,
+        });
+        Ok(IteratorExec::plan(label, shown, None, rows, move || {
+            let own = shared.clone();
+            shared.selection.in_lanes(per_part, move |tag_sets| {
+                let mut reader = Reader {
+                    shared: own.clone(),
+                    tag_sets,
+                    inputs: Vec::new(),
+                    splitter: Splitter::new(own.summaries.bucketings.clone()),
+                };
                 Box::new(std::iter::from_fn(move || reader.batch().transpose()))
             })
         }))
     }
 }
 
-struct Reading {
+struct SummaryScan {
     summaries: Summaries,
     selection: Selection,
     tags: Vec<ArrayRef>,
@@ -162,8 +91,8 @@ struct Reading {
     columns: Vec<usize>,
 }
 
-enum Walk {
-    /// A series. One of a group's may count the rows, where all have the same instants.
+enum Input {
+    /// A series. One of a tag set's may count the rows, where all have the same instants.
     Series {
         field: usize,
         scan: Scan,
@@ -177,124 +106,192 @@ enum Walk {
     },
 }
 
-impl Reading {
-    /// What gives a group's partial results. Even a field that is not asked for makes its buckets appear.
-    fn walks(&self, group: usize) -> Result<Vec<Walk>> {
+impl SummaryScan {
+    /// What gives a tag set's partial results. Even a field that is not asked for makes its buckets appear.
+    fn inputs(&self, tag_set: usize) -> Result<Vec<Input>> {
         if self.summaries.wants_newest()
-            && let Some(walks) = self.newest(group)?
+            && let Some(inputs) = self.newest(tag_set)?
         {
-            return Ok(walks);
+            return Ok(inputs);
         }
         let (asked, others): (Vec<_>, Vec<_>) = self
             .selection
-            .scans(group, |_| true)?
+            .scans(tag_set, |_| true)?
             .into_iter()
             .partition(|(field, _)| self.summaries.figures(Some(*field)).next().is_some());
-        let (mut scans, mut distinct) = (asked, Vec::<Scan>::new());
+        let mut scans = asked;
+        let mut distinct = Vec::<Scan>::new();
         let mut is_new = |scan: &Scan| {
             let is_new = !distinct.iter().any(|other| other.has_times_of(scan));
-            distinct.extend(is_new.then(|| scan.clone()));
+            if is_new {
+                distinct.push(scan.clone());
+            }
             is_new
         };
         for (_, scan) in &scans {
             is_new(scan);
         }
-        let others: Vec<_> = others.into_iter().filter(|(_, scan)| is_new(scan)).collect();
-        let (alike, mut walks) = (distinct.len() == 1, Vec::new());
+        let others: Vec<_> = others
+            .into_iter()
+            .filter(|(_, scan)| is_new(scan))
+            .collect();
+        let alike = distinct.len() == 1;
+        let mut inputs = Vec::new();
         if !alike && self.summaries.partials.contains(&ROW_COUNT) {
-            walks.push(Walk::Instants(Merge::new(Vec::new(), distinct)));
+            inputs.push(Input::Instants(Merge::new(Vec::new(), distinct)));
         } else {
             scans.extend(others);
         }
         let series = scans.into_iter().enumerate();
-        walks.extend(series.map(|(index, (field, scan))| Walk::Series {
+        inputs.extend(series.map(|(index, (field, scan))| Input::Series {
             field,
             scan,
             counts_rows: alike && index == 0,
         }));
-        Ok(walks)
+        Ok(inputs)
     }
 
     /// From the last-value indexes. None if a newest reading is bad, or comes after the span.
-    fn newest(&self, group: usize) -> Result<Option<Vec<Walk>>> {
-        let (mut walks, span) = (Vec::new(), self.selection.span);
+    fn newest(&self, tag_set: usize) -> Result<Option<Vec<Input>>> {
+        let snapshot = &self.summaries.layout.snapshot;
+        let span = self.selection.span;
+        let mut inputs = Vec::new();
         let is_asked = |field| self.summaries.figures(field).next().is_some();
         for unasked in [false, true] {
-            for (field, wanted) in
-                self.selection.members(group).filter(|(field, _)| is_asked(Some(*field)) != unasked)
+            for (field, wanted) in self
+                .selection
+                .series_of(tag_set)
+                .filter(|(field, _)| is_asked(Some(*field)) != unasked)
             {
-                if unasked && !walks.is_empty() && !is_asked(None) {
+                if unasked && !inputs.is_empty() && !is_asked(None) {
                     break;
                 }
-                match self.summaries.layout.snapshot.latest(wanted).map_err(external)? {
+                match snapshot.latest(wanted).map_err(external)? {
                     Some(reading) if reading.time < span.start => {}
-                    Some(reading) if reading.time >= span.end || reading.quality == Quality::Bad => {
+                    Some(reading)
+                        if reading.time >= span.end || reading.quality == Quality::Bad =>
+                    {
                         return Ok(None);
                     }
-                    Some(reading) => walks.push(Walk::Newest { field, piece: Piece::single(0, reading) }),
+                    Some(reading) => inputs.push(Input::Newest {
+                        field,
+                        piece: Piece::single(0, reading),
+                    }),
                     None => {}
                 }
             }
         }
-        Ok(Some(walks))
+        Ok(Some(inputs))
+    }
+}
+
+/// What a run of pieces gives figures for.
+struct Origin {
+    field: Option<usize>,
+    counts_rows: bool,
+}
+
+impl Origin {
+    fn gives(&self, partial: Partial) -> bool {
+        match partial.field {
+            Some(_) => partial.field == self.field,
+            None => partial != ROW_COUNT || self.counts_rows,
+        }
     }
 }
 
 struct Reader {
-    reading: Arc<Reading>,
+    shared: Arc<SummaryScan>,
     /// Those not yet begun.
-    groups: Range<usize>,
-    walks: Vec<Walk>,
-    cutter: Cutter,
+    tag_sets: Range<usize>,
+    inputs: Vec<Input>,
+    splitter: Splitter,
 }
 
 impl Reader {
-    /// Cuts the next part of a walk into pieces. Gives their field, and whether they count rows.
-    fn step(&mut self, mut walk: Walk, pieces: &mut Vec<Piece>) -> weir_store::Result<(Option<usize>, bool)> {
-        let summaries = &self.reading.summaries;
-        let (source, goes_on) = match &mut walk {
-            Walk::Newest { field, piece } => {
+    /// Cuts the next part of an input into pieces.
+    fn step(&mut self, mut input: Input, pieces: &mut Vec<Piece>) -> weir_store::Result<Origin> {
+        let summaries = &self.shared.summaries;
+        let (origin, goes_on) = match &mut input {
+            Input::Newest { field, piece } => {
                 pieces.push(piece.clone());
-                ((Some(*field), false), false)
+                let origin = Origin {
+                    field: Some(*field),
+                    counts_rows: false,
+                };
+                (origin, false)
             }
-            Walk::Instants(merge) => {
+            Input::Instants(merge) => {
                 let mut times = Vec::new();
                 let goes_on = merge.step(&mut times, &mut [])?;
-                self.cutter.instants(&times, pieces);
-                ((None, true), goes_on)
+                self.splitter.instants(&times, pieces);
+                let origin = Origin {
+                    field: None,
+                    counts_rows: true,
+                };
+                (origin, goes_on)
             }
-            Walk::Series { field, scan, counts_rows } => {
+            Input::Series {
+                field,
+                scan,
+                counts_rows,
+            } => {
                 let figures = || summaries.figures(Some(*field));
                 let has_values = figures().any(|figure| figure != Figure::Count);
                 let exact = has_values.then(|| summaries.layout.fields[*field].value_type);
-                let needs_ends = summaries.figures(None).any(|figure| figure != Figure::Count)
+                let needs_ends = summaries
+                    .figures(None)
+                    .any(|figure| figure != Figure::Count)
                     || figures().any(|figure| matches!(figure, Figure::First | Figure::Last));
                 let part = scan.next_part()?;
                 let goes_on = part.is_some();
-                part.map(|part| self.cutter.part(part, exact, needs_ends, pieces)).transpose()?;
-                ((Some(*field), *counts_rows), goes_on)
+                if let Some(part) = part {
+                    self.splitter.part(part, exact, needs_ends, pieces)?;
+                }
+                let origin = Origin {
+                    field: Some(*field),
+                    counts_rows: *counts_rows,
+                };
+                (origin, goes_on)
             }
         };
-        self.walks.extend(goes_on.then_some(walk));
-        Ok(source)
+        if goes_on {
+            self.inputs.push(input);
+        }
+        Ok(origin)
     }
 
     fn batch(&mut self) -> Result<Option<RecordBatch>> {
-        let reading = self.reading.clone();
-        let Reading { summaries, tags, schema, columns, .. } = &*reading;
-        let types: Vec<ValueType> =
-            summaries.partials.iter().map(|partial| summaries.value_type(*partial)).collect();
+        let shared = self.shared.clone();
+        let SummaryScan {
+            summaries,
+            tags,
+            schema,
+            columns,
+            ..
+        } = &*shared;
+        let types: Vec<ValueType> = summaries
+            .partials
+            .iter()
+            .map(|partial| summaries.value_type(*partial))
+            .collect();
         let mut values: Vec<Values> = types.iter().copied().map(Values::new).collect();
-        let (mut starts, mut groups, mut pieces) = (Vec::<Nanos>::new(), Vec::new(), Vec::new());
+        let mut starts = Vec::<Nanos>::new();
+        let mut tag_sets = Vec::new();
+        let mut pieces = Vec::new();
         while starts.len() < BATCH_ROWS {
-            let Some(walk) = self.walks.pop() else {
-                let Some(group) = self.groups.next() else { break };
-                self.walks = reading.walks(group)?;
+            let Some(input) = self.inputs.pop() else {
+                let Some(tag_set) = self.tag_sets.next() else {
+                    break;
+                };
+                self.inputs = shared.inputs(tag_set)?;
                 continue;
             };
-            let (field, counts_rows) = self.step(walk, &mut pieces).map_err(external)?;
-            for ((partial, values), value_type) in summaries.partials.iter().zip(&mut values).zip(&types) {
-                if partial.field.map_or(*partial == ROW_COUNT && !counts_rows, |own| Some(own) != field) {
+            let origin = self.step(input, &mut pieces).map_err(external)?;
+            for ((partial, values), value_type) in
+                summaries.partials.iter().zip(&mut values).zip(&types)
+            {
+                if !origin.gives(*partial) {
                     values.push_nulls(pieces.len());
                     continue;
                 }
@@ -306,19 +303,25 @@ impl Reader {
                 }
             }
             starts.extend(pieces.drain(..).map(|piece| piece.bucket));
-            groups.resize(starts.len(), self.groups.start as u32 - 1);
+            tag_sets.resize(starts.len(), self.tag_sets.start as u32 - 1);
         }
         if starts.is_empty() {
             return Ok(None);
         }
-        let groups = UInt32Array::from(groups);
-        let mut arrays: Vec<ArrayRef> = vec![Arc::new(arrow::array::Int64Array::from(starts))];
+        let tag_sets = UInt32Array::from(tag_sets);
+        let mut arrays: Vec<ArrayRef> = vec![Arc::new(Int64Array::from(starts))];
         for tag in tags {
-            arrays.push(take(tag, &groups, None)?);
+            arrays.push(take(tag, &tag_sets, None)?);
         }
         arrays.extend(values.iter_mut().map(Values::finish));
-        let typed = arrays.iter().zip(schema.fields()).map(|(array, field)| cast(array, field.data_type()));
-        Ok(Some(RecordBatch::try_new(schema.clone(), typed.collect::<Result<_, _>>()?)?.project(columns)?))
+        let typed = arrays
+            .iter()
+            .zip(schema.fields())
+            .map(|(array, field)| cast(array, field.data_type()));
+        Ok(Some(
+            RecordBatch::try_new(schema.clone(), typed.collect::<Result<_, _>>()?)?
+                .project(columns)?,
+        ))
     }
 }
 

@@ -1,12 +1,12 @@
 //! Cuts a series into pieces that each lie in one bucket, decoding only the blocks that it must.
 
-use weir_core::reading::{Quality, Reading, Value, ValueType};
-use weir_core::summary::{Point, Stats};
-use weir_core::time::{Nanos, Span};
+use weir_model::reading::{Quality, Reading, Value, ValueType};
+use weir_model::summary::{Point, Stats};
+use weir_model::time::{Nanos, Span};
 use weir_store::Result;
 use weir_store::scan::Part;
 
-use crate::buckets::Cut;
+use crate::buckets::Bucketing;
 
 #[derive(Clone)]
 pub(super) struct Piece {
@@ -22,9 +22,17 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn single(bucket: Nanos, reading: Reading) -> Piece {
-        let point = Point { time: reading.time, value: 0.0 };
+        let point = Point {
+            time: reading.time,
+            value: 0.0,
+        };
         let count = u64::from(reading.quality != Quality::Bad);
-        let stats = Stats { count, first: point, last: point, ..Stats::default() };
+        let stats = Stats {
+            count,
+            first: point,
+            last: point,
+            ..Stats::default()
+        };
         Piece {
             bucket,
             rows: 1,
@@ -46,30 +54,44 @@ fn holds(stats: &Stats, value_type: Option<ValueType>) -> bool {
     }
 }
 
-pub(super) struct Cutter {
-    cuts: Vec<Cut>,
+pub(super) struct Splitter {
+    bucketings: Vec<Bucketing>,
     /// The buckets last met, in order. Every series of a dataset tends to meet the same ones.
     known: Vec<Span>,
     at: usize,
 }
 
-impl Cutter {
+impl Splitter {
     const MAX_KNOWN: usize = 1 << 16;
 
-    pub fn new(cuts: Vec<Cut>) -> Cutter {
-        Cutter { cuts, known: Vec::new(), at: 0 }
+    pub fn new(bucketings: Vec<Bucketing>) -> Splitter {
+        Splitter {
+            bucketings,
+            known: Vec::new(),
+            at: 0,
+        }
     }
 
     fn bucket(&mut self, time: Nanos) -> Span {
-        let holds_time = |index: usize| self.known.get(index).is_some_and(|bucket| bucket.contains(time));
+        let holds_time = |index: usize| {
+            self.known
+                .get(index)
+                .is_some_and(|bucket| bucket.contains(time))
+        };
         let near = (self.at..self.at + 2).find(|index| holds_time(*index));
         self.at = near.unwrap_or_else(|| self.known.partition_point(|bucket| bucket.end <= time));
         if holds_time(self.at) {
             return self.known[self.at];
         }
-        let common =
-            |all: Span, one: Span| Span { start: all.start.max(one.start), end: all.end.min(one.end) };
-        let bucket = self.cuts.iter().map(|cut| cut.around(time)).fold(Span::ALL, common);
+        let common = |all: Span, one: Span| Span {
+            start: all.start.max(one.start),
+            end: all.end.min(one.end),
+        };
+        let bucket = self
+            .bucketings
+            .iter()
+            .map(|bucketing| bucketing.around(time))
+            .fold(Span::ALL, common);
         if self.at == self.known.len() && self.at < Self::MAX_KNOWN {
             self.known.push(bucket);
         }
@@ -79,10 +101,16 @@ impl Cutter {
     /// A piece, if all of `span` is in one bucket.
     fn whole(&mut self, span: Span, rows: usize, stats: Stats) -> Option<Piece> {
         let bucket = self.bucket(span.start);
-        bucket.covers(span).then_some(Piece { bucket: bucket.start, rows, span, stats, only: None })
+        bucket.covers(span).then_some(Piece {
+            bucket: bucket.start,
+            rows,
+            span,
+            stats,
+            only: None,
+        })
     }
 
-    /// `exact` is the type that values are wanted in. A grid's cells do not know their first and last readings.
+    /// `exact` is the type that values are wanted in. Sub-blocks do not know their first and last readings.
     pub fn part(
         &mut self,
         part: Part,
@@ -99,40 +127,50 @@ impl Cutter {
             }
             if !needs_ends
                 && part.all_good()
-                && stored.grid()?.is_some_and(|cells| self.cells(&cells, pieces))
+                && let Some(sub_blocks) = stored.sub_blocks()?
+                && self.add_sub_blocks(&sub_blocks, pieces)
             {
                 return Ok(());
             }
         }
         let slice = part.load()?;
-        let (before, mut start) = (pieces.len(), slice.range.start);
+        let before = pieces.len();
+        let mut start = slice.range.start;
         self.instants(slice.times(), pieces);
         for mut piece in pieces.split_off(before) {
             let range = start..start + piece.rows;
-            (start, piece.stats) = (range.end, Stats::of(&slice.readings, range.clone()));
+            start = range.end;
+            piece.stats = Stats::of(&slice.readings, range.clone());
             if holds(&piece.stats, exact) {
                 pieces.push(piece);
             } else {
-                pieces.extend(range.map(|index| Piece::single(piece.bucket, slice.readings.get(index))));
+                pieces.extend(
+                    range.map(|index| Piece::single(piece.bucket, slice.readings.get(index))),
+                );
             }
         }
         Ok(())
     }
 
-    /// Adds nothing, and gives false, if a cell lies in two buckets.
-    fn cells(&mut self, cells: &[Stats], pieces: &mut Vec<Piece>) -> bool {
+    /// Adds nothing, and gives false, if a sub-block lies in two buckets.
+    fn add_sub_blocks(&mut self, sub_blocks: &[Stats], pieces: &mut Vec<Piece>) -> bool {
         let before = pieces.len();
-        for cell in cells.iter().filter(|cell| cell.count > 0) {
-            let Some(piece) =
-                self.whole(Span::through(cell.first.time, cell.last.time), cell.count as usize, *cell)
-            else {
+        for sub_block in sub_blocks.iter().filter(|sub_block| sub_block.count > 0) {
+            let Some(piece) = self.whole(
+                Span::through(sub_block.first.time, sub_block.last.time),
+                sub_block.count as usize,
+                *sub_block,
+            ) else {
                 pieces.truncate(before);
                 return false;
             };
-            match pieces[before..].last_mut().filter(|last| last.bucket == piece.bucket) {
+            match pieces[before..]
+                .last_mut()
+                .filter(|last| last.bucket == piece.bucket)
+            {
                 Some(last) => {
                     last.rows += piece.rows;
-                    last.stats.merge(cell);
+                    last.stats.merge(sub_block);
                 }
                 None => pieces.push(piece),
             }
@@ -146,7 +184,13 @@ impl Cutter {
             let bucket = self.bucket(first);
             let rows = times.partition_point(|time| *time < bucket.end);
             let span = Span::through(first, times[rows - 1]);
-            pieces.push(Piece { bucket: bucket.start, rows, span, stats: Stats::default(), only: None });
+            pieces.push(Piece {
+                bucket: bucket.start,
+                rows,
+                span,
+                stats: Stats::default(),
+                only: None,
+            });
             times = &times[rows..];
         }
     }

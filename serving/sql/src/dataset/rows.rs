@@ -3,7 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, TimestampNanosecondArray, UInt32Array};
+use arrow::array::{
+    ArrayRef, RecordBatch, RecordBatchOptions, TimestampNanosecondArray, UInt32Array,
+};
 use arrow::compute::{SortOptions, filter_record_batch, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::Session;
@@ -12,27 +14,27 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
-use weir_serving::Values;
+use weir_query::Values;
 
-use super::conditions::{Kind, Test, field_range, kind, roles};
+use super::conditions::{Kind, Predicate, field_range, kind, roles};
 use super::merge::{Cursor, Merge};
 use super::selection::Selection;
 use super::{Layout, Role};
 use crate::fault::external;
-use crate::feed::{BATCH_ROWS, Feed};
+use crate::leaf::{BATCH_ROWS, IteratorExec};
 
 /// A scan of more rows than this would only push others' blocks out of the cache.
 const CACHED_ROWS: usize = 1 << 20;
 /// About how many rows one thread reads at a time.
 const PART_ROWS: usize = 1 << 16;
 
-struct Reading {
+struct RowScan {
     selection: Selection,
     /// The fields that are shown or tested, with the range that each must be in.
     fields: Vec<(usize, Option<RangeInclusive<f64>>)>,
-    /// Those fields, the time, and the number of the group.
+    /// Those fields, the time, and the number of the tag set.
     tested: SchemaRef,
-    test: Option<Test>,
+    test: Option<Predicate>,
     sources: Vec<Source>,
     shown: SchemaRef,
     cached: bool,
@@ -40,7 +42,7 @@ struct Reading {
 
 enum Source {
     Tested(usize),
-    /// A value for each group.
+    /// A value for each tag set.
     Tag(ArrayRef),
 }
 
@@ -51,13 +53,29 @@ pub(super) fn plan(
     conditions: &[Expr],
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let selection = Selection::new(layout, session, conditions)?;
-    let tests: Vec<&Expr> = conditions.iter().filter(|it| kind(layout, it) == Some(Kind::Readings)).collect();
-    let shown: Vec<Role> = columns.iter().map(|column| layout.role_at(*column)).collect();
-    let used: Vec<Role> =
-        tests.iter().filter_map(|test| roles(layout, test)).flatten().chain(shown.clone()).collect();
-    let ranges: Vec<_> = tests.iter().filter_map(|test| field_range(layout, test)).collect();
+    let tests: Vec<&Expr> = conditions
+        .iter()
+        .filter(|condition| kind(layout, condition) == Some(Kind::Readings))
+        .collect();
+    let shown: Vec<Role> = columns
+        .iter()
+        .map(|column| layout.role_at(*column))
+        .collect();
+    let used: Vec<Role> = tests
+        .iter()
+        .filter_map(|test| roles(layout, test))
+        .flatten()
+        .chain(shown.clone())
+        .collect();
+    let ranges: Vec<_> = tests
+        .iter()
+        .filter_map(|test| field_range(layout, test))
+        .collect();
     let range = |field: usize| {
-        let own = ranges.iter().filter(|(other, _)| *other == field).map(|(_, range)| range.clone());
+        let own = ranges
+            .iter()
+            .filter(|(other, _)| *other == field)
+            .map(|(_, range)| range.clone());
         own.reduce(|one, other| one.start().max(*other.start())..=one.end().min(*other.end()))
     };
     let fields: Vec<_> = (0..layout.fields.len())
@@ -65,51 +83,88 @@ pub(super) fn plan(
         .map(|field| (field, range(field)))
         .collect();
 
-    let held: Vec<Role> = fields.iter().map(|(field, _)| Role::Field(*field)).chain([Role::Time]).collect();
-    let tested =
-        held.iter().map(|role| layout.column(*role).clone()).chain([Field::new("", DataType::UInt32, false)]);
+    let held: Vec<Role> = fields
+        .iter()
+        .map(|(field, _)| Role::Field(*field))
+        .chain([Role::Time])
+        .collect();
+    let tested = held
+        .iter()
+        .map(|role| layout.column(*role).clone())
+        .chain([Field::new("", DataType::UInt32, false)]);
     let tested = Arc::new(Schema::new(tested.collect::<Vec<_>>()));
     let sources = shown.iter().map(|role| match role {
         Role::Tag(tag) => Source::Tag(selection.tag_column(*tag)),
-        _ => Source::Tested(held.iter().position(|other| other == role).expect("it is used")),
+        _ => Source::Tested(
+            held.iter()
+                .position(|other| other == role)
+                .expect("it is used"),
+        ),
     });
-    let order =
-        shown.iter().position(|role| *role == Role::Time).filter(|_| selection.groups() <= 1).map(|index| {
-            PhysicalSortExpr::new(
+    let order = match shown.iter().position(|role| *role == Role::Time) {
+        Some(index) if selection.tag_sets() <= 1 => {
+            let ascending = SortOptions {
+                descending: false,
+                nulls_first: false,
+            };
+            Some(PhysicalSortExpr::new(
                 Arc::new(Column::new("time", index)),
-                SortOptions { descending: false, nulls_first: false },
-            )
-        });
-    let (rows, schema) = (selection.rows()?, Arc::new(layout.schema.project(columns)?));
-    let label =
-        format!("Readings: {}, tag_sets={}, fields={}", layout.name, selection.groups(), fields.len());
-    let reading = Arc::new(Reading {
+                ascending,
+            ))
+        }
+        _ => None,
+    };
+    let rows = selection.rows()?;
+    let schema = Arc::new(layout.schema.project(columns)?);
+    let label = format!(
+        "Readings: {}, tag_sets={}, fields={}",
+        layout.name,
+        selection.tag_sets(),
+        fields.len()
+    );
+    let row_scan = Arc::new(RowScan {
         sources: sources.collect(),
-        test: Test::new(session, &tests, &tested)?,
+        test: Predicate::new(session, &tests, &tested)?,
         shown: schema.clone(),
         cached: rows <= CACHED_ROWS,
         selection,
         fields,
         tested,
     });
-    Ok(Feed::plan(label, schema, order, rows, move || {
-        let (own, share) = (reading.clone(), PART_ROWS * reading.selection.groups() / rows.max(1));
-        reading.selection.in_lanes(share.max(1), move |groups| {
-            let mut reader = Reader { reading: own.clone(), groups, merge: None };
-            Box::new(std::iter::from_fn(move || reader.batch().transpose()))
-        })
+    Ok(IteratorExec::plan(label, schema, order, rows, move || {
+        let own = row_scan.clone();
+        let per_part = PART_ROWS * row_scan.selection.tag_sets() / rows.max(1);
+        row_scan
+            .selection
+            .in_lanes(per_part.max(1), move |tag_sets| {
+                let mut reader = Reader {
+                    row_scan: own.clone(),
+                    tag_sets,
+                    merge: None,
+                };
+                Box::new(std::iter::from_fn(move || reader.batch().transpose()))
+            })
     }))
 }
 
-impl Reading {
-    fn merge(&self, group: usize) -> Result<Merge> {
-        let (mut cursors, mut others) = (Vec::new(), Vec::new());
-        let mut required = self.fields.iter().filter(|(_, range)| range.is_some()).count();
+impl RowScan {
+    fn merge(&self, tag_set: usize) -> Result<Merge> {
+        let mut cursors = Vec::new();
+        let mut others = Vec::new();
+        let mut required = self
+            .fields
+            .iter()
+            .filter(|(_, range)| range.is_some())
+            .count();
         // Where a field must have a value, no other can add a row.
-        let (all, own) = (required == 0, |field| self.fields.iter().any(|(own, _)| *own == field));
-        for (field, scan) in self.selection.scans(group, |field| all || own(field))? {
+        let all = required == 0;
+        let own = |field: usize| self.fields.iter().any(|(own, _)| *own == field);
+        for (field, scan) in self.selection.scans(tag_set, |field| all || own(field))? {
             let scan = if self.cached { scan } else { scan.uncached() };
-            match self.fields.binary_search_by_key(&field, |(field, _)| *field) {
+            match self
+                .fields
+                .binary_search_by_key(&field, |(field, _)| *field)
+            {
                 Ok(output) => {
                     let range = self.fields[output].1.clone();
                     required -= usize::from(range.is_some());
@@ -118,31 +173,47 @@ impl Reading {
                 Err(_) => others.push(scan),
             }
         }
-        Ok(if required == 0 { Merge::new(cursors, others) } else { Merge::new(Vec::new(), []) })
+        Ok(if required == 0 {
+            Merge::new(cursors, others)
+        } else {
+            Merge::new(Vec::new(), [])
+        })
     }
 }
 
 struct Reader {
-    reading: Arc<Reading>,
-    groups: Range<usize>,
+    row_scan: Arc<RowScan>,
+    tag_sets: Range<usize>,
     merge: Option<Merge>,
 }
 
 impl Reader {
     fn batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Reading { selection, fields, tested, test, sources, shown, .. } = &*self.reading;
-        let types = fields.iter().map(|(field, _)| selection.layout.fields[*field].value_type);
-        let (mut times, mut groups, mut values) =
-            (Vec::new(), Vec::new(), types.map(Values::new).collect::<Vec<_>>());
-        while times.len() < BATCH_ROWS / 2 && !self.groups.is_empty() {
+        let RowScan {
+            selection,
+            fields,
+            tested,
+            test,
+            sources,
+            shown,
+            ..
+        } = &*self.row_scan;
+        let types = fields
+            .iter()
+            .map(|(field, _)| selection.layout.fields[*field].value_type);
+        let mut values: Vec<Values> = types.map(Values::new).collect();
+        let mut times = Vec::new();
+        let mut tag_sets = Vec::new();
+        while times.len() < BATCH_ROWS / 2 && !self.tag_sets.is_empty() {
             let merge = match &mut self.merge {
                 Some(merge) => merge,
-                none => none.insert(self.reading.merge(self.groups.start)?),
+                none => none.insert(self.row_scan.merge(self.tag_sets.start)?),
             };
             if merge.step(&mut times, &mut values).map_err(external)? {
-                groups.resize(times.len(), self.groups.start as u32);
+                tag_sets.resize(times.len(), self.tag_sets.start as u32);
             } else {
-                (self.groups.start, self.merge) = (self.groups.start + 1, None);
+                self.tag_sets.start += 1;
+                self.merge = None;
             }
         }
         if times.is_empty() {
@@ -152,7 +223,7 @@ impl Reader {
         columns.push(Arc::new(
             TimestampNanosecondArray::from(times).with_timezone(selection.layout.zone.name()),
         ));
-        columns.push(Arc::new(UInt32Array::from(groups)));
+        columns.push(Arc::new(UInt32Array::from(tag_sets)));
         let mut batch = RecordBatch::try_new(tested.clone(), columns)?;
         if let Some(test) = test {
             batch = filter_record_batch(&batch, &test.passes(&batch)?)?;

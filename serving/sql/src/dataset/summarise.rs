@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::functions_aggregate::expr_fn::{max, min, sum};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
@@ -18,9 +18,10 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 use super::conditions::{Kind, is_plain, kind};
-use super::partials::{Figure, Partial, Summaries};
+use super::summaries::{Figure, Partial, Summaries};
 use super::{DatasetTable, Layout, Role};
-use crate::buckets::Cut;
+use crate::buckets::Bucketing;
+use crate::walk::{copy, search};
 
 #[derive(Debug)]
 pub struct Summarise;
@@ -34,8 +35,14 @@ impl OptimizerRule for Summarise {
         Some(ApplyOrder::TopDown)
     }
 
-    fn rewrite(&self, plan: LogicalPlan, _: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        let LogicalPlan::Aggregate(aggregate) = &plan else { return Ok(Transformed::no(plan)) };
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let LogicalPlan::Aggregate(aggregate) = &plan else {
+            return Ok(Transformed::no(plan));
+        };
         match Rewrite::of(aggregate) {
             Some((rewrite, results)) => rewrite.plan(aggregate, results).map(Transformed::yes),
             None => Ok(Transformed::no(plan)),
@@ -48,11 +55,37 @@ fn scan_under(plan: &LogicalPlan) -> Option<&TableScan> {
     match plan {
         LogicalPlan::TableScan(scan) if scan.fetch.is_none() && scan.skip.is_none() => Some(scan),
         LogicalPlan::SubqueryAlias(alias) => scan_under(&alias.input),
-        LogicalPlan::Projection(choice) if choice.expr.iter().all(|expr| expr.try_as_col().is_some()) => {
+        LogicalPlan::Projection(choice)
+            if choice.expr.iter().all(|expr| expr.try_as_col().is_some()) =>
+        {
             scan_under(&choice.input)
         }
         _ => None,
     }
+}
+
+/// The partial results that give a field's value at one end of time.
+struct End {
+    value: Figure,
+    time: Figure,
+    /// The time of the row at that end, whichever fields it has.
+    row_time: Figure,
+    pick: fn(Expr) -> Expr,
+}
+
+impl End {
+    const EARLIEST: End = End {
+        value: Figure::First,
+        time: Figure::FirstTime,
+        row_time: Figure::Min,
+        pick: min,
+    };
+    const LATEST: End = End {
+        value: Figure::Last,
+        time: Figure::LastTime,
+        row_time: Figure::Max,
+        pick: max,
+    };
 }
 
 struct Rewrite {
@@ -67,30 +100,45 @@ impl Rewrite {
         let scan = scan_under(&aggregate.input)?;
         let provider = source_as_provider(&scan.source).ok()?;
         let DatasetTable(layout) = (&*provider as &dyn Any).downcast_ref()?;
-        if !scan.filters.iter().all(|filter| matches!(kind(layout, filter), Some(Kind::Span(_) | Kind::Tags)))
-        {
+        let is_on_keys =
+            |filter: &Expr| matches!(kind(layout, filter), Some(Kind::Span(_) | Kind::Tags));
+        if !scan.filters.iter().all(is_on_keys) {
             return None;
         }
-        let mut summaries = Summaries::new(layout.clone(), scan.filters.clone());
-        aggregate.group_expr.iter().try_for_each(|key| add_key(layout, key, &mut summaries))?;
-        let mut rewrite = Rewrite { summaries, pooled: Vec::new() };
-        let results = aggregate.aggr_expr.iter().map(|call| match call.clone().unalias() {
-            Expr::AggregateFunction(call) => rewrite.result(layout, call),
-            _ => None,
-        });
+        let mut summaries = Summaries::new(layout.clone(), copy(&scan.filters));
+        for key in &aggregate.group_expr {
+            if !add_key(layout, key, &mut summaries) {
+                return None;
+            }
+        }
+        let mut rewrite = Rewrite {
+            summaries,
+            pooled: Vec::new(),
+        };
+        let results = aggregate
+            .aggr_expr
+            .iter()
+            .map(|call| match copy(call).unalias() {
+                Expr::AggregateFunction(call) => rewrite.result(layout, call),
+                _ => None,
+            });
         let results = results.collect::<Option<_>>()?;
         Some((rewrite, results))
     }
 
     fn result(&mut self, layout: &Layout, mut call: AggregateFunction) -> Option<Expr> {
-        let ([argument], false, None) = (&call.params.args[..], call.params.distinct, &call.params.filter)
-        else {
+        let [argument] = &call.params.args[..] else {
             return None;
         };
+        if call.params.distinct || call.params.filter.is_some() {
+            return None;
+        }
         let name = call.func.name();
         let role = match argument {
             Expr::Literal(value, _) if name == "count" && !value.is_null() => Role::Time,
-            Expr::Cast(widened) if name == "avg" && *widened.field.data_type() == DataType::Float64 => {
+            Expr::Cast(widened)
+                if name == "avg" && *widened.field.data_type() == DataType::Float64 =>
+            {
                 layout.role(&widened.expr)?
             }
             _ => layout.role(argument)?,
@@ -109,7 +157,9 @@ impl Rewrite {
         Some(match (name, &call.params.order_by[..]) {
             ("count", []) => {
                 let count = pool(sum(partial(Figure::Count)));
-                when(count.clone().is_null(), lit(0i64)).otherwise(count).ok()?
+                when(copy(&count).is_null(), lit(0i64))
+                    .otherwise(count)
+                    .ok()?
             }
             ("min", []) => pool(min(partial(Figure::Min))),
             ("max", []) => pool(max(partial(Figure::Max))),
@@ -121,53 +171,79 @@ impl Rewrite {
             ("first_value" | "last_value", [order])
                 if field.is_some() && layout.role(&order.expr) == Some(Role::Time) =>
             {
-                let (value, time, row, end): (_, _, _, fn(Expr) -> Expr) =
-                    match (name == "first_value") == order.asc {
-                        true => (Figure::First, Figure::FirstTime, Figure::Min, min),
-                        false => (Figure::Last, Figure::LastTime, Figure::Max, max),
-                    };
-                let (value, time) = (partial(value), partial(time));
-                (call.params.args[0], call.params.order_by[0].expr) = (value, time.clone());
-                if call.params.null_treatment.replace(NullTreatment::IgnoreNulls)
-                    == Some(NullTreatment::IgnoreNulls)
-                {
+                let end = if (name == "first_value") == order.asc {
+                    End::EARLIEST
+                } else {
+                    End::LATEST
+                };
+                let value = partial(end.value);
+                let time = partial(end.time);
+                call.params.args[0] = value;
+                call.params.order_by[0].expr = copy(&time);
+                let given = call
+                    .params
+                    .null_treatment
+                    .replace(NullTreatment::IgnoreNulls);
+                if given == Some(NullTreatment::IgnoreNulls) {
                     return Some(pool(Expr::AggregateFunction(call)));
                 }
                 // It is null if the row at that end has only other fields.
-                let row = ident(self.summaries.column(Partial { field: None, figure: row }));
-                when(pool(end(time)).eq(pool(end(row))), pool(Expr::AggregateFunction(call))).end().ok()?
+                let row = ident(self.summaries.column(Partial {
+                    field: None,
+                    figure: end.row_time,
+                }));
+                let is_at_end = pool((end.pick)(time)).eq(pool((end.pick)(row)));
+                when(is_at_end, pool(Expr::AggregateFunction(call)))
+                    .end()
+                    .ok()?
             }
             _ => return None,
         })
     }
 
     fn plan(self, aggregate: &Aggregate, results: Vec<Expr>) -> Result<LogicalPlan> {
-        let table = aggregate.input.schema().iter().find_map(|(table, _)| table.cloned());
+        let table = aggregate
+            .input
+            .schema()
+            .iter()
+            .find_map(|(table, _)| table.cloned());
         let source = provider_as_source(Arc::new(self.summaries));
         let pooled =
-            LogicalPlanBuilder::scan(table.unwrap_or_else(|| "summaries".into()), source, None)?.build()?;
-        let pooled = Aggregate::try_new(Arc::new(pooled), aggregate.group_expr.clone(), self.pooled)?;
-        let (mut columns, keys) = (aggregate.schema.columns(), aggregate.group_expr.len());
+            LogicalPlanBuilder::scan(table.unwrap_or_else(|| "summaries".into()), source, None)?
+                .build()?;
+        let pooled =
+            Aggregate::try_new(Arc::new(pooled), copy(&aggregate.group_expr), self.pooled)?;
+        let mut columns = aggregate.schema.columns();
+        let keys = aggregate.group_expr.len();
         let results = results.into_iter().zip(columns.split_off(keys));
-        let results = results.map(|(result, column)| result.alias_qualified(column.relation, column.name));
-        let columns: Vec<Expr> = columns.into_iter().map(Expr::Column).chain(results).collect();
-        LogicalPlanBuilder::new(LogicalPlan::Aggregate(pooled)).project(columns)?.build()
+        let results =
+            results.map(|(result, column)| result.alias_qualified(column.relation, column.name));
+        let columns: Vec<Expr> = columns
+            .into_iter()
+            .map(Expr::Column)
+            .chain(results)
+            .collect();
+        LogicalPlanBuilder::new(LogicalPlan::Aggregate(pooled))
+            .project(columns)?
+            .build()
     }
 }
 
-/// Notes the tags and buckets that a key depends on. None if it depends on anything else.
-fn add_key(layout: &Layout, key: &Expr, summaries: &mut Summaries) -> Option<()> {
-    let walked = key.apply(|part| {
-        if let Some(cut) = Cut::of(part, layout.zone) {
-            summaries.cuts.push(cut);
-            return Ok(TreeNodeRecursion::Jump);
+/// Notes the tags and buckets that a key depends on. False if it depends on anything else.
+fn add_key(layout: &Layout, key: &Expr, summaries: &mut Summaries) -> bool {
+    let needs_rows = search(key, &mut |part| {
+        if let Some(bucketing) = Bucketing::of(part, layout.zone) {
+            summaries.bucketings.push(bucketing);
+            return TreeNodeRecursion::Jump;
         }
         match layout.role(part) {
-            Some(Role::Tag(tag)) => drop(summaries.tags.insert(tag)),
-            Some(_) => return Ok(TreeNodeRecursion::Stop),
-            None => {}
+            Some(Role::Tag(tag)) => {
+                summaries.tags.insert(tag);
+                TreeNodeRecursion::Continue
+            }
+            Some(_) => TreeNodeRecursion::Stop,
+            None => TreeNodeRecursion::Continue,
         }
-        Ok(TreeNodeRecursion::Continue)
     });
-    (is_plain(key) && walked.ok()? != TreeNodeRecursion::Stop).then_some(())
+    !needs_rows && is_plain(key)
 }

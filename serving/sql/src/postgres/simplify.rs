@@ -5,22 +5,24 @@
 
 use std::collections::HashSet;
 use std::mem::replace;
-use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, DataType, Expr, FunctionArguments, GroupByExpr, Ident, JoinOperator, Query, Select,
-    SelectItem, SetExpr, Statement, Subscript, TableFactor, VisitMut, VisitorMut, visit_expressions_mut,
-    visit_relations,
+    SelectItem, SetExpr, Statement, Subscript, TableFactor, VisitMut,
 };
-use weir_serving::Snapshot;
+use weir_query::Snapshot;
 
 use super::TYPES;
 use super::catalog::{FIRST_DATASET, columns_of, relations};
-use crate::syntax::{arguments, bare, folded, last_name, literal, null, number, split_name, template, text};
+use crate::fault::Result;
+use crate::syntax::{
+    arguments, bare, boolean, folded, is_null, last_name, literal, null, number, split_name,
+    template, text,
+};
+use crate::walk::{Pass, copy, each_expr, each_relation, walk};
 
-pub fn simplify(statement: &mut Statement, snapshot: &Snapshot) {
-    let mut simplifier = Simplifier { snapshot };
-    let _ = statement.visit(&mut simplifier);
+pub fn simplify(statement: &mut Statement, snapshot: &Snapshot) -> Result<()> {
+    walk(statement, &mut Simplifier { snapshot })
 }
 
 struct Simplifier<'a> {
@@ -32,17 +34,24 @@ impl Simplifier<'_> {
     fn is_empty(&self, table: &TableFactor) -> bool {
         match table {
             TableFactor::Table { name, args, .. } => {
-                let (table, schema) =
-                    (last_name(name), name.0.iter().rev().nth(1).and_then(|part| part.as_ident()));
+                let table = last_name(name);
+                let schema = name.0.iter().rev().nth(1).and_then(|part| part.as_ident());
                 let is_catalog = match schema.map(folded).as_deref() {
-                    Some("pg_catalog" | "information_schema") => args.is_none() || table.starts_with("pg_"),
-                    None => table.starts_with("pg_") && self.snapshot.require_dataset(&table).is_err(),
+                    Some("pg_catalog" | "information_schema") => {
+                        args.is_none() || table.starts_with("pg_")
+                    }
+                    None => {
+                        table.starts_with("pg_")
+                            && self.snapshot.visible.require_dataset(&table).is_err()
+                    }
                     _ => false,
                 };
                 is_catalog && columns_of(&table).is_none()
             }
             TableFactor::Derived { subquery, .. } => self.finds_nothing(&subquery.body),
-            TableFactor::NestedJoin { table_with_joins, .. } => self.is_empty(&table_with_joins.relation),
+            TableFactor::NestedJoin {
+                table_with_joins, ..
+            } => self.is_empty(&table_with_joins.relation),
             _ => false,
         }
     }
@@ -50,11 +59,11 @@ impl Simplifier<'_> {
     fn has_no_rows(&self, select: &Select) -> bool {
         use JoinOperator::*;
         select.from.iter().any(|from| {
-            let inner = from
+            let mut inner = from
                 .joins
                 .iter()
                 .filter(|join| matches!(join.join_operator, Join(_) | Inner(_) | CrossJoin(_)));
-            self.is_empty(&from.relation) || inner.into_iter().any(|join| self.is_empty(&join.relation))
+            self.is_empty(&from.relation) || inner.any(|join| self.is_empty(&join.relation))
         })
     }
 
@@ -82,12 +91,18 @@ impl Simplifier<'_> {
         if dropped.is_empty() {
             return dropped;
         }
-        let (mut known, mut all_known) = (HashSet::new(), true);
-        let _ = visit_relations(&select.from, |name| {
-            all_known &= columns_of(&last_name(name)).map(|columns| known.extend(columns)).is_some();
-            ControlFlow::<()>::Continue(())
-        });
-        select.projection.iter_mut().for_each(keep_name);
+        let mut known = HashSet::new();
+        let mut all_known = true;
+        each_relation(
+            &mut select.from,
+            &mut |name| match columns_of(&last_name(name)) {
+                Some(columns) => known.extend(columns),
+                None => all_known = false,
+            },
+        );
+        for item in &mut select.projection {
+            keep_name(item);
+        }
         blank(&mut select.projection, |parts| match parts {
             [column] => all_known && !known.contains(folded(column).as_str()),
             _ => false,
@@ -97,27 +112,39 @@ impl Simplifier<'_> {
     }
 
     fn call(&self, name: &str, given: &[&mut Expr]) -> Option<Expr> {
-        let first = || given.first().map(|expr| Expr::clone(expr));
+        let first = || given.first().map(|expr| copy::<Expr>(expr));
         Some(match name {
             "format_type" => template("type_name($1)", &[first()?]),
             "pg_table_is_visible" => template("($1 >= $2)", &[first()?, number(FIRST_DATASET)]),
-            "pg_type_is_visible" => template("true", &[]),
+            "pg_type_is_visible" => boolean(true),
             "pg_get_userbyid" => text("weir"),
             "pg_encoding_to_char" => text("UTF8"),
             "to_regtype" => {
                 let name = literal(&first()?)?;
-                TYPES
+                let found = TYPES
                     .iter()
-                    .find(|(it, spelled)| it.name() == name || *spelled == name)
-                    .map_or_else(null, |(it, _)| number(it.oid()))
+                    .find(|(known, spelled)| known.name() == name || *spelled == name);
+                found.map_or_else(null, |(known, _)| number(known.oid()))
             }
-            "to_regclass" => self.relation(&literal(&first()?)?).map_or_else(null, number),
+            "to_regclass" => self
+                .relation(&literal(&first()?)?)
+                .map_or_else(null, number),
             "pg_backend_pid" => number(0),
-            "pg_is_in_recovery" => template("false", &[]),
+            "pg_is_in_recovery" => boolean(false),
             "current_schemas" => template("ARRAY['public']", &[]),
             "parse_ident" => {
-                let parts: Vec<Expr> = split_name(&literal(&first()?)?)?.into_iter().map(text).collect();
-                template(if parts.len() == 1 { "ARRAY[$1]" } else { "ARRAY[$1, $2]" }, &parts)
+                let parts: Vec<Expr> = split_name(&literal(&first()?)?)?
+                    .into_iter()
+                    .map(text)
+                    .collect();
+                template(
+                    if parts.len() == 1 {
+                        "ARRAY[$1]"
+                    } else {
+                        "ARRAY[$1, $2]"
+                    },
+                    &parts,
+                )
             }
             "array_length" => match bare(&first()?) {
                 Expr::Array(array) => number(array.elem.len()),
@@ -126,70 +153,78 @@ impl Simplifier<'_> {
             // Only privileges and options are arrays in the catalog, and Weir has neither.
             "array_to_string" if names_catalog_array(&first()?) => no_text(),
             "obj_description" | "col_description" | "shobj_description" => no_text(),
-            _ if name.starts_with("has_") && name.ends_with("_privilege") => template("true", &[]),
+            _ if name.starts_with("has_") && name.ends_with("_privilege") => boolean(true),
             _ if name.starts_with("pg_") => no_text(),
             _ => return None,
         })
     }
 
     fn relation(&self, name: &str) -> Option<i64> {
-        let (parts, mut all) = (split_name(name)?, relations(self.snapshot));
-        Some(
-            all.find(|it| {
-                parts == [it.schema.0, &it.name] || (parts == [&*it.name] && it.oid >= FIRST_DATASET)
-            })?
-            .oid,
-        )
+        let parts = split_name(name)?;
+        let found = relations(self.snapshot).find(|relation| {
+            let is_public = relation.oid >= FIRST_DATASET;
+            parts == [relation.schema.name, &relation.name]
+                || (is_public && parts == [&*relation.name])
+        });
+        Some(found?.oid)
     }
 
     fn rewritten(&self, expr: &mut Expr) -> Option<Expr> {
         match expr {
             Expr::Function(function) => self.call(&last_name(&function.name), &arguments(function)),
-            Expr::Cast { expr: inner, data_type, .. } if is_reference(data_type) => {
-                Some(match literal(inner) {
-                    Some(name) if name.parse::<u32>().is_err() => number(self.relation(&name).unwrap_or(0)),
-                    _ => replace(&mut **inner, null()),
-                })
-            }
+            Expr::Cast {
+                expr: inner,
+                data_type,
+                ..
+            } if is_reference(data_type) => Some(match literal(inner) {
+                Some(name) if name.parse::<u32>().is_err() => {
+                    number(self.relation(&name).unwrap_or(0))
+                }
+                _ => replace(&mut **inner, null()),
+            }),
             // Its conditions may be subqueries that DataFusion cannot plan.
-            Expr::Case { conditions, else_result, .. }
-                if conditions
-                    .iter()
-                    .map(|it| &it.result)
-                    .chain(else_result.as_deref())
-                    .all(|it| *it == null()) =>
+            Expr::Case {
+                conditions,
+                else_result,
+                ..
+            } if conditions
+                .iter()
+                .map(|case| &case.result)
+                .chain(else_result.as_deref())
+                .all(is_null) =>
             {
                 Some(null())
             }
-            Expr::CompoundFieldAccess { root, access_chain } => match (bare(root), &access_chain[..]) {
-                (Expr::Array(array), [AccessExpr::Subscript(Subscript::Index { index })]) => {
-                    let index = literal(index)?.parse::<usize>().ok()?.checked_sub(1)?;
-                    Some(array.elem.get(index).cloned().unwrap_or_else(no_text))
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                match (bare(root), &access_chain[..]) {
+                    (Expr::Array(array), [AccessExpr::Subscript(Subscript::Index { index })]) => {
+                        let index = literal(index)?.parse::<usize>().ok()?.checked_sub(1)?;
+                        Some(array.elem.get(index).map_or_else(no_text, copy))
+                    }
+                    _ => None,
                 }
-                _ => None,
-            },
+            }
             _ => None,
         }
     }
 }
 
-impl VisitorMut for Simplifier<'_> {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+impl Pass for Simplifier<'_> {
+    fn enter_query(&mut self, query: &mut Query) -> Result<()> {
         if self.finds_nothing(&query.body) {
-            (query.order_by, query.with) = (None, None);
+            query.order_by = None;
+            query.with = None;
         } else if let SetExpr::Select(select) = &mut *query.body {
             let dropped = self.drop_joins(select);
             blank(&mut query.order_by, |parts| is_of(parts, &dropped));
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+    fn enter_select(&mut self, select: &mut Select) -> Result<()> {
         if !self.has_no_rows(select) {
             self.drop_joins(select);
-            return ControlFlow::Continue(());
+            return Ok(());
         }
         let counts = is_count(select);
         for (position, item) in select.projection.iter_mut().enumerate() {
@@ -198,42 +233,49 @@ impl VisitorMut for Simplifier<'_> {
                 SelectItem::ExprWithAlias { alias, .. } => alias.clone(),
                 _ => Ident::new(format!("column{position}")),
             };
-            *item = SelectItem::ExprWithAlias { expr: if counts { number(0) } else { no_text() }, alias };
+            *item = SelectItem::ExprWithAlias {
+                expr: if counts { number(0) } else { no_text() },
+                alias,
+            };
         }
-        (select.from, select.having, select.distinct) = (Vec::new(), None, None);
+        select.from = Vec::new();
+        select.having = None;
+        select.distinct = None;
         select.group_by = GroupByExpr::Expressions(Vec::new(), Vec::new());
-        select.selection = (!counts).then(|| template("false", &[]));
-        ControlFlow::Continue(())
+        select.selection = if counts { None } else { Some(boolean(false)) };
+        Ok(())
     }
 
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        let truth = |truth: bool| template(if truth { "true" } else { "false" }, &[]);
+    fn enter_expr(&mut self, expr: &mut Expr) {
         *expr = match &*expr {
             Expr::Subquery(query) if self.finds_nothing(&query.body) => null(),
-            Expr::Exists { subquery, negated } | Expr::InSubquery { subquery, negated, .. }
-                if self.finds_nothing(&subquery.body) =>
-            {
-                truth(*negated)
-            }
+            Expr::Exists { subquery, negated }
+            | Expr::InSubquery {
+                subquery, negated, ..
+            } if self.finds_nothing(&subquery.body) => boolean(*negated),
             Expr::Function(function) if matches!(&function.args, FunctionArguments::Subquery(query) if self.finds_nothing(&query.body)) => {
                 null()
             }
             // Grafana splits the search path with array functions.
-            Expr::InSubquery { expr, subquery, negated: false }
-                if subquery.to_string().contains("string_to_array(current_setting('search_path')") =>
+            Expr::InSubquery {
+                expr,
+                subquery,
+                negated: false,
+            } if subquery
+                .to_string()
+                .contains("string_to_array(current_setting('search_path')") =>
             {
-                template("($1 = 'public')", &[Expr::clone(expr)])
+                template("($1 = 'public')", &[copy::<Expr>(expr)])
             }
-            _ => return ControlFlow::Continue(()),
+            _ => return,
         };
-        ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn leave_expr(&mut self, expr: &mut Expr) -> Result<()> {
         if let Some(new) = self.rewritten(expr) {
             *expr = new;
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 }
 
@@ -242,10 +284,14 @@ fn no_text() -> Expr {
 }
 
 fn is_count(select: &Select) -> bool {
-    let ungrouped = matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+    let ungrouped =
+        matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
     let [
         SelectItem::UnnamedExpr(Expr::Function(call))
-        | SelectItem::ExprWithAlias { expr: Expr::Function(call), .. },
+        | SelectItem::ExprWithAlias {
+            expr: Expr::Function(call),
+            ..
+        },
     ] = &select.projection[..]
     else {
         return false;
@@ -257,7 +303,7 @@ fn is_count(select: &Select) -> bool {
 fn is_reference(data_type: &DataType) -> bool {
     match data_type {
         DataType::Custom(name, _) => last_name(name).starts_with("reg"),
-        other => *other == DataType::Regclass,
+        other => matches!(other, DataType::Regclass),
     }
 }
 
@@ -268,9 +314,12 @@ fn names_catalog_array(expr: &Expr) -> bool {
 
 fn alias(table: &TableFactor) -> String {
     match table {
-        TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
-            folded(&alias.name)
+        TableFactor::Table {
+            alias: Some(alias), ..
         }
+        | TableFactor::Derived {
+            alias: Some(alias), ..
+        } => folded(&alias.name),
         TableFactor::Table { name, .. } => last_name(name),
         _ => String::new(),
     }
@@ -285,7 +334,11 @@ fn name_parts(expr: &Expr) -> Option<&[Ident]> {
 }
 
 fn is_of(parts: &[Ident], tables: &HashSet<String>) -> bool {
-    parts.iter().rev().nth(1).is_some_and(|table| tables.contains(&folded(table)))
+    parts
+        .iter()
+        .rev()
+        .nth(1)
+        .is_some_and(|table| tables.contains(&folded(table)))
 }
 
 /// Lets a column keep its name when something else takes its place.
@@ -293,16 +346,18 @@ fn keep_name(item: &mut SelectItem) {
     if let SelectItem::UnnamedExpr(expr) = item
         && let Some([.., name]) = name_parts(expr)
     {
-        *item = SelectItem::ExprWithAlias { alias: name.clone(), expr: expr.clone() };
+        *item = SelectItem::ExprWithAlias {
+            alias: name.clone(),
+            expr: copy::<Expr>(expr),
+        };
     }
 }
 
 /// Makes null of each column that `is_gone`.
 fn blank(tree: &mut impl VisitMut, is_gone: impl Fn(&[Ident]) -> bool) {
-    let _ = visit_expressions_mut(tree, |expr| {
+    each_expr(tree, &mut |expr| {
         if name_parts(expr).is_some_and(&is_gone) {
             *expr = null();
         }
-        ControlFlow::<()>::Continue(())
     });
 }

@@ -45,7 +45,13 @@ const RESERVED: &str = "all and any array as asc between both case cast check co
 
 pub fn quote_ident(name: &str) -> String {
     let is_bare = name.starts_with(|letter: char| letter.is_ascii_lowercase() || letter == '_')
-        && name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '_'))
+        && name
+            .chars()
+            .all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '_'))
         && !RESERVED.split(' ').any(|word| word == name);
-    if is_bare { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if is_bare {
+        name.to_owned()
+    } else {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
 }

@@ -30,12 +30,18 @@ pub enum Command {
 
 impl Command {
     pub fn of(statement: Statement) -> Result<Command> {
-        let unsupported =
-            |remedy: &str| Err(Fault::new(UNSUPPORTED, format!("this form is not supported; {remedy}")));
+        let unsupported = |remedy: &str| {
+            Err(Fault::new(
+                UNSUPPORTED,
+                format!("this form is not supported; {remedy}"),
+            ))
+        };
         Ok(match statement {
             Statement::StartTransaction { .. } => Command::Begin,
             Statement::Commit { .. } => Command::Commit,
-            Statement::Rollback { savepoint: None, .. } => Command::Rollback,
+            Statement::Rollback {
+                savepoint: None, ..
+            } => Command::Rollback,
             Statement::Rollback { .. } => Command::RollbackToSavepoint,
             Statement::Savepoint { .. } => Command::Inert("SAVEPOINT"),
             Statement::ReleaseSavepoint { .. } => Command::Inert("RELEASE"),
@@ -47,15 +53,22 @@ impl Command {
             Statement::Set(Set::SetNames { charset_name, .. }) => {
                 Command::Set("client_encoding".to_owned(), charset_name.value)
             }
-            Statement::Set(Set::SingleAssignment { variable, values, .. }) => {
-                Command::Set(last_name(&variable), values.iter().map(setting).collect::<Vec<_>>().join(", "))
-            }
+            Statement::Set(Set::SingleAssignment {
+                variable, values, ..
+            }) => Command::Set(
+                last_name(&variable),
+                values.iter().map(setting).collect::<Vec<_>>().join(", "),
+            ),
             Statement::Set(_) => return unsupported("write SET name = value"),
             Statement::Reset(reset) => match reset.reset {
-                Reset::ConfigurationParameter(name) => Command::Set(last_name(&name), "default".to_owned()),
+                Reset::ConfigurationParameter(name) => {
+                    Command::Set(last_name(&name), "default".to_owned())
+                }
                 _ => Command::Reset("RESET"),
             },
-            Statement::Discard { object_type: DiscardObject::ALL } => Command::Reset("DISCARD ALL"),
+            Statement::Discard {
+                object_type: DiscardObject::ALL,
+            } => Command::Reset("DISCARD ALL"),
             Statement::Discard { .. } => Command::Inert("DISCARD"),
             Statement::ShowVariable { variable } => {
                 show(&variable.iter().map(folded).collect::<Vec<_>>().join(" "))?
@@ -64,19 +77,26 @@ impl Command {
                 Command::Deallocate(Some(folded(&name)).filter(|name| name != "all"))
             }
             Statement::Declare { mut stmts } => {
-                match stmts.pop().and_then(|mut it| Some((it.names.pop()?, it.for_query?))) {
-                    Some((name, query)) => Command::Declare(folded(&name), Box::new(Statement::Query(query))),
-                    None => return unsupported("write DECLARE name CURSOR FOR SELECT ..."),
-                }
+                let cursor = stmts
+                    .pop()
+                    .and_then(|mut declared| Some((declared.names.pop()?, declared.for_query?)));
+                let Some((name, query)) = cursor else {
+                    return unsupported("write DECLARE name CURSOR FOR SELECT ...");
+                };
+                Command::Declare(folded(&name), Box::new(Statement::Query(query)))
             }
-            Statement::Fetch { name, direction, .. } => match rows(&direction) {
+            Statement::Fetch {
+                name, direction, ..
+            } => match rows(&direction) {
                 Some(rows) => Command::Fetch(folded(&name), rows),
                 None => return unsupported("a cursor only moves forward"),
             },
-            Statement::Close { cursor: CloseCursor::All } => Command::Close(None),
-            Statement::Close { cursor: CloseCursor::Specific { name } } => {
-                Command::Close(Some(folded(&name)))
-            }
+            Statement::Close {
+                cursor: CloseCursor::All,
+            } => Command::Close(None),
+            Statement::Close {
+                cursor: CloseCursor::Specific { name },
+            } => Command::Close(Some(folded(&name))),
             other => Command::Query(Box::new(other)),
         })
     }
@@ -108,7 +128,11 @@ fn show(name: &str) -> Result<Command> {
     };
     let mut query = match name {
         "all" => parse("SELECT name, setting FROM pg_catalog.pg_settings")?.remove(0),
-        _ => parse(&format!("SELECT current_setting($1) AS {}", quote_ident(name)))?.remove(0),
+        _ => parse(&format!(
+            "SELECT current_setting($1) AS {}",
+            quote_ident(name)
+        ))?
+        .remove(0),
     };
     bind(&mut query, &[text(name)]);
     Ok(Command::Query(Box::new(query)))

@@ -12,9 +12,15 @@ use crate::execute::Planned;
 use crate::fault::{Fault, PROTOCOL, Result, SYNTAX};
 use crate::postgres::pg_type;
 use crate::syntax::{bind, parse};
+use crate::walk::copy;
 
-const ARRAYS: [Type; 5] =
-    [Type::BOOL_ARRAY, Type::INT8_ARRAY, Type::FLOAT8_ARRAY, Type::TIMESTAMPTZ_ARRAY, Type::DATE_ARRAY];
+const ARRAYS: [Type; 5] = [
+    Type::BOOL_ARRAY,
+    Type::INT8_ARRAY,
+    Type::FLOAT8_ARRAY,
+    Type::TIMESTAMPTZ_ARRAY,
+    Type::DATE_ARRAY,
+];
 
 #[derive(Clone)]
 pub struct Prepared {
@@ -28,26 +34,38 @@ impl Prepared {
     pub fn new(text: &str, oids: &[u32]) -> Result<Prepared> {
         let mut statements = parse(text)?;
         if statements.len() > 1 {
-            return Err(Fault::new(SYNTAX, "a prepared statement is one statement; send them one at a time"));
+            return Err(Fault::new(
+                SYNTAX,
+                "a prepared statement is one statement; send them one at a time",
+            ));
         }
-        let mut types: Vec<Type> =
-            oids.iter().map(|oid| Type::from_oid(*oid).unwrap_or(Type::UNKNOWN)).collect();
-        types.resize(
-            statements.first().map_or(0, |statement| arrays(statement).len()).max(types.len()),
-            Type::UNKNOWN,
-        );
-        Ok(Prepared { statement: statements.pop(), types, promised: None })
+        let mut types: Vec<Type> = oids
+            .iter()
+            .map(|oid| Type::from_oid(*oid).unwrap_or(Type::UNKNOWN))
+            .collect();
+        let used = statements
+            .first_mut()
+            .map_or(0, |statement| arrays(statement).len());
+        types.resize(used.max(types.len()), Type::UNKNOWN);
+        Ok(Prepared {
+            statement: statements.pop(),
+            types,
+            promised: None,
+        })
     }
 
     fn command(&self, values: &[Expr]) -> Result<Command> {
-        let Some(mut statement) = self.statement.clone() else { return Ok(Command::Empty) };
+        let Some(mut statement) = copy(&self.statement) else {
+            return Ok(Command::Empty);
+        };
         bind(&mut statement, values);
         Command::of(statement)
     }
 
     pub fn with(&self, parameters: &[Option<Bytes>], formats: &Formats) -> Result<Command> {
         if parameters.len() != self.types.len() {
-            let (given, needed) = (parameters.len(), self.types.len());
+            let given = parameters.len();
+            let needed = self.types.len();
             return Err(Fault::new(
                 PROTOCOL,
                 format!("the statement takes {needed} parameters, and was given {given}"),
@@ -61,31 +79,50 @@ impl Prepared {
     }
 
     /// Settles the types that the client left open, and gives the columns if there are any.
-    pub fn describe(&mut self, plan: impl Fn(Statement) -> Result<Planned>) -> Result<Option<SchemaRef>> {
-        let places = |types: &[Type]| -> Vec<Expr> {
+    pub fn describe(
+        &mut self,
+        plan: impl Fn(Statement) -> Result<Planned>,
+    ) -> Result<Option<SchemaRef>> {
+        let placeholders = |types: &[Type]| -> Vec<Expr> {
             (1..)
                 .zip(types)
-                .map(|(number, given)| typed(Expr::value(Value::Placeholder(format!("${number}"))), given))
+                .map(|(number, given)| {
+                    typed(Expr::value(Value::Placeholder(format!("${number}"))), given)
+                })
                 .collect()
         };
-        let Command::Query(statement) = self.command(&places(&self.types))? else { return Ok(None) };
-        let arrays = arrays(&statement);
+        let Command::Query(mut statement) = self.command(&placeholders(&self.types))? else {
+            return Ok(None);
+        };
+        let arrays = arrays(&mut statement);
         let planned = plan(*statement)?;
         let inferred = planned.parameter_types();
-        for (index, given) in self.types.iter_mut().enumerate().filter(|(_, given)| **given == Type::UNKNOWN)
+        for (index, given) in self
+            .types
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, given)| **given == Type::UNKNOWN)
         {
-            let found =
-                inferred.get(&format!("${}", index + 1)).and_then(Option::as_ref).map_or(Type::TEXT, pg_type);
+            let found = inferred
+                .get(&format!("${}", index + 1))
+                .and_then(Option::as_ref)
+                .map_or(Type::TEXT, pg_type);
             *given = match arrays.get(index) {
                 Some(true) => ARRAYS
                     .into_iter()
-                    .find(|it| *it.kind() == Kind::Array(found.clone()))
+                    .find(|array| *array.kind() == Kind::Array(found.clone()))
                     .unwrap_or(Type::TEXT_ARRAY),
                 _ => found,
             };
         }
         let schema = planned.schema()?;
-        self.promised = Some(schema.fields().iter().map(|field| pg_type(field.data_type()).oid()).collect());
+        self.promised = Some(
+            schema
+                .fields()
+                .iter()
+                .map(|field| pg_type(field.data_type()).oid())
+                .collect(),
+        );
         Ok(Some(schema))
     }
 }

@@ -3,17 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use weir_core::time::Nanos;
+use weir_model::time::Nanos;
 
 use super::handle::Handle;
 use super::{instant, messages};
 use crate::model::{Inventory, Variable};
-use crate::read::{damaged, unit};
+use crate::read::{FileError, unit};
 
 const MISSING: f64 = -1e100;
 const CLOCK: [&str; 6] = ["year", "month", "day", "hour", "minute", "second"];
-const CONTEXT: [&str; 6] =
-    ["latitude", "longitude", "pressure", "blockNumber", "stationNumber", "ensembleMemberNumber"];
+const CONTEXT: [&str; 6] = [
+    "latitude",
+    "longitude",
+    "pressure",
+    "blockNumber",
+    "stationNumber",
+    "ensembleMemberNumber",
+];
 /// What names a station that has no WMO number, best first.
 const NAMES: [&str; 9] = [
     "aircraftRegistrationNumberOrOtherIdentification",
@@ -34,7 +40,7 @@ pub struct Bufr(PathBuf);
 
 /// One value, with what its report says around it.
 pub struct Report<'a> {
-    /// The variable's place among those asked for.
+    /// The variable's index among those asked for.
     pub variable: usize,
     pub value: f64,
     pub time: Option<Nanos>,
@@ -57,17 +63,32 @@ struct Subset<'a> {
 
 /// The name in a key such as `#2#airTemperature`. Headers and attributes have none.
 fn element(key: &str) -> Option<&str> {
-    key.strip_prefix('#')?.split_once('#').map(|(_, name)| name).filter(|name| !name.contains("->"))
+    key.strip_prefix('#')?
+        .split_once('#')
+        .map(|(_, name)| name)
+        .filter(|name| !name.contains("->"))
 }
 
 /// ecCodes multiplies by a power of ten, and so gives 283.40000000000003 for 283.4.
 fn tidy(value: f64) -> f64 {
-    if value == MISSING { f64::NAN } else { format!("{value:.13e}").parse().unwrap_or(value) }
+    if value == MISSING {
+        f64::NAN
+    } else {
+        format!("{value:.13e}").parse().unwrap_or(value)
+    }
 }
 
-fn subsets<'a>(message: &Handle, keys: &'a [String], wanted: &[&str]) -> Result<Vec<Subset<'a>>, String> {
+fn subsets<'a>(
+    message: &Handle,
+    keys: &'a [String],
+    wanted: &[&str],
+) -> Result<Vec<Subset<'a>>, FileError> {
     let compressed = message.integer("compressedData")? == 1;
-    let count = if compressed { message.integer("numberOfSubsets")? } else { 1 };
+    let count = if compressed {
+        message.integer("numberOfSubsets")?
+    } else {
+        1
+    };
     let mut subsets: Vec<Subset> = (0..count).map(|_| Subset::default()).collect();
     for key in keys {
         if key == "subsetNumber" && !compressed {
@@ -76,20 +97,21 @@ fn subsets<'a>(message: &Handle, keys: &'a [String], wanted: &[&str]) -> Result<
         let Some(name) = element(key) else { continue };
         // A compressed message has one value for each subset, or one for all.
         let from = if compressed { 0 } else { subsets.len() - 1 };
+        let is_needed = |names: &[&str]| names.contains(&name);
         if NAMES.contains(&name) {
             let texts = message.texts(key).unwrap_or_default();
             for (subset, text) in subsets[from..].iter_mut().zip(texts.iter().cycle()) {
                 let text = text.trim();
-                if !(text.is_empty()
-                    || text == "MISSING"
-                    || text.contains('\u{fffd}')
-                    || text == "2147483647")
-                {
+                let is_missing =
+                    matches!(text, "" | "MISSING" | "2147483647") || text.contains('\u{fffd}');
+                if !is_missing {
                     subset.names.entry(name).or_insert_with(|| text.to_owned());
                 }
             }
-        } else if [&CLOCK[..], &CONTEXT, &[SATELLITE], wanted].iter().any(|names| names.contains(&name)) {
-            for (subset, value) in subsets[from..].iter_mut().zip(message.numbers(key)?.iter().cycle()) {
+        } else if name == SATELLITE || is_needed(&CLOCK) || is_needed(&CONTEXT) || is_needed(wanted)
+        {
+            let values = message.numbers(key)?;
+            for (subset, value) in subsets[from..].iter_mut().zip(values.iter().cycle()) {
                 subset.numbers.push((name, tidy(*value)));
             }
         }
@@ -100,39 +122,61 @@ fn subsets<'a>(message: &Handle, keys: &'a [String], wanted: &[&str]) -> Result<
 impl Subset<'_> {
     fn reports(&self, variables: &[String], is_sounding: bool, each: &mut dyn FnMut(Report)) {
         // What has not yet been said is taken from later in the report.
-        let mut known: HashMap<&str, f64> =
-            self.numbers.iter().rev().copied().filter(|it| !it.1.is_nan()).collect();
+        let mut known: HashMap<&str, f64> = self
+            .numbers
+            .iter()
+            .rev()
+            .copied()
+            .filter(|(_, value)| !value.is_nan())
+            .collect();
         let mut occurrences = HashMap::default();
         for &(name, value) in &self.numbers {
             if !value.is_nan() || !(CLOCK.contains(&name) || CONTEXT[..2].contains(&name)) {
                 known.insert(name, value);
             }
-            let Some(variable) = variables.iter().position(|wanted| wanted == name) else { continue };
+            let Some(variable) = variables.iter().position(|wanted| wanted == name) else {
+                continue;
+            };
             let get = |name| known.get(name).copied().filter(|value| !value.is_nan());
-            let (lon, lat) = (get("longitude").unwrap_or(f64::NAN), get("latitude").unwrap_or(f64::NAN));
+            let lon = get("longitude").unwrap_or(f64::NAN);
+            let lat = get("latitude").unwrap_or(f64::NAN);
             let clock = CLOCK.map(|name| get(name).map(|part| part as i64));
-            let time =
-                clock[..4].iter().all(Option::is_some).then(|| instant(clock.map(|it| it.unwrap_or(0))));
-            let numbered = get("blockNumber").zip(get("stationNumber")).map(|(a, b)| format!("{a:02}{b:03}"));
-            let named = numbered.or_else(|| NAMES.iter().find_map(|name| self.names.get(name).cloned()));
-            let satellite = get(SATELLITE).filter(|_| named.is_none()).map(|it| format!("satellite {it}"));
+            // `None` where the report gives no time, and `Some(None)` where it gives an impossible one.
+            let has_hour = clock[..4].iter().all(Option::is_some);
+            let time = has_hour.then(|| instant(clock.map(|part| part.unwrap_or(0))));
+            let numbered = get("blockNumber")
+                .zip(get("stationNumber"))
+                .map(|(block, station)| format!("{block:02}{station:03}"));
+            let named =
+                numbered.or_else(|| NAMES.iter().find_map(|name| self.names.get(name).cloned()));
+            let satellite = match named {
+                Some(_) => None,
+                None => get(SATELLITE).map(|number| format!("satellite {number}")),
+            };
             let from_satellite = satellite.is_some();
-            let station = named.or(satellite).unwrap_or_else(|| format!("{lat},{lon}"));
-            let pressure = get("pressure").filter(|_| is_sounding && !from_satellite);
-            let occurrence = occurrences.entry((variable, time, pressure.map(f64::to_bits))).or_insert(0);
+            let station = named
+                .or(satellite)
+                .unwrap_or_else(|| format!("{lat},{lon}"));
+            let pressure = if is_sounding && !from_satellite {
+                get("pressure")
+            } else {
+                None
+            };
+            let occurrence = occurrences
+                .entry((variable, time, pressure.map(f64::to_bits)))
+                .or_insert(0);
             *occurrence += 1;
-            let (time, occurrence, others) = (time.flatten(), *occurrence, &known);
             each(Report {
                 variable,
                 value,
-                time,
+                time: time.flatten(),
                 lon,
                 lat,
                 station,
                 from_satellite,
                 pressure,
-                occurrence,
-                others,
+                occurrence: *occurrence,
+                others: &known,
             });
         }
     }
@@ -145,34 +189,46 @@ impl Bufr {
 
     fn each_message(
         &self,
-        mut each: impl FnMut(&Handle, &[String]) -> Result<(), String>,
-    ) -> Result<(), String> {
+        mut each: impl FnMut(&Handle, &[String]) -> Result<(), FileError>,
+    ) -> Result<(), FileError> {
         messages::scan(&self.0, b"BUFR", |offset, message| {
             let mut message = Handle::new(message)?;
-            message.set_integer("unpack", 1).map_err(|fault| {
-                format!(
-                    "the message at byte {offset} cannot be decoded ({fault}); ecCodes may lack its tables"
-                )
-            })?;
-            each(&message, &message.keys()).map_err(damaged)
+            message
+                .set_integer("unpack", 1)
+                .map_err(|cause| FileError::CannotUnpack {
+                    offset,
+                    cause: Box::new(cause),
+                })?;
+            each(&message, &message.keys()).map_err(FileError::into_damage)
         })
     }
 
     /// The variables have no planes.
-    pub fn survey(&self) -> Result<Inventory, String> {
+    pub fn survey(&self) -> Result<Inventory, FileError> {
         let mut units = std::collections::BTreeMap::new();
         self.each_message(|message, keys| {
             for (key, name) in keys.iter().filter_map(|key| Some((key, element(key)?))) {
                 if !units.contains_key(name) {
-                    units.insert(name.to_owned(), message.text(&format!("{key}->units")).unwrap_or_default());
+                    units.insert(
+                        name.to_owned(),
+                        message.text(&format!("{key}->units")).unwrap_or_default(),
+                    );
                 }
             }
             Ok(())
         })?;
-        let numeric = units.into_iter().filter(|(_, written)| written != "CCITT IA5");
-        let variables =
-            numeric.map(|(name, written)| Variable { name, unit: unit(&written), ..Variable::default() });
-        Ok(Inventory { variables: variables.collect(), ..Inventory::default() })
+        let numeric = units
+            .into_iter()
+            .filter(|(_, written)| written != "CCITT IA5");
+        let variables = numeric.map(|(name, written)| Variable {
+            name,
+            unit: unit(&written),
+            ..Variable::default()
+        });
+        Ok(Inventory {
+            variables: variables.collect(),
+            ..Inventory::default()
+        })
     }
 
     /// `others` are the further keys that each report should know.
@@ -181,11 +237,13 @@ impl Bufr {
         variables: &[String],
         others: &[String],
         each: &mut dyn FnMut(Report),
-    ) -> Result<(), String> {
+    ) -> Result<(), FileError> {
         let wanted: Vec<&str> = variables.iter().chain(others).map(String::as_str).collect();
         self.each_message(|message, keys| {
             let is_sounding = SOUNDINGS.contains(&message.integer("dataCategory")?);
-            subsets(message, keys, &wanted)?.iter().for_each(|it| it.reports(variables, is_sounding, each));
+            for subset in subsets(message, keys, &wanted)? {
+                subset.reports(variables, is_sounding, each);
+            }
             Ok(())
         })
     }

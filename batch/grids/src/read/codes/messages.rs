@@ -4,21 +4,24 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::read::damaged;
+use crate::read::{Damage, FileError, damaged};
 
 const END: &[u8] = b"7777";
 
 fn big_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    bytes
+        .iter()
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
 /// Calls `each` with every message of a kind, and its offset. Headings between them are passed over.
 pub fn scan(
     path: &Path,
     kind: &[u8; 4],
-    mut each: impl FnMut(u64, Vec<u8>) -> Result<(), String>,
-) -> Result<(), String> {
-    let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(|cause| cause.to_string())?);
+    mut each: impl FnMut(u64, Vec<u8>) -> Result<(), FileError>,
+) -> Result<(), FileError> {
+    let file = File::open(path).map_err(FileError::io)?;
+    let mut file = BufReader::with_capacity(1 << 16, file);
     let mut offset = 0;
     while let skipped @ 1.. = file.skip_until(kind[0]).map_err(damaged)? {
         offset += skipped as u64;
@@ -39,7 +42,8 @@ pub fn scan(
             _ => None,
         };
         let Some(length) = length else {
-            file.seek_relative(1 - message.len() as i64).map_err(damaged)?;
+            file.seek_relative(1 - message.len() as i64)
+                .map_err(damaged)?;
             continue;
         };
         reach(&mut message, length)?;
@@ -49,15 +53,20 @@ pub fn scan(
             let most = (length & 0x7f_ffff) as usize * 120 + END.len();
             reach(&mut message, most as u64)?;
             let from = most.saturating_sub(128).min(message.len());
-            if let Some(at) = message[from..].windows(END.len()).position(|bytes| bytes == END) {
+            if let Some(at) = message[from..]
+                .windows(END.len())
+                .position(|bytes| bytes == END)
+            {
                 message.truncate(from + at + END.len());
-                whole = file.seek(SeekFrom::Start(offset - 1 + message.len() as u64)).is_ok();
+                whole = file
+                    .seek(SeekFrom::Start(offset - 1 + message.len() as u64))
+                    .is_ok();
             }
         }
-        if !whole {
-            return Err(damaged(format!("the message at byte {} has no end", offset - 1)));
-        }
         let start = offset - 1;
+        if !whole {
+            return Err(Damage::UnendedMessage { offset: start }.into());
+        }
         offset = start + message.len() as u64;
         each(start, message)?;
     }
@@ -65,18 +74,23 @@ pub fn scan(
 }
 
 /// A message for each field. In GRIB 2, a field may leave out the sections that it shares with the one before.
-pub fn fields(message: Vec<u8>) -> Result<Vec<Vec<u8>>, String> {
+pub fn fields(message: Vec<u8>) -> Result<Vec<Vec<u8>>, FileError> {
     const BITMAP_AS_BEFORE: u8 = 254;
     if message.get(7) != Some(&2) {
         return Ok(vec![message]);
     }
-    let (mut sections, mut bitmap, mut fields) = ([&[][..]; 8], &[][..], Vec::new());
-    let mut rest = message.get(16..message.len() - END.len()).unwrap_or_default();
+    let mut sections: [&[u8]; 8] = [&[]; 8];
+    let mut bitmap: &[u8] = &[];
+    let mut fields = Vec::new();
+    let mut rest = message
+        .get(16..message.len() - END.len())
+        .unwrap_or_default();
     while !rest.is_empty() {
         let length = rest.get(..4).map(big_endian).filter(|length| *length >= 5);
-        let section =
-            length.and_then(|length| rest.get(..length as usize)).filter(|it| (1..8).contains(&it[4]));
-        let section = section.ok_or_else(|| damaged("a section does not fit its message"))?;
+        let section = length
+            .and_then(|length| rest.get(..length as usize))
+            .filter(|section| (1..8).contains(&section[4]));
+        let section = section.ok_or(Damage::SectionOverrun)?;
         rest = &rest[section.len()..];
         sections[usize::from(section[4])] = section;
         match (section[4], section.get(5)) {
@@ -85,7 +99,15 @@ pub fn fields(message: Vec<u8>) -> Result<Vec<Vec<u8>>, String> {
             (7, _) if fields.is_empty() && rest.is_empty() => return Ok(vec![message]),
             (7, _) => {
                 let body = sections.concat();
-                fields.push([&message[..8], &(body.len() as u64 + 20).to_be_bytes(), &body, END].concat());
+                fields.push(
+                    [
+                        &message[..8],
+                        &(body.len() as u64 + 20).to_be_bytes(),
+                        &body,
+                        END,
+                    ]
+                    .concat(),
+                );
             }
             _ => {}
         }

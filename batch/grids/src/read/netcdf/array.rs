@@ -48,8 +48,12 @@ impl Attributes {
                 Shorts(values) => Attribute::Integers(widen(values)),
                 Uints(values) => Attribute::Integers(widen(values)),
                 Ints(values) => Attribute::Integers(widen(values)),
-                Ulonglongs(values) => Attribute::Integers(values.iter().map(|it| *it as f64).collect()),
-                Longlongs(values) => Attribute::Integers(values.iter().map(|it| *it as f64).collect()),
+                Ulonglongs(values) => {
+                    Attribute::Integers(values.iter().map(|value| *value as f64).collect())
+                }
+                Longlongs(values) => {
+                    Attribute::Integers(values.iter().map(|value| *value as f64).collect())
+                }
                 integer => Attribute::Integers(vec![integer.try_into().ok()?]),
             };
             Some((attribute.name().to_owned(), value))
@@ -67,14 +71,20 @@ impl Attributes {
 
     fn numbers(&self, name: &str) -> &[f64] {
         match self.0.get(name) {
-            Some(Attribute::Integers(all) | Attribute::Singles(all) | Attribute::Doubles(all)) => all,
+            Some(Attribute::Integers(all) | Attribute::Singles(all) | Attribute::Doubles(all)) => {
+                all
+            }
             _ => &[],
         }
     }
 
     pub fn number(&self, name: &str) -> Option<f64> {
         let first = self.numbers(name).first().copied();
-        if let Some(Attribute::Singles(_)) = self.0.get(name) { first.map(as_written) } else { first }
+        if let Some(Attribute::Singles(_)) = self.0.get(name) {
+            first.map(as_written)
+        } else {
+            first
+        }
     }
 }
 
@@ -109,14 +119,19 @@ impl Array {
 
     pub fn unpack(&self, values: &mut [f64]) {
         let attributes = &self.attributes;
-        let (scale, offset) = (attributes.number("scale_factor"), attributes.number("add_offset"));
+        let scale = attributes.number("scale_factor");
+        let offset = attributes.number("add_offset");
         let is_integer = matches!(self.kind, NcVariableType::Int(_));
         let is_packed = is_integer && scale.or(offset).is_some();
         let unsigned = is_integer && self.text("_Unsigned").eq_ignore_ascii_case("true");
-        let turn = if unsigned { 256f64.powi(self.kind.size() as i32) } else { 0.0 };
+        let wrap = if unsigned {
+            256f64.powi(self.kind.size() as i32)
+        } else {
+            0.0
+        };
         let stored = |number: &f64| match *number {
             number if self.is_single() => f64::from(number as f32),
-            number if number < 0.0 => number + turn,
+            number if number < 0.0 => number + wrap,
             number => number,
         };
         let mut fills: Vec<f64> = ["_FillValue", "missing_value"]
@@ -124,30 +139,46 @@ impl Array {
             .flat_map(|name| attributes.numbers(name))
             .map(stored)
             .collect();
-        if attributes.numbers("_FillValue").is_empty() && !is_packed && !unsigned {
-            fills.extend(self.default_fill());
+        let uses_default = attributes.numbers("_FillValue").is_empty() && !is_packed && !unsigned;
+        if uses_default && let Some(fill) = self.default_fill() {
+            fills.push(fill);
         }
         // Producers leave the range of a word of flags behind when they add a bit.
         let has_range = attributes.numbers("flag_masks").is_empty();
-        let (mut of_stored, mut of_unpacked) = ([f64::MIN, f64::MAX], [f64::MIN, f64::MAX]);
-        for (end, name, at) in
-            [(0, "valid_range", 0), (1, "valid_range", 1), (0, "valid_min", 0), (1, "valid_max", 0)]
-        {
-            match (attributes.0.get(name), attributes.numbers(name).get(at).filter(|_| has_range)) {
-                (Some(Attribute::Singles(_) | Attribute::Doubles(_)), Some(limit)) if is_packed => {
-                    of_unpacked[end] = limit + limit.abs() * [-1e-6, 1e-6][end];
-                }
-                (_, Some(limit)) => of_stored[end] = stored(limit),
-                _ => {}
+        let mut of_stored = [f64::MIN, f64::MAX];
+        let mut of_unpacked = [f64::MIN, f64::MAX];
+        for (end, name, at) in [
+            (0, "valid_range", 0),
+            (1, "valid_range", 1),
+            (0, "valid_min", 0),
+            (1, "valid_max", 0),
+        ] {
+            let limit = match attributes.numbers(name).get(at) {
+                Some(limit) if has_range => limit,
+                _ => continue,
+            };
+            let is_float = matches!(
+                attributes.0.get(name),
+                Some(Attribute::Singles(_) | Attribute::Doubles(_))
+            );
+            if is_packed && is_float {
+                of_unpacked[end] = limit + limit.abs() * [-1e-6, 1e-6][end];
+            } else {
+                of_stored[end] = stored(limit);
             }
         }
-        let (scale, offset) = (scale.unwrap_or(1.0), offset.unwrap_or(0.0));
+        let scale = scale.unwrap_or(1.0);
+        let offset = offset.unwrap_or(0.0);
         for value in values {
-            let number = if *value < 0.0 { *value + turn } else { *value };
+            let number = if *value < 0.0 { *value + wrap } else { *value };
             let unpacked = number * scale + offset;
             let valid = (of_stored[0]..=of_stored[1]).contains(&number)
                 && (of_unpacked[0]..=of_unpacked[1]).contains(&unpacked);
-            *value = if valid && !fills.contains(&number) { unpacked } else { f64::NAN };
+            *value = if valid && !fills.contains(&number) {
+                unpacked
+            } else {
+                f64::NAN
+            };
         }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use chrono::{Datelike, NaiveDate};
 use regex::Regex;
-use weir_core::time::{DAY, HOUR, MINUTE, Nanos, SECOND};
+use weir_model::time::{DAY, HOUR, MINUTE, Nanos, SECOND};
+
+use crate::read::FileError;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Calendar {
@@ -16,7 +18,7 @@ enum Calendar {
     Fixed([i64; 12]),
 }
 
-pub struct Clock {
+pub struct TimeUnits {
     name: String,
     calendar: Calendar,
     /// `None` counts months.
@@ -27,7 +29,11 @@ pub struct Clock {
 
 /// Of a Julian date, as days since 1970 began.
 fn julian_day([year, month, day]: [i64; 3]) -> i64 {
-    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
+    let (year, month) = if month < 3 {
+        (year - 1, month + 9)
+    } else {
+        (year, month - 3)
+    };
     year * 365 + year.div_euclid(4) + (153 * month + 2) / 5 + day - 719_471
 }
 
@@ -36,19 +42,27 @@ fn gregorian_day([year, month, day]: [i64; 3]) -> Option<i64> {
     Some(i64::from(date.num_days_from_ce()) - 719_163)
 }
 
-impl Clock {
-    pub fn parse(units: &str, calendar: &str) -> Result<Clock, String> {
+impl TimeUnits {
+    pub fn parse(units: &str, calendar: &str) -> Result<TimeUnits, FileError> {
         static UNITS: LazyLock<Regex> = LazyLock::new(|| {
             let date = r"^([a-z]+)\s+since\s+(-?[0-9]{1,4})(?:-([0-9]{1,2})(?:-([0-9]{1,2}))?)?";
-            let clock = r"(?:[t_ ]\s*([0-9]{1,2})(?::([0-9]{1,2})(?::([0-9]{1,2}(?:\.[0-9]*)?))?)?)?";
+            let clock =
+                r"(?:[t_ ]\s*([0-9]{1,2})(?::([0-9]{1,2})(?::([0-9]{1,2}(?:\.[0-9]*)?))?)?)?";
             let zone = r"\s*(?:z|utc|gmt)?\s*(?:([-+ ])([0-9]{1,2}):?([0-9]{2})?)?$";
             Regex::new(&[date, clock, zone].concat()).expect("the pattern is sound")
         });
-        let unknown = || format!("its times are in {units:?}; write them like \"hours since 2024-01-01\"");
-        let (lower, name) = (units.to_lowercase(), calendar.to_lowercase());
+        let unknown = || FileError::UnknownTimeUnits {
+            units: units.to_owned(),
+        };
+        let lower = units.to_lowercase();
+        let name = calendar.to_lowercase();
         let found = UNITS.captures(&lower).ok_or_else(unknown)?;
-        let part =
-            |at, default: f64| found.get(at).and_then(|it| it.as_str().parse().ok()).unwrap_or(default);
+        let part = |at, default: f64| {
+            found
+                .get(at)
+                .and_then(|digits| digits.as_str().parse().ok())
+                .unwrap_or(default)
+        };
         let unit = match found[1].strip_suffix('s').unwrap_or(&found[1]) {
             "nanosecond" | "n" => Some(1),
             "microsecond" | "u" => Some(1_000),
@@ -60,7 +74,8 @@ impl Clock {
             "month" => None,
             _ => return Err(unknown()),
         };
-        let year_with = |february| Calendar::Fixed([31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]);
+        let year_with =
+            |february| Calendar::Fixed([31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]);
         let calendar = match name.as_str() {
             "" | "standard" | "gregorian" => Calendar::Standard,
             "proleptic_gregorian" => Calendar::Proleptic,
@@ -68,21 +83,33 @@ impl Clock {
             "noleap" | "365_day" => year_with(28),
             "all_leap" | "366_day" => year_with(29),
             "360_day" | "360" => Calendar::Fixed([30; 12]),
-            _ => return Err(format!("its calendar {name:?} is not one of CF's; convert it to \"standard\"")),
+            _ => return Err(FileError::UnknownCalendar { name }),
         };
-        let east = if found.get(8).is_some_and(|sign| sign.as_str() == "-") { -1.0 } else { 1.0 };
-        let minutes = part(5, 0.0) * 60.0 + part(6, 0.0) - east * (part(9, 0.0) * 60.0 + part(10, 0.0));
+        let east = if found.get(8).is_some_and(|sign| sign.as_str() == "-") {
+            -1.0
+        } else {
+            1.0
+        };
+        let minutes =
+            part(5, 0.0) * 60.0 + part(6, 0.0) - east * (part(9, 0.0) * 60.0 + part(10, 0.0));
         let since_midnight = ((minutes * 60.0 + part(7, 0.0)) * 1e9).round() as Nanos;
         let start = [part(2, 0.0), part(3, 1.0), part(4, 1.0)].map(|part| part as i64);
         if !(1..=12).contains(&start[1]) {
             return Err(unknown());
         }
-        Ok(Clock { name, calendar, unit, start, since_midnight })
+        Ok(TimeUnits {
+            name,
+            calendar,
+            unit,
+            start,
+            since_midnight,
+        })
     }
 
-    pub fn instant(&self, count: f64) -> Result<Nanos, String> {
-        let beyond = || format!("its time {count} is not between the years 1678 and 2261");
-        let (whole, fraction) = (count.floor() as i64, count - count.floor());
+    pub fn instant(&self, count: f64) -> Result<Nanos, FileError> {
+        let beyond = || FileError::TimeOutOfRange { count };
+        let whole = count.floor() as i64;
+        let fraction = count - count.floor();
         let [year, month, day] = self.start;
         let (start, nanos) = match self.unit {
             _ if count.abs() > 9e18 => return Err(beyond()),
@@ -96,27 +123,40 @@ impl Clock {
                     1.0
                 };
                 let part = (fraction * unit as f64 / grain).round() * grain;
-                (self.start, i128::from(whole) * i128::from(unit) + part as i128)
+                (
+                    self.start,
+                    i128::from(whole) * i128::from(unit) + part as i128,
+                )
             }
             None => {
                 let months = year * 12 + month - 1 + whole.clamp(-1 << 20, 1 << 20);
                 let part = (fraction * 30.0 * 86_400.0).round() as i128 * i128::from(SECOND);
-                ([months.div_euclid(12), months.rem_euclid(12) + 1, day], part)
+                (
+                    [months.div_euclid(12), months.rem_euclid(12) + 1, day],
+                    part,
+                )
             }
         };
         let nanos = nanos + i128::from(self.since_midnight);
-        let days = i64::try_from(nanos.div_euclid(DAY.into())).ok().filter(|days| days.abs() < 1 << 30);
+        let days = i64::try_from(nanos.div_euclid(DAY.into()))
+            .ok()
+            .filter(|days| days.abs() < 1 << 30);
         let day = self.day(start, days.ok_or_else(beyond)?)?;
         Nanos::try_from(i128::from(day) * i128::from(DAY) + nanos.rem_euclid(DAY.into()))
             .map_err(|_| beyond())
     }
 
     /// Since 1970 began. A model's date stands for the real one of the same name.
-    fn day(&self, start: [i64; 3], days_on: i64) -> Result<i64, String> {
+    fn day(&self, start: [i64; 3], days_on: i64) -> Result<i64, FileError> {
         let real = |date: [i64; 3]| {
             gregorian_day(date).ok_or_else(|| {
-                let ([year, month, day], name) = (date, &self.name);
-                format!("{year}-{month:02}-{day:02} of its calendar {name:?} is no real date; convert it to \"standard\"")
+                let [year, month, day] = date;
+                FileError::NoSuchDate {
+                    year,
+                    month,
+                    day,
+                    calendar: self.name.clone(),
+                }
             })
         };
         match self.calendar {
@@ -124,11 +164,14 @@ impl Clock {
             Calendar::Standard if start < [1582, 10, 15] => Ok(julian_day(start) + days_on),
             Calendar::Standard | Calendar::Proleptic => Ok(real(start)? + days_on),
             Calendar::Fixed(months) => {
-                let (length, before) = (months.iter().sum::<i64>(), &months[..start[1] as usize - 1]);
+                let length = months.iter().sum::<i64>();
+                let before = &months[..start[1] as usize - 1];
                 let count = start[0] * length + before.iter().sum::<i64>() + start[2] - 1 + days_on;
-                let (mut month, mut day) = (0, count.rem_euclid(length));
+                let mut month = 0;
+                let mut day = count.rem_euclid(length);
                 while day >= months[month] {
-                    (month, day) = (month + 1, day - months[month]);
+                    day -= months[month];
+                    month += 1;
                 }
                 real([count.div_euclid(length), month as i64 + 1, day + 1])
             }

@@ -1,0 +1,215 @@
+//! The leader's batch layer from outside. It owns the threads that run jobs and upkeep.
+
+use std::io::{self, Read, Seek};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use weir_catalog::{Catalog, Definitions};
+use weir_import::Choices;
+use weir_store::{DeepStore, Stop};
+
+use crate::compact::{Compacted, Compaction};
+use crate::locks::DatasetLocks;
+use crate::queue::Queue;
+use crate::tiers::Effort;
+use crate::{
+    Error, Job, Members, Options, Request, Result, SourceImportError, Upload, delete, upkeep,
+};
+
+const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
+const RETENTION_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// What jobs need of the speed layer, which they do not know by name.
+pub trait Ingest: Send + Sync {
+    fn catalog(&self) -> Arc<Catalog>;
+    fn apply(&self, definitions: Definitions) -> Result<Arc<Catalog>>;
+    /// Returns once all that has been acknowledged is in the deep store.
+    fn seal(&self) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Default, Serialize, utoipa::ToSchema)]
+pub struct BatchStatus {
+    pub compacted: Compacted,
+    pub collected_objects: u64,
+    /// Why the last compaction or collection failed, until one succeeds.
+    pub upkeep_error: Option<String>,
+}
+
+pub struct BatchLayer {
+    pub(crate) deep: Arc<DeepStore>,
+    pub(crate) ingest: Box<dyn Ingest>,
+    /// `None` outside a group.
+    pub(crate) members: Option<Box<dyn Members>>,
+    pub options: Options,
+    pub(crate) stop: Stop,
+    pub(crate) queue: Queue,
+    pub(crate) locks: DatasetLocks,
+    /// Two compactions at once would only make each other stale.
+    compacting: Mutex<()>,
+    pub(crate) status: Mutex<BatchStatus>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+impl BatchLayer {
+    /// Returns once every dataset that could not be opened has been made again.
+    pub fn start(
+        deep: Arc<DeepStore>,
+        ingest: impl Ingest + 'static,
+        members: Option<Box<dyn Members>>,
+        options: Options,
+    ) -> Result<Arc<BatchLayer>> {
+        let version = deep.version();
+        options.empty_scratch()?;
+        let batch = Arc::new(BatchLayer {
+            deep,
+            ingest: Box::new(ingest),
+            members,
+            options,
+            stop: Stop::default(),
+            queue: Queue::default(),
+            locks: DatasetLocks::default(),
+            compacting: Mutex::default(),
+            status: Mutex::default(),
+            threads: Mutex::default(),
+        });
+        batch.spawn("jobs", BatchLayer::run_jobs)?;
+        for dataset in version.manifest.datasets.keys() {
+            let Some(damage) = version
+                .dataset(dataset)
+                .and_then(|opened| opened.damage.as_ref())
+            else {
+                continue;
+            };
+            tracing::warn!(
+                "making {dataset:?} again from the raw archive, since a segment is damaged: {damage}"
+            );
+            let request = Request::Mend {
+                dataset: dataset.clone(),
+            };
+            if let Some(error) = batch.submit_and_wait(request, NO_TIMEOUT)?.error {
+                return Err(Error::Refused(format!(
+                    "{dataset:?} is damaged, and cannot be made again: {error}"
+                )));
+            }
+        }
+        batch.spawn("upkeep", upkeep::run)?;
+        Ok(batch)
+    }
+
+    fn spawn(self: &Arc<Self>, name: &str, work: fn(&BatchLayer)) -> Result<()> {
+        let batch = self.clone();
+        let builder = std::thread::Builder::new().name(name.to_owned());
+        let thread = builder.spawn(move || work(&batch))?;
+        self.threads.lock().push(thread);
+        Ok(())
+    }
+
+    fn submit_and_wait(&self, request: Request, timeout: Duration) -> Result<Job> {
+        let job = self.submit(request)?;
+        self.job(job.id, timeout)
+    }
+
+    /// Imports a file that a source has found, and waits.
+    pub fn import_for(
+        &self,
+        source: &str,
+        name: &str,
+        content: &mut dyn Read,
+    ) -> Result<(), SourceImportError> {
+        let not_copied = |cause: io::Error| SourceImportError::NotCopied {
+            name: name.to_owned(),
+            kind: cause.kind(),
+        };
+        let limit = self.options.import_bytes;
+        let mut file = tempfile::tempfile_in(&self.options.scratch).map_err(not_copied)?;
+        let copied = io::copy(&mut content.take(limit + 1), &mut file).map_err(not_copied)?;
+        if copied > limit {
+            return Err(SourceImportError::TooLarge);
+        }
+        file.rewind().map_err(not_copied)?;
+        let upload = Upload {
+            name: name.to_owned(),
+            file,
+        };
+        let choices = Choices {
+            source: Some(source.to_owned()),
+            ..Choices::default()
+        };
+        let job = self.submit_and_wait(Request::Import(upload, Box::new(choices)), NO_TIMEOUT)?;
+        if !job.is_finished() || self.stop.is_requested() {
+            return Err(SourceImportError::Stopping);
+        }
+        match job.error {
+            None => Ok(()),
+            Some(reason) if job.may_pass => Err(SourceImportError::StoreFailed { reason }),
+            Some(reason) => Err(SourceImportError::Refused { reason }),
+        }
+    }
+
+    /// Applies retention, merges all that can be merged, and deletes what that leaves behind.
+    pub fn compact(&self) -> Result<Compacted> {
+        for dataset in self.overdue(Effort::Full) {
+            let job = self.submit_and_wait(Request::Retention { dataset }, RETENTION_TIMEOUT)?;
+            if let Some(error) = job.error {
+                return Err(Error::Refused(error));
+            }
+        }
+        Ok(self.compact_with(Effort::Full)?)
+    }
+
+    /// The datasets that hold readings past their retention.
+    pub(crate) fn overdue(&self, effort: Effort) -> Vec<String> {
+        let catalog = self.ingest.catalog();
+        let version = self.deep.version();
+        delete::overdue(&catalog, &version, effort, self.deep.clock().now())
+    }
+
+    pub(crate) fn compact_with(&self, effort: Effort) -> weir_store::Result<Compacted> {
+        let _compacting = self.compacting.lock();
+        let mut compaction = Compaction {
+            deep: &self.deep,
+            catalog: self.ingest.catalog(),
+            effort,
+            stop: &self.stop,
+            locks: &self.locks,
+            done: Compacted::default(),
+        };
+        let outcome = compaction.run();
+        self.status.lock().compacted.add(compaction.done);
+        outcome.and(self.collect()).map(|()| compaction.done)
+    }
+
+    pub(crate) fn collect(&self) -> weir_store::Result<()> {
+        let collected = self.deep.collect_garbage()?;
+        self.status.lock().collected_objects += collected as u64;
+        Ok(())
+    }
+
+    pub fn status(&self) -> BatchStatus {
+        self.status.lock().clone()
+    }
+
+    /// False if one of its threads has died.
+    pub fn is_alive(&self) -> bool {
+        self.threads
+            .lock()
+            .iter()
+            .all(|thread| !thread.is_finished())
+    }
+
+    /// Abandons work that is under way. Its uploads become garbage.
+    pub fn request_stop(&self) {
+        self.stop.request();
+        self.wake_waiters();
+    }
+
+    pub fn join(&self) {
+        let threads = std::mem::take(&mut *self.threads.lock());
+        for thread in threads {
+            thread.join().ok();
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! An epoch as the journal and the raw archive hold it: messages exactly as they arrived.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::wire::{Put, Reader};
+use super::{FormatError, Result};
+use weir_model::Epoch;
+use weir_model::time::{Nanos, Precision};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub epoch: Epoch,
+    pub arrival: Nanos,
+    /// The catalog version that the inputs are decoded under, or that this epoch introduces.
+    pub catalog: u64,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    /// With no inputs, the epoch only holds a place in the order for a batch job.
+    Inputs(Vec<Input>),
+    /// The whole of a new catalog version, as JSON.
+    Catalog(Bytes),
+}
+
+/// Where a source resumes, by stream (for Kafka, a partition). An empty value forgets its stream.
+pub type Positions = BTreeMap<String, String>;
+
+pub fn advance(positions: &mut Positions, moved: &Positions) {
+    for (stream, position) in moved {
+        if position.is_empty() {
+            positions.remove(stream);
+        } else {
+            positions.insert(stream.clone(), position.clone());
+        }
+    }
+}
+
+/// Messages from one source, with the positions that come after them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    /// Empty for line protocol that was posted to no source.
+    pub source: Arc<str>,
+    pub topic: Arc<str>,
+    /// The unit of line protocol's timestamps, where the sender named one.
+    pub precision: Option<Precision>,
+    pub positions: Positions,
+    /// Something that went wrong outside any message, to be kept among the rejects.
+    pub notice: String,
+    /// Messages as [`Message::append_to`] writes them.
+    pub messages: Bytes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Message<'a> {
+    /// The broker's timestamp. Without one, the message arrived with its epoch.
+    pub stamp: Option<Nanos>,
+    /// The partition and offset.
+    pub place: Option<(i32, i64)>,
+    pub key: &'a [u8],
+    pub headers: Vec<(&'a str, &'a [u8])>,
+    pub payload: &'a [u8],
+}
+
+/// Whether a header may carry a credential, and so is never stored.
+pub fn is_credential(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace(['-', '_', '.'], "");
+    [
+        "authorization",
+        "cookie",
+        "token",
+        "secret",
+        "password",
+        "apikey",
+    ]
+    .iter()
+    .any(|word| name.contains(word))
+}
+
+impl<'a> Message<'a> {
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(self.stamp.is_some()) | u8::from(self.place.is_some()) << 1);
+        if let Some(stamp) = self.stamp {
+            out.put_signed(stamp);
+        }
+        if let Some((partition, offset)) = self.place {
+            out.put_signed(partition.into());
+            out.put_signed(offset);
+        }
+        out.put_bytes(self.key);
+        let kept = || self.headers.iter().filter(|(name, _)| !is_credential(name));
+        out.put_varint(kept().count() as u64);
+        for (name, value) in kept() {
+            out.put_bytes(name.as_bytes());
+            out.put_bytes(value);
+        }
+        out.put_bytes(self.payload);
+    }
+
+    #[inline]
+    fn read(reader: &mut Reader<'a>) -> Result<Message<'a>> {
+        let present = reader.byte()?;
+        Ok(Message {
+            stamp: if present & 1 != 0 {
+                Some(reader.signed()?)
+            } else {
+                None
+            },
+            place: if present & 2 != 0 {
+                Some((reader.signed()? as i32, reader.signed()?))
+            } else {
+                None
+            },
+            key: reader.bytes()?,
+            headers: reader.list(|reader| Ok((reader.text()?, reader.bytes()?)))?,
+            payload: reader.bytes()?,
+        })
+    }
+}
+
+impl Input {
+    /// An input of one message.
+    pub fn of(source: &str, message: &Message) -> Input {
+        let mut messages = Vec::with_capacity(message.payload.len() + 256);
+        message.append_to(&mut messages);
+        Input {
+            source: source.into(),
+            messages: messages.into(),
+            ..Input::default()
+        }
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Message<'_>> {
+        let mut reader = Reader(&self.messages);
+        std::iter::from_fn(move || {
+            if reader.is_empty() {
+                return None;
+            }
+            Some(Message::read(&mut reader).expect("messages are checked when a record is read"))
+        })
+    }
+
+    /// Everything but the bytes of the messages, which follow it.
+    fn encode_head(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        for text in [
+            &*self.source,
+            &self.topic,
+            self.precision.map_or("", Precision::name),
+            &self.notice,
+        ] {
+            out.put_bytes(text.as_bytes());
+        }
+        out.put_varint(self.positions.len() as u64);
+        for (stream, position) in &self.positions {
+            out.put_bytes(stream.as_bytes());
+            out.put_bytes(position.as_bytes());
+        }
+        out.put_varint(self.messages.len() as u64);
+        out
+    }
+
+    fn read(reader: &mut Reader, whole: &Bytes) -> Result<Input> {
+        let input = Input {
+            source: reader.text()?.into(),
+            topic: reader.text()?.into(),
+            precision: Precision::parse(reader.text()?).ok(),
+            notice: reader.text()?.to_owned(),
+            positions: reader
+                .list(|reader| Ok((reader.text()?.to_owned(), reader.text()?.to_owned())))?,
+            messages: whole.slice_ref(reader.bytes()?),
+        };
+        let mut messages = Reader(&input.messages);
+        while !messages.is_empty() {
+            Message::read(&mut messages)?;
+        }
+        Ok(input)
+    }
+}
+
+impl Record {
+    /// The record's bytes in pieces, so that messages need no copy on their way to a file.
+    pub fn encode(&self) -> Vec<Bytes> {
+        let mut head = Vec::new();
+        head.put_varint(self.epoch);
+        head.put_signed(self.arrival);
+        head.put_varint(self.catalog);
+        match &self.body {
+            Body::Inputs(inputs) => {
+                head.push(0);
+                head.put_varint(inputs.len() as u64);
+                let inputs = inputs
+                    .iter()
+                    .flat_map(|input| [input.encode_head().into(), input.messages.clone()]);
+                std::iter::once(head.into()).chain(inputs).collect()
+            }
+            Body::Catalog(json) => {
+                head.push(1);
+                head.put_varint(json.len() as u64);
+                vec![head.into(), json.clone()]
+            }
+        }
+    }
+
+    pub fn decode(bytes: &Bytes) -> Result<Record> {
+        let mut reader = Reader(bytes);
+        let epoch = reader.varint()?;
+        let arrival = reader.signed()?;
+        let catalog = reader.varint()?;
+        let body = match reader.byte()? {
+            0 => Body::Inputs(reader.list(|reader| Input::read(reader, bytes))?),
+            1 => Body::Catalog(bytes.slice_ref(reader.bytes()?)),
+            _ => return Err(FormatError::Damaged("unknown kind of record")),
+        };
+        Ok(Record {
+            epoch,
+            arrival,
+            catalog,
+            body,
+        })
+    }
+
+    #[inline]
+    pub fn inputs(&self) -> &[Input] {
+        match &self.body {
+            Body::Inputs(inputs) => inputs,
+            Body::Catalog(_) => &[],
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What lies between readings: the curve that a series' kind defines, added up into buckets.
+//!
+//! A stretch of readings is taken by its summary wherever that gives what decoding it would, so the
+//! result does not depend on how the readings are split.
+
+mod amounts;
+mod counter;
+mod ledger;
+mod levels;
+
+use crate::reading::Slice;
+use crate::summary::Summary;
+use crate::time::{Nanos, Span};
+
+pub use counter::{Counter, Replacement};
+pub use ledger::{Flags, Ledger, Tally};
+
+/// A series' kind, with its settings.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Behaviour {
+    Sample {
+        max_gap: Nanos,
+    },
+    Step {
+        max_gap: Nanos,
+    },
+    Counter(Counter),
+    /// `duration` is for readings that have none of their own, and may be 0.
+    Interval {
+        duration: Nanos,
+    },
+}
+
+/// Some consecutive readings, which may not have been decoded yet.
+pub trait Stretch {
+    type Error;
+
+    fn span(&self) -> Span;
+    /// Given only if it needs no decoding, and every reading is good.
+    fn summary(&self) -> Option<Summary>;
+    fn load(self) -> Result<Slice, Self::Error>;
+}
+
+impl Behaviour {
+    /// Whether the curve is of use, such as litres or kWh, and not of a level.
+    pub fn is_meter(&self) -> bool {
+        matches!(self, Behaviour::Counter(_) | Behaviour::Interval { .. })
+    }
+
+    /// Enters a series into `ledger`. `next` gives its readings in order of time: all that bear on the
+    /// ledger's range, which for a counter is all from its first. The last of a `step` holds `until` then.
+    pub fn walk<S: Stretch>(
+        &self,
+        next: impl FnMut() -> Result<Option<S>, S::Error>,
+        until: Nanos,
+        ledger: &mut Ledger,
+    ) -> Result<(), S::Error> {
+        match self {
+            Behaviour::Sample { max_gap } => levels::sample(next, *max_gap, ledger),
+            Behaviour::Step { max_gap } => levels::step(next, *max_gap, until, ledger),
+            Behaviour::Counter(counter) => counter.walk(next, ledger),
+            Behaviour::Interval { duration } => amounts::walk(next, *duration, ledger),
+        }
+    }
+}

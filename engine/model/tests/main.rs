@@ -1,0 +1,6 @@
+//! Buckets, curves and units against naive models.
+
+mod buckets;
+mod curve_model;
+mod curves;
+mod units;

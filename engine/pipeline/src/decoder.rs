@@ -1,0 +1,143 @@
+//! The decoder: takes each message of a piece to its source's mapping. No message can stop it.
+
+use crate::map::{Templates, map_lines, map_message};
+use crate::output::dictionary::Dictionary;
+use crate::output::memory::Memory;
+use crate::output::{Decoded, Output};
+use crate::piece::Piece;
+use crate::read::avro::Framing;
+use crate::read::envelope::Envelope;
+use weir_format::record::Message;
+use weir_rules::{Mapping, Rulebook};
+
+/// What one decoder gives must reach admission in the order that it was made.
+#[derive(Default)]
+pub struct Decoder {
+    dictionary: Dictionary,
+    pub(crate) memory: Memory,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, rules: &Rulebook, piece: &Piece) -> Decoded {
+        let input = &piece.input;
+        let mapping = rules.sources.get(&*input.source);
+        let dataset = mapping.map_or("", |mapping| mapping.dataset_or_empty());
+        self.memory = Memory::default();
+        let mut out = self.output(rules, piece, piece.bytes());
+        if !input.notice.is_empty() {
+            out.keep_reject(dataset, &input.notice, &[]);
+        }
+        let mut framing = Framing::new(input, rules.max_json_depth);
+        let mut templates = Templates::default();
+        for (index, message) in input.iter().enumerate() {
+            let envelope = Envelope {
+                input,
+                message: &message,
+                received: piece.arrival,
+            };
+            let (payload, first_line) = piece.part_of(message.payload);
+            out.begin_message(index as u32, message.place, first_line);
+            out.guarded(dataset, payload, |out| match mapping {
+                _ if payload.is_empty() => out.skip_message(),
+                Some(mapping) => {
+                    let mapping = mapping.at(envelope.arrival());
+                    decode_message(
+                        mapping,
+                        piece,
+                        payload,
+                        &envelope,
+                        &mut framing,
+                        &mut templates,
+                        out,
+                    );
+                }
+                None if input.source.is_empty() => map_lines(None, payload, &envelope, out),
+                None => {
+                    let reason = format!(
+                        "source {:?} is not defined; apply it and reprocess",
+                        input.source
+                    );
+                    out.reject_message("", reason, payload);
+                }
+            });
+            out.end_message();
+        }
+        out.finish()
+    }
+
+    /// An empty output for about `bytes` of a piece.
+    pub(crate) fn output<'a>(
+        &'a mut self,
+        rules: &'a Rulebook,
+        piece: &Piece,
+        bytes: usize,
+    ) -> Output<'a> {
+        Output::new(
+            rules,
+            &mut self.dictionary,
+            &mut self.memory,
+            &piece.input.source,
+            piece.arrival,
+            bytes,
+        )
+    }
+
+    /// The memory that a file begins with. If the rules need its statistics, `read` reads it once for them.
+    pub(crate) fn memory_for(
+        mapping: &Mapping,
+        in_file: bool,
+        read: impl FnOnce(&mut Decoder),
+    ) -> Memory {
+        let mut first = Decoder::default();
+        first.memory.in_file = in_file;
+        first.memory.gathering = true;
+        if mapping.looks_ahead() {
+            read(&mut first);
+        }
+        first.memory.rewind()
+    }
+}
+
+/// Takes a message and its key out of their framing, and maps it.
+#[inline]
+fn decode_message(
+    mapping: &Mapping,
+    piece: &Piece,
+    payload: &[u8],
+    envelope: &Envelope,
+    framing: &mut Framing,
+    templates: &mut Templates,
+    out: &mut Output,
+) {
+    let payload = match framing.open(mapping, payload) {
+        Ok(payload) => payload,
+        Err(fault) => {
+            out.reject_message(mapping.dataset_or_empty(), fault, payload);
+            return;
+        }
+    };
+    let key = framing.key(mapping, envelope.message.key);
+    let rekeyed = key.as_ref().map(|key| Message {
+        key,
+        ..envelope.message.clone()
+    });
+    let envelope = Envelope {
+        input: envelope.input,
+        message: rekeyed.as_ref().unwrap_or(envelope.message),
+        received: envelope.received,
+    };
+    if mapping.looks_back() {
+        let rules = out.rules;
+        *out.memory = Decoder::memory_for(mapping, false, |first| {
+            let mut discarded = first.output(rules, piece, 0);
+            map_message(
+                mapping,
+                &payload,
+                &envelope,
+                &mut Templates::default(),
+                &mut discarded,
+            );
+        });
+    }
+    map_message(mapping, &payload, &envelope, templates, out);
+}

@@ -1,0 +1,28 @@
+//! Bytes to documents, lines and rows. A reader knows its format and nothing of readings or series.
+//!
+//! A message of any format becomes a `Document`, in which a `Cursor` follows the paths of a source's
+//! rules. A file is opened as [`Content`] and cut into [`Chunk`]s.
+
+pub(crate) mod avro;
+mod content;
+pub(crate) mod cursor;
+mod digits;
+pub(crate) mod document;
+pub(crate) mod envelope;
+mod error;
+pub(crate) mod file;
+pub(crate) mod fold;
+pub mod grid;
+pub(crate) mod json;
+pub mod line;
+pub(crate) mod literal;
+pub mod senml;
+mod sheet;
+pub mod table;
+pub(crate) mod text;
+pub(crate) mod xml;
+
+pub use content::Content;
+pub use error::{ExternalError, ReadError};
+pub use file::Chunk;
+pub use text::{ReadSeek, Reopen, text_start};

@@ -1,0 +1,49 @@
+//! Everything of one catalog version that decides what a message becomes.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::mapping::Mapping;
+use weir_model::reading::ValueType;
+use weir_model::unit::Unit;
+
+/// What the readings of a field are turned into as they arrive.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Target {
+    pub unit: Option<Unit>,
+    pub value_type: Option<ValueType>,
+    /// Whether the dataset itself defines the field.
+    pub defined: bool,
+}
+
+/// One catalog version, as the pipeline uses it.
+#[derive(Debug, Default)]
+pub struct Rulebook {
+    pub version: u64,
+    pub max_json_depth: usize,
+    pub sources: HashMap<String, Arc<Mapping>>,
+    /// By dataset and field.
+    pub targets: HashMap<String, HashMap<String, Target>>,
+    /// The values that a dataset lists for its tags, by dataset and tag.
+    pub tag_values: HashMap<String, HashMap<String, HashSet<String>>>,
+}
+
+impl Rulebook {
+    #[inline]
+    pub fn target(&self, dataset: &str, field: &str) -> Option<&Target> {
+        self.targets.get(dataset)?.get(field)
+    }
+
+    pub fn lists_tag_value(&self, dataset: &str, tag: &str, value: &str) -> bool {
+        self.tag_values
+            .get(dataset)
+            .and_then(|tags| tags.get(tag))
+            .is_some_and(|values| values.contains(value))
+    }
+
+    /// The unit that a field's readings are stored in under this version.
+    pub fn unit(&self, dataset: &str, field: &str) -> Option<&str> {
+        self.target(dataset, field)?.unit.as_ref().map(Unit::name)
+    }
+}

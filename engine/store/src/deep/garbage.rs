@@ -1,0 +1,104 @@
+//! Follows each object from its upload to its deletion, which waits until nothing can read it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use weir_model::time::Nanos;
+
+use super::{DeepStore, State};
+use crate::manifest::{Object, ObjectId};
+use crate::{Result, Staged};
+
+#[derive(Clone, Copy)]
+pub(super) struct Garbage {
+    pub id: ObjectId,
+    /// The first version that does without it.
+    pub since: u64,
+}
+
+impl Garbage {
+    /// An object that no pin reads.
+    pub fn unread(id: ObjectId) -> Garbage {
+        Garbage { id, since: 0 }
+    }
+}
+
+impl State {
+    /// Takes the garbage that no live pin can read.
+    fn take_due(&mut self, now: Nanos) -> Vec<Garbage> {
+        let live = self.pins.values().filter(|pin| now < pin.deadline);
+        let oldest = live.map(|pin| pin.version).min();
+        self.garbage
+            .extract_if(.., |garbage| {
+                oldest.is_none_or(|oldest| garbage.since <= oldest)
+            })
+            .collect()
+    }
+}
+
+impl DeepStore {
+    pub(crate) fn stage(&self) -> ObjectId {
+        let id = ObjectId {
+            writer: self.writer,
+            number: self.numbers.fetch_add(1, Ordering::Relaxed),
+        };
+        self.state.lock().staged.insert(id);
+        id
+    }
+
+    /// Makes garbage of an upload, unless a commit has named it.
+    pub(crate) fn unstage(&self, id: ObjectId) {
+        let mut state = self.state.lock();
+        if state.staged.remove(&id) {
+            state.garbage.push(Garbage::unread(id));
+        }
+    }
+
+    /// Takes charge of an upload that another member has [handed over](Staged::hand_over).
+    pub fn adopt(self: &Arc<Self>, object: Object) -> Staged {
+        self.state.lock().staged.insert(object.id);
+        Staged {
+            deep: self.clone(),
+            object,
+        }
+    }
+
+    pub(crate) fn forget(&self, id: ObjectId) {
+        self.state.lock().staged.remove(&id);
+    }
+
+    /// Deletes what nothing can reach, and says how many objects that was.
+    pub fn collect_garbage(&self) -> Result<usize> {
+        self.list_orphans()?;
+        let now = self.clock.now();
+        let mut due = self.state.lock().take_due(now);
+        let count = due.len();
+        while let Some(garbage) = due.last() {
+            if let Err(error) = self.store.delete(&garbage.id.to_string()) {
+                self.state.lock().garbage.append(&mut due);
+                return Err(error);
+            }
+            due.pop();
+        }
+        Ok(count)
+    }
+
+    /// Makes garbage, once, of what earlier writers left that is not live.
+    fn list_orphans(&self) -> Result<()> {
+        if self.state.lock().inherited.is_none() {
+            return Ok(());
+        }
+        let names = self.store.list()?;
+        let mut state = self.state.lock();
+        let Some(inherited) = state.inherited.take() else {
+            return Ok(());
+        };
+        for id in names.iter().filter_map(|name| ObjectId::parse(name)) {
+            // An earlier writer is fenced, so what it had not committed it never will.
+            if id.writer < self.writer && !inherited.contains(&id) {
+                state.garbage.push(Garbage::unread(id));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,282 @@
+//! The deep store as the layers use it: commits, pinned versions, and collecting garbage.
+//!
+//! An object is deleted only when no commit can name it and no live pin can read it.
+
+mod garbage;
+mod pin;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+use bytes::Bytes;
+use parking_lot::{Mutex, RwLock};
+use weir_format::Magic;
+use weir_model::registry::Registry;
+use weir_model::time::HOUR;
+
+use crate::cache::BlockCache;
+use crate::chain::{self, Chain};
+use crate::manifest::{Change, Object, ObjectId};
+use crate::store::Store;
+use crate::upload::Upload;
+use crate::{Clock, Error, Lease, Result, Segment, Staged, Stop, StoreVersion, lease};
+
+use garbage::Garbage;
+pub use pin::Pin;
+use pin::PinRecord;
+
+pub struct DeepStoreOptions {
+    pub store: Arc<dyn Store>,
+    pub clock: Arc<dyn Clock>,
+    /// For commit ids. It must differ between processes.
+    pub seed: u64,
+    pub cache_bytes: u64,
+    /// Ends the retries of a commit.
+    pub stop: Stop,
+}
+
+pub struct DeepStore {
+    pub(crate) store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
+    cache: Arc<BlockCache>,
+    registry: RwLock<Registry>,
+    writer: u64,
+    numbers: AtomicU64,
+    lineage: u64,
+    chain: Option<Arc<Mutex<Chain>>>,
+    leased_until: Arc<Mutex<Option<Instant>>>,
+    /// Held through a commit. The chain is not, so that a slow one lets the lease be renewed.
+    committing: Mutex<()>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    current: Arc<StoreVersion>,
+    pins: HashMap<u64, PinRecord>,
+    next_pin: u64,
+    /// Uploads that no commit has named.
+    staged: HashSet<ObjectId>,
+    garbage: Vec<Garbage>,
+    /// What earlier writers left that is live. `None` once the rest has been listed as garbage.
+    inherited: Option<HashSet<ObjectId>>,
+}
+
+impl DeepStore {
+    /// Becomes the store's one writer.
+    pub fn open(options: DeepStoreOptions) -> Result<Arc<DeepStore>> {
+        DeepStore::claim(options, None)
+    }
+
+    /// The same, with a lease that a [`LeaseWatcher`](crate::LeaseWatcher) has found free at a version of the head.
+    pub fn claim(options: DeepStoreOptions, lease: Option<(Lease, u64)>) -> Result<Arc<DeepStore>> {
+        let term = lease.as_ref().map(|(lease, _)| lease.term);
+        let stop = options.stop.clone();
+        let (chain, manifest) = Chain::claim(
+            options.store.clone(),
+            options.clock.clone(),
+            options.seed,
+            stop.clone(),
+            lease,
+        )?;
+        let inherited = manifest
+            .objects()
+            .map(|object| object.id)
+            .chain(chain.links.iter().copied())
+            .collect();
+        let mut deep = DeepStore::new(options, chain.writer(), 0);
+        deep.lineage = chain.lineage();
+        deep.leased_until = chain.leased_until.clone();
+        let chain = Arc::downgrade(deep.chain.insert(Arc::new(Mutex::new(chain))));
+        // Before the segments are opened, which may take longer than a term.
+        if let Some(term) = term {
+            std::thread::spawn(move || lease::keep(&chain, term, &stop));
+        }
+        let first =
+            StoreVersion::default().followed_by(1, manifest, &deep.cache, &deep.registry)?;
+        deep.state = Mutex::new(State {
+            current: Arc::new(first),
+            inherited: Some(inherited),
+            ..State::default()
+        });
+        Ok(Arc::new(deep))
+    }
+
+    /// For another member of the writer's group. It uploads under names of its own, and cannot commit.
+    pub fn helping(options: DeepStoreOptions, writer: u64, member: usize) -> Arc<DeepStore> {
+        Arc::new(DeepStore::new(options, writer, (member as u64) << 40))
+    }
+
+    fn new(options: DeepStoreOptions, writer: u64, first_number: u64) -> DeepStore {
+        let cache = Arc::new(BlockCache::new(options.store.clone(), options.cache_bytes));
+        DeepStore {
+            store: options.store,
+            clock: options.clock,
+            cache,
+            registry: RwLock::default(),
+            writer,
+            lineage: 0,
+            numbers: AtomicU64::new(first_number),
+            chain: None,
+            leased_until: Arc::default(),
+            committing: Mutex::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// What tells this store from any other, and this writer from those before it.
+    pub fn writer(&self) -> (u64, u64) {
+        (self.lineage, self.writer)
+    }
+
+    /// Fails while another process could have taken over. What is served must have been asked for before this.
+    pub fn check_lease(&self) -> Result<()> {
+        let leased_until = self.leased_until.lock();
+        if leased_until.is_some_and(|until| self.clock.instant() >= until) {
+            let cause = "the lease has run out, and the store has not yet answered to renew it";
+            return Err(Error::unavailable("serve", cause));
+        }
+        Ok(())
+    }
+
+    /// Gives up the lease, if there is one.
+    pub fn resign(&self) -> Result<()> {
+        match &self.chain {
+            Some(chain) => chain.lock().resign(),
+            None => Ok(()),
+        }
+    }
+
+    /// The datasets with a live segment that has been found damaged since the last call.
+    pub fn take_damaged(&self) -> Vec<String> {
+        let found = self.cache.take_damaged();
+        let version = self.version();
+        let mut damaged = Vec::new();
+        for (name, state) in &version.manifest.datasets {
+            let mut ids = state.segments.iter().map(|run| run.object.id);
+            if ids.any(|id| found.contains(&id)) {
+                damaged.push(name.clone());
+            }
+        }
+        damaged
+    }
+
+    pub fn read_object(&self, object: Object, range: Range<u64>) -> Result<Bytes> {
+        self.store.read(&object.id.to_string(), range)
+    }
+
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.clock
+    }
+
+    /// Every series, hot or deep.
+    pub fn registry(&self) -> &RwLock<Registry> {
+        &self.registry
+    }
+
+    /// The present version, unpinned: for its lists, and not for reading objects.
+    pub fn version(&self) -> Arc<StoreVersion> {
+        self.state.lock().current.clone()
+    }
+
+    /// Fails with [`Error::Fenced`](crate::Error::Fenced) if another process has become the writer.
+    pub fn check_writer(&self) -> Result<()> {
+        chain::check_writer(&*self.store, self.writer)
+    }
+
+    fn put(self: &Arc<Self>, bytes: &[u8]) -> Result<Staged> {
+        let mut upload = Upload::begin(self)?;
+        upload.write(bytes)?;
+        upload.finish()
+    }
+
+    pub fn put_document(
+        self: &Arc<Self>,
+        magic: Magic,
+        document: &impl serde::Serialize,
+    ) -> Result<Staged> {
+        self.put(&magic.encode_document(document))
+    }
+
+    pub fn read_document<T: serde::de::DeserializeOwned>(
+        &self,
+        magic: Magic,
+        object: Object,
+    ) -> Result<T> {
+        chain::read_document(&*self.store, magic, object)
+    }
+
+    pub fn read_state<T: serde::de::DeserializeOwned>(
+        self: &Arc<Self>,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let pin = self.pin(HOUR);
+        pin.manifest
+            .states
+            .get(name)
+            .map(|object| self.read_document(Magic::State, *object))
+            .transpose()
+    }
+
+    /// Replaces a named state, or with `None` forgets it.
+    pub fn write_state(
+        self: &Arc<Self>,
+        name: &str,
+        state: Option<&impl serde::Serialize>,
+    ) -> Result<()> {
+        let staged = state
+            .map(|state| self.put_document(Magic::State, state))
+            .transpose()?;
+        self.commit(&[Change::State {
+            name: name.to_owned(),
+            object: staged.as_ref().map(Staged::object),
+        }])
+    }
+
+    /// Opens a segment that has been uploaded and not yet committed.
+    pub fn open_segment(&self, staged: &Staged) -> Result<Arc<Segment>> {
+        Segment::open(&self.cache, staged.object()).map(Arc::new)
+    }
+
+    /// Applies all of the changes or none. Keep their [`Staged`] objects until this returns.
+    ///
+    /// It waits for as long as the outcome is unknown. `Fenced` and `Stopping` leave it unknown, and
+    /// after any other error nothing was committed.
+    pub fn commit(self: &Arc<Self>, changes: &[Change]) -> Result<()> {
+        let chain = self.chain.as_ref().expect("only the writer commits");
+        let _committing = self.committing.lock();
+        let before = self.version();
+        let mut manifest = before.manifest.clone();
+        for change in changes {
+            manifest.apply(change)?;
+        }
+        let link = chain.lock().next_link(changes, &manifest)?;
+        let link = self.put(&link)?;
+        // Reading the new segments back first means that nothing can fail once the head has moved.
+        let after =
+            before.followed_by(before.version + 1, manifest, &self.cache, &self.registry)?;
+        let live: HashSet<ObjectId> = after
+            .manifest
+            .objects()
+            .map(|object| object.id)
+            .chain([link.object().id])
+            .collect();
+        self.state.lock().staged.retain(|id| !live.contains(id));
+        let links = chain.lock().advance(link.object())?;
+        let mut state = self.state.lock();
+        for Object { id, .. } in before.manifest.objects() {
+            if !live.contains(&id) {
+                state.garbage.push(Garbage {
+                    id,
+                    since: after.version,
+                });
+            }
+        }
+        state.garbage.extend(links.into_iter().map(Garbage::unread));
+        state.current = Arc::new(after);
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! `weir backup`, which asks a server, and `weir restore`, which needs none.
+
+mod archive;
+
+use std::fs::File;
+use std::io::{BufReader, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::Method;
+use weir_store::store::lock_folder;
+
+use crate::client::Client;
+use crate::serve::{open_attachments, open_store};
+use archive::BackupSummary;
+pub use archive::write_archive;
+
+fn progress() -> ProgressBar {
+    ProgressBar::new_spinner()
+        .with_style(ProgressStyle::with_template("{spinner} {bytes}").expect("it is a template"))
+}
+
+fn report(client: &Client, done: &str, summary: &BackupSummary) -> anyhow::Result<()> {
+    let BackupSummary {
+        epoch,
+        objects,
+        attachments,
+        bytes,
+    } = summary;
+    let size = bytesize::ByteSize(*bytes);
+    client.print(&serde_json::json!(summary), |_| {
+        format!("{done} {objects} objects and {attachments} attached files, {size}, through epoch {epoch}")
+    })
+}
+
+/// The file gets its name only once it is whole, checked and on the disk.
+pub fn backup(client: &Client, path: &Path) -> anyhow::Result<()> {
+    let unwritable = || format!("cannot write {}", path.display());
+    let folder = std::path::absolute(path)?
+        .parent()
+        .with_context(unwritable)?
+        .to_owned();
+    let mut file = tempfile::NamedTempFile::new_in(&folder).with_context(unwritable)?;
+    let reply = client.send(client.api(Method::GET, &["backup"]))?;
+    let bar = progress();
+    let copied = std::io::copy(&mut bar.wrap_read(reply), &mut file);
+    bar.finish_and_clear();
+    copied
+        .context("the backup was broken off; check the room on this disk, and the server's log")?;
+    file.rewind()?;
+    let summary = archive::check(BufReader::new(&file))?;
+    file.as_file().sync_all().with_context(unwritable)?;
+    file.persist(path).with_context(unwritable)?;
+    File::open(folder)?.sync_all()?;
+    report(client, "backed up", &summary)
+}
+
+#[derive(Args)]
+pub struct Restore {
+    file: PathBuf,
+    /// A folder that no Weir has used
+    #[arg(
+        long,
+        env = "WEIR_DATA",
+        value_name = "DIR",
+        default_value = "./weir-data"
+    )]
+    data: PathBuf,
+    /// An empty keyspace, as for weir serve [default: in --data]
+    #[arg(long, env = "WEIR_STORE", value_name = "URL", hide_env_values = true)]
+    store: Option<String>,
+    /// Where attached files go, as for weir serve [default: in --data]
+    #[arg(long, env = "WEIR_ATTACHMENTS", value_name = "PLACE")]
+    attachments: Option<String>,
+}
+
+impl Restore {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let name = self.file.display();
+        let file = File::open(&self.file).with_context(|| format!("cannot read {name}"))?;
+        let _lock = lock_folder(&self.data)?;
+        if self.data.join("journal").exists() {
+            bail!(
+                "a Weir has used {}; restore into a new --data folder",
+                self.data.display()
+            );
+        }
+        let store = open_store(&self.data, self.store.as_deref())?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let attachments = open_attachments(&self.data, self.attachments.as_deref())?;
+        let bar = progress();
+        let summary = archive::restore(
+            BufReader::new(bar.wrap_read(file)),
+            &*store,
+            &attachments,
+            runtime.handle(),
+        );
+        bar.finish_and_clear();
+        let summary = summary.with_context(|| format!("cannot restore {name}"))?;
+        report(client, "restored", &summary)
+    }
+}

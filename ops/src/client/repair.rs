@@ -1,0 +1,195 @@
+//! The commands that check and repair history: `weir reprocess`, `rollback`, `verify`, `delete` and `trace`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::args::tag_filter;
+use super::input::read_file;
+use super::jobs::submit;
+use super::table::{self, by_name, items, paragraphs, text, titled};
+
+pub(super) fn describe_changes(report: &Value) -> String {
+    let counts = [
+        "added",
+        "removed",
+        "changed",
+        "unchanged",
+        "total_before",
+        "total_after",
+        "unit",
+    ];
+    let deletes = table::of_objects(&report["deletes"], &["job", "fields", "tags", "from", "to"]);
+    let remarks: Vec<String> = items(&report["remarks"]).iter().map(text).collect();
+    let mut summary = format!(
+        "{}: {} added, {} removed, {} changed, {} unchanged; rejects went from {} to {}",
+        text(&report["dataset"]),
+        report["added"],
+        report["removed"],
+        report["changed"],
+        report["unchanged"],
+        report["rejects_before"],
+        report["rejects_after"],
+    );
+    if report["dry_run"] == true {
+        summary.push_str("\nthis was a preview: nothing was stored");
+    }
+    paragraphs([
+        by_name("field", &report["fields"], &counts),
+        table::of_objects(
+            &report["examples"],
+            &["time", "field", "tags", "before", "after"],
+        ),
+        by_name("cleaning rule", &report["by_rule"], &["broken"]),
+        titled("these deletes stay in force:", deletes),
+        remarks.join("\n"),
+        summary,
+    ])
+}
+
+#[derive(Args)]
+pub struct Reprocess {
+    dataset: String,
+    /// Say what would change, and store nothing
+    #[arg(long)]
+    preview: bool,
+    /// Preview as if this file of definitions had been applied
+    #[arg(long, value_name = "FILE", requires = "preview")]
+    with: Option<PathBuf>,
+}
+
+impl Reprocess {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let with = self
+            .with
+            .map(|file| {
+                String::from_utf8(read_file(&file)?)
+                    .context("the definitions are not UTF-8; save them as UTF-8")
+            })
+            .transpose()?;
+        submit(
+            client,
+            &json!({ "kind": "reprocess", "dataset": self.dataset, "preview": self.preview, "with": with }),
+            describe_changes,
+        )
+    }
+}
+
+pub fn rollback(client: &Client, dataset: &str) -> anyhow::Result<()> {
+    submit(
+        client,
+        &json!({ "kind": "rollback", "dataset": dataset }),
+        describe_changes,
+    )
+}
+
+pub fn verify(client: &Client, dataset: Option<String>) -> anyhow::Result<()> {
+    let request = json!({ "kind": "verify", "dataset": dataset });
+    submit(client, &request, |report| {
+        let datasets = items(&report["datasets"]);
+        if datasets.is_empty() {
+            return "nothing is stored yet".to_owned();
+        }
+        let parts: Vec<String> = datasets.iter().map(describe_verified).collect();
+        parts.join("\n")
+    })
+}
+
+fn describe_verified(report: &Value) -> String {
+    if !items(&report["examples"]).is_empty() {
+        return describe_changes(report);
+    }
+    format!(
+        "{}: all {} readings agree with the raw archive",
+        text(&report["dataset"]),
+        report["unchanged"]
+    )
+}
+
+#[derive(Args)]
+pub struct Delete {
+    dataset: String,
+    /// By default, every field
+    field: Vec<String>,
+    #[arg(long, value_name = "T")]
+    from: String,
+    /// The end, which is not included
+    #[arg(long, value_name = "T")]
+    to: String,
+    /// Select by a tag. Repeat one for any-of
+    #[arg(long = "where", value_name = "TAG=VALUE", value_parser = tag_filter)]
+    filter: Vec<(String, String)>,
+}
+
+impl Delete {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let mut tags: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for (parameter, value) in &self.filter {
+            let tag = &parameter["tag.".len()..];
+            tags.entry(tag).or_default().push(value);
+        }
+        let request = json!({ "kind": "delete", "dataset": self.dataset, "fields": self.field, "tags": tags, "from": self.from, "to": self.to });
+        submit(client, &request, |report| {
+            format!("readings deleted: {}", report["deleted"])
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Trace {
+    dataset: String,
+    field: String,
+    /// The reading's exact time
+    time: String,
+    /// Select by a tag. Repeat one for any-of
+    #[arg(long = "where", value_name = "TAG=VALUE", value_parser = tag_filter)]
+    filter: Vec<(String, String)>,
+}
+
+impl Trace {
+    pub fn run(self, client: &Client) -> anyhow::Result<()> {
+        let request = client.api(Method::GET, &["trace"]).query(&[
+            ("dataset", self.dataset),
+            ("field", self.field),
+            ("time", self.time),
+        ]);
+        client.show("tracing", request.query(&self.filter), |reply| {
+            paragraphs(items(&reply["arrivals"]).iter().map(describe_arrival))
+        })
+    }
+}
+
+fn describe_arrival(arrival: &Value) -> String {
+    let keys = [
+        "status",
+        "value",
+        "unit",
+        "quality",
+        "tags",
+        "arrival",
+        "source",
+        "import",
+        "file",
+        "partition",
+        "offset",
+        "line",
+        "message",
+        "catalog_version",
+    ];
+    let mut lines = Vec::new();
+    for key in keys {
+        let value = text(&arrival[key]);
+        if !value.is_empty() {
+            lines.push(format!("{key:16} {value}"));
+        }
+    }
+    if arrival["rules"].is_object() {
+        lines.push(format!("{:16} {}", "rules", arrival["rules"]));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,182 @@
+//! The routes for operators.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::response::Response;
+use serde::Serialize;
+use utoipa::ToSchema;
+use weir_ingest::SpeedStatus;
+use weir_jobs::{BatchStatus, Compacted};
+use weir_store::StoreVersion;
+
+use crate::app::{App, Name, UrlParams};
+use crate::error::{Error, Failure, Result};
+use crate::reply;
+use crate::services::Services;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Status {
+    version: &'static str,
+    pub series: usize,
+    pub series_key_bytes: usize,
+    #[serde(flatten)]
+    pub speed: SpeedStatus,
+    pub deep: DeepStatus,
+    #[serde(flatten)]
+    pub batch: BatchStatus,
+    pub subscribers: usize,
+    /// By dataset, why its readings cannot be published.
+    pub publish_errors: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct DeepStatus {
+    pub segments: usize,
+    pub segment_bytes: u64,
+    /// A reading that a later segment replaces counts until the two are compacted.
+    pub readings: u64,
+    pub raw_chunks: usize,
+    /// With the imported files.
+    pub raw_bytes: u64,
+    pub rejects: u64,
+}
+
+impl DeepStatus {
+    fn of(version: &StoreVersion) -> DeepStatus {
+        let manifest = &version.manifest;
+        let segments = || {
+            let datasets = manifest
+                .datasets
+                .keys()
+                .filter_map(|name| version.dataset(name));
+            datasets.flat_map(|dataset| &dataset.segments)
+        };
+        let datasets = || manifest.datasets.values();
+        let imports = datasets().flat_map(|dataset| &dataset.history.imports);
+        let files = imports.flat_map(|import| &import.files);
+        let file_bytes: u64 = files.map(|file| file.object.bytes).sum();
+        let chunk_bytes: u64 = manifest.raw.iter().map(|chunk| chunk.object.bytes).sum();
+        let reject_logs = datasets().flat_map(|dataset| &dataset.rejects);
+        DeepStatus {
+            segments: segments().count(),
+            segment_bytes: segments().map(|segment| segment.object.bytes).sum(),
+            readings: segments().map(|segment| segment.footer.readings).sum(),
+            raw_chunks: manifest.raw.len(),
+            raw_bytes: chunk_bytes + file_bytes,
+            rejects: reject_logs.map(|log| log.about).sum(),
+        }
+    }
+}
+
+impl Status {
+    pub fn of(services: &Services) -> Status {
+        let deep = DeepStatus::of(&services.deep.version());
+        let mut publish_errors = BTreeMap::new();
+        for name in services.speed.catalog().definitions.datasets.keys() {
+            if let Some(error) = services.live.dataset_publish_error(name) {
+                publish_errors.insert(name.clone(), error);
+            }
+        }
+        let speed = services.speed.status();
+        let batch = services.batch.status();
+        let registry = services.deep.registry().read();
+        Status {
+            version: env!("CARGO_PKG_VERSION"),
+            series: registry.series(),
+            series_key_bytes: registry.key_bytes(),
+            speed,
+            deep,
+            batch,
+            subscribers: services.live.subscribers(),
+            publish_errors,
+        }
+    }
+}
+
+/// The state of each layer and each source.
+#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, body = Status)))]
+pub(crate) async fn status(app: App) -> Json<Status> {
+    Json(Status::of(&app.services))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Sealed {
+    sealed_epoch: u64,
+}
+
+/// Moves all that is hot into the deep store, and waits for that.
+#[utoipa::path(post, path = "/api/v1/seal", responses((status = 200, body = Sealed), (status = "default", body = Failure)))]
+pub(crate) async fn seal(app: App) -> Result<Json<Sealed>> {
+    app.blocking(|app| {
+        Ok(Json(Sealed {
+            sealed_epoch: app.services.speed.seal()?,
+        }))
+    })
+    .await
+}
+
+/// Seals, and gives all that is stored as of that epoch, as a tar file that `weir restore` takes.
+#[utoipa::path(get, path = "/api/v1/backup",
+    responses((status = 200, body = String, content_type = "application/x-tar"), (status = "default", body = Failure)))]
+pub(crate) async fn backup(app: App, UrlParams(params): UrlParams) -> Result<Response> {
+    params.only(&[])?;
+    app.blocking(|app| Ok(app.services.speed.seal()?)).await?;
+    let server = app.server.clone();
+    reply::streamed(&app, "application/x-tar", move |_, out| {
+        let services = &server.services;
+        (services.write_backup)(&services.deep, &services.attachments, out)
+    })
+    .await
+}
+
+/// Merges the deep store's objects as far as they go, and waits for that.
+#[utoipa::path(post, path = "/api/v1/compact", responses((status = 200, body = Compacted), (status = "default", body = Failure)))]
+pub(crate) async fn compact(app: App) -> Result<Json<Compacted>> {
+    app.blocking(|app| Ok(Json(app.services.batch.compact()?)))
+        .await
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Said {
+    status: String,
+}
+
+/// Lets a source that stopped at expired offsets go on after them. The loss is kept among the rejects.
+#[utoipa::path(post, path = "/api/v1/sources/{name}/skip", params(("name" = String, Path)),
+    responses((status = 200, body = Said), (status = "default", body = Failure)))]
+pub(crate) async fn skip(app: App, Name(name): Name) -> Result<Json<Said>> {
+    app.blocking(move |app| {
+        Ok(Json(Said {
+            status: app.services.speed.skip_lost(&name)?,
+        }))
+    })
+    .await
+}
+
+/// Whether the process answers.
+#[utoipa::path(get, path = "/health", responses((status = 200, body = Said)))]
+pub(crate) async fn health() -> Json<Said> {
+    // The word that InfluxDB clients look for.
+    Json(Said {
+        status: "pass".to_owned(),
+    })
+}
+
+/// Whether the journal has been replayed and every worker is alive.
+#[utoipa::path(get, path = "/ready", responses((status = 200, body = Said), (status = 503, body = Failure)))]
+pub(crate) async fn ready(app: App) -> Result<Json<Said>> {
+    let services = &app.services;
+    services.deep.check_lease()?;
+    if let Some(failure) = services.speed.failure().reason() {
+        return Err(Error::Unavailable(failure));
+    }
+    if !(services.batch.is_alive() && services.live.is_alive()) {
+        return Err(Error::Unavailable(
+            "a thread has died, and the log says why; start Weir again".to_owned(),
+        ));
+    }
+    Ok(Json(Said {
+        status: "ready".to_owned(),
+    }))
+}

@@ -1,0 +1,87 @@
+//! The route that runs SQL.
+
+use arrow::array::ArrayRef;
+use axum::body::Body;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use weir_query::output::{Format, Spool, Table};
+use weir_query::{Parameters, ResultTable, Snapshot};
+
+use crate::app::{App, UrlParams};
+use crate::error::{Error, Failure, Result};
+use crate::{body, reply};
+
+#[derive(utoipa::ToSchema)]
+#[expect(dead_code, reason = "it describes what `output` writes")]
+struct SqlAnswer {
+    columns: Vec<String>,
+    rows: Vec<Vec<serde_json::Value>>,
+}
+
+/// Runs one read-only SQL statement.
+#[utoipa::path(post, path = "/api/v1/sql", request_body(content = String, content_type = "text/plain"),
+    params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`.")),
+    responses((status = 200, content((SqlAnswer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
+pub(crate) async fn sql(
+    app: App,
+    UrlParams(params): UrlParams,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let format = params.only(&["format"])?.format()?;
+    let statement = String::from_utf8(body::read(&app, &headers, body).await?.bytes)
+        .map_err(|fault| Error::Invalid(format!("the statement is not UTF-8: {fault}")))?;
+    answer(&app, statement, Parameters::new(), format).await
+}
+
+pub(crate) async fn answer(
+    app: &App,
+    statement: String,
+    values: Parameters,
+    format: Format,
+) -> Result<Response> {
+    let histogram = app.metrics.query_seconds.with_label_values(&["sql"]);
+    let timer = histogram.start_timer();
+    let run = app.services.run_sql;
+    reply::streamed(app, format.content_type(), move |snapshot, spool| {
+        let _timer = timer;
+        let result = run(snapshot, &statement, &values)?;
+        write_table(snapshot, result, format, spool)
+    })
+    .await
+}
+
+fn write_table(
+    snapshot: &Snapshot,
+    result: ResultTable,
+    format: Format,
+    spool: &mut Spool,
+) -> Result<()> {
+    let mut table = Table::begin(format, &result.schema, spool)?;
+    let limit = snapshot.limits().points;
+    // JSON waits for its last row, so that the limit is an error and not a broken download.
+    let mut held = Vec::new();
+    let mut rows = 0;
+    let mut bytes = 0;
+    for batch in result.batches {
+        let batch = batch?;
+        if format != Format::Json {
+            table.write(&batch, spool)?;
+            continue;
+        }
+        rows += batch.num_rows();
+        if rows > limit {
+            return Err(Error::Invalid(format!(
+                "a JSON reply is limited to {limit} rows (--max-points); add a LIMIT, or stream it with format=csv"
+            )));
+        }
+        let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+        bytes += batch.columns().iter().map(size).sum::<usize>();
+        snapshot.check_memory(bytes as f64)?;
+        held.push(batch);
+    }
+    for batch in &held {
+        table.write(batch, spool)?;
+    }
+    Ok(table.end(spool)?)
+}

@@ -1,0 +1,194 @@
+//! What callers ask of alerts: episodes, acknowledgements and backtests. A caller gets only the episodes
+//! that rest on readings which it may read.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use weir_catalog::{Alert, Right};
+use weir_hot::ChangeSet;
+use weir_model::time::{Nanos, Span, parse_instant};
+use weir_query::Snapshot;
+
+use super::episode::{Entry, Episode, Event, State, Subject, Time};
+use super::evaluator::Evaluator;
+use super::handle::{AlertHandle, AlertStatus};
+use super::runner::ensure;
+use super::state::EditContext;
+use crate::Live;
+use crate::error::{Error, Result};
+
+/// What one episode of a backtest is taken to need.
+const EPISODE_BYTES: f64 = 2000.0;
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Backtest {
+    episodes: Vec<Episode>,
+    /// How many series, or groups of them, the rule was run on.
+    series: usize,
+    /// How many of those had no bucket that it could judge.
+    unjudged: usize,
+}
+
+struct Found {
+    handle: Arc<AlertHandle>,
+    subject: Subject,
+    episode: Episode,
+}
+
+fn sort_latest_first(episodes: &mut [Episode]) {
+    episodes.sort_by(|a, b| (b.start, &a.id).cmp(&(a.start, &b.id)));
+}
+
+impl Live {
+    pub fn alert_status(self: &Arc<Self>, name: &str) -> Result<AlertStatus> {
+        ensure(self, name).status(&self.deep)
+    }
+
+    fn visit_episodes(
+        self: &Arc<Self>,
+        snapshot: &Snapshot,
+        mut visit: impl FnMut(&Arc<AlertHandle>, &Subject, &Episode),
+    ) -> Result<()> {
+        for name in snapshot.hot.catalog.definitions.alerts.keys() {
+            let handle = ensure(self, name);
+            let state = handle.state(&self.deep)?;
+            for (subject, episodes) in &state.subjects {
+                for stored in episodes {
+                    if subject.is_covered(snapshot, Right::Read, &stored.episode) {
+                        visit(&handle, subject, &stored.episode);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that the caller may see and that are `wanted`, the latest start first.
+    pub fn episodes(
+        self: &Arc<Self>,
+        snapshot: &Snapshot,
+        wanted: impl Fn(&Episode) -> bool,
+    ) -> Result<Vec<Episode>> {
+        let mut found = Vec::new();
+        self.visit_episodes(snapshot, |_, _, episode| {
+            if wanted(episode) {
+                found.push(episode.clone());
+            }
+        })?;
+        sort_latest_first(&mut found);
+        Ok(found)
+    }
+
+    fn find_episode(self: &Arc<Self>, snapshot: &Snapshot, id: &str) -> Result<Found> {
+        let mut found = None;
+        self.visit_episodes(snapshot, |handle, subject, episode| {
+            if episode.id == id {
+                found = Some(Found {
+                    handle: handle.clone(),
+                    subject: subject.clone(),
+                    episode: episode.clone(),
+                });
+            }
+        })?;
+        found.ok_or_else(|| Error::UnknownEpisode { id: id.to_owned() })
+    }
+
+    pub fn episode(self: &Arc<Self>, snapshot: &Snapshot, id: &str) -> Result<Episode> {
+        Ok(self.find_episode(snapshot, id)?.episode)
+    }
+
+    /// Acknowledges or resolves an episode, and gives it once that is stored.
+    pub fn mark_episode(
+        self: &Arc<Self>,
+        snapshot: &Snapshot,
+        id: &str,
+        event: Event,
+        note: Option<String>,
+    ) -> Result<Episode> {
+        let Found {
+            handle,
+            subject,
+            episode,
+        } = self.find_episode(snapshot, id)?;
+        let caller = &snapshot.visible.caller;
+        if !subject.is_covered(snapshot, Right::Write, &episode) {
+            return Err(caller.refusal("acknowledge or resolve this episode").into());
+        }
+        if episode
+            .history
+            .last()
+            .is_some_and(|last| last.event == event)
+        {
+            return Err(Error::RepeatedEvent {
+                id: id.to_owned(),
+                event,
+            });
+        }
+        if matches!(episode.state, State::Withdrawn | State::Resolved) {
+            return Err(Error::ClosedEpisode {
+                id: id.to_owned(),
+                state: episode.state,
+            });
+        }
+        let context = EditContext {
+            now: snapshot.now,
+            notify: snapshot.hot.catalog.alert(&handle.name)?.notify.as_ref(),
+            arrived: false,
+            cause: "",
+        };
+        let entry = Entry {
+            event,
+            time: Time(snapshot.now),
+            by: Some(caller.name()),
+            note,
+        };
+        let marked = handle.state(&self.deep)?.note(&subject, id, entry, context);
+        let marked = marked.ok_or_else(|| Error::UnknownEpisode { id: id.to_owned() })?;
+        handle.store(&self.deep, context)?;
+        Ok(marked)
+    }
+}
+
+/// What a rule raises over a range. Nothing is stored or sent. The ends are text, since a date means
+/// another instant in each dataset's zone.
+pub fn backtest(
+    snapshot: &Snapshot,
+    name: &str,
+    alert: &Alert,
+    from: Option<&str>,
+    to: Option<&str>,
+) -> Result<Backtest> {
+    if !alert.rule.reads_series() {
+        return Err(Error::NoHistory {
+            alert: name.to_owned(),
+        });
+    }
+    let mut evaluator = Evaluator::new(name, alert)?;
+    evaluator.query.advance(snapshot, &ChangeSet::default())?;
+    let continuous = &evaluator.query;
+    let mut episodes = Vec::new();
+    let mut unjudged = 0;
+    for (group, tracked) in continuous.groups.iter().enumerate() {
+        let dataset_zone = || snapshot.hot.catalog.zone(&tracked.label.dataset);
+        let zone = continuous.query.zone.unwrap_or_else(dataset_zone);
+        let instant = |text: &str| parse_instant(text, zone, snapshot.now);
+        let span = Span {
+            start: from.map_or(Ok(Nanos::MIN), instant)?,
+            end: to.map_or(Ok(Nanos::MAX), instant)?,
+        };
+        if span.start >= span.end {
+            return Err(Error::EmptyRange);
+        }
+        match evaluator.episodes(snapshot, group, span, span.end.min(snapshot.now))? {
+            Some(found) => episodes.extend(found),
+            None => unjudged += 1,
+        }
+        snapshot.check_memory(episodes.len() as f64 * EPISODE_BYTES)?;
+    }
+    sort_latest_first(&mut episodes);
+    Ok(Backtest {
+        episodes,
+        series: continuous.groups.len(),
+        unjudged,
+    })
+}

@@ -1,0 +1,165 @@
+//! The aggregates, and how each fills a column.
+
+use weir_model::suggest::remedy;
+use weir_model::summary::{Stats, percentile};
+
+use super::curves::Pooled;
+use super::gather::Gathered;
+use crate::output::Column;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("agg: {name:?} is not an aggregate; {remedy}")]
+pub(super) struct UnknownAggregate {
+    name: String,
+    remedy: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aggregate {
+    Count,
+    Sum,
+    Min,
+    Max,
+    Mean,
+    Stddev,
+    First,
+    Last,
+    /// From 0 to 100.
+    Percentile(f64),
+    Curve(Figure),
+}
+
+/// An aggregate of the curve between readings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Figure {
+    TimeMean,
+    Integral,
+    Consumption,
+    Hdd,
+    Cdd,
+    /// A meter's consumption, less that of its direct sub-meters.
+    Balance,
+}
+
+const NAMES: [(&str, Aggregate); 16] = [
+    ("count", Aggregate::Count),
+    ("sum", Aggregate::Sum),
+    ("min", Aggregate::Min),
+    ("max", Aggregate::Max),
+    ("mean", Aggregate::Mean),
+    ("stddev", Aggregate::Stddev),
+    ("first", Aggregate::First),
+    ("last", Aggregate::Last),
+    ("median", Aggregate::Percentile(50.0)),
+    ("p95", Aggregate::Percentile(95.0)),
+    ("time_mean", Aggregate::Curve(Figure::TimeMean)),
+    ("integral", Aggregate::Curve(Figure::Integral)),
+    ("consumption", Aggregate::Curve(Figure::Consumption)),
+    ("hdd", Aggregate::Curve(Figure::Hdd)),
+    ("cdd", Aggregate::Curve(Figure::Cdd)),
+    ("balance", Aggregate::Curve(Figure::Balance)),
+];
+
+impl Aggregate {
+    pub(super) fn parse(name: &str) -> Result<Aggregate, UnknownAggregate> {
+        if let Some((_, aggregate)) = NAMES.iter().find(|known| known.0 == name) {
+            return Ok(*aggregate);
+        }
+        if let Some(digits) = name.strip_prefix('p')
+            && let Ok(percent) = digits.parse::<f64>()
+            && (0.0..=100.0).contains(&percent)
+        {
+            return Ok(Aggregate::Percentile(percent));
+        }
+        let meant = if matches!(name, "avg" | "average") {
+            "mean"
+        } else {
+            name
+        };
+        Err(UnknownAggregate {
+            name: name.to_owned(),
+            remedy: remedy(meant, NAMES.iter().map(|known| known.0)),
+        })
+    }
+
+    pub fn takes_text(self) -> bool {
+        matches!(self, Aggregate::Count | Aggregate::First | Aggregate::Last)
+    }
+
+    /// Whether it adds amounts up, so that a sub-meter could count twice.
+    pub fn is_total(self) -> bool {
+        matches!(
+            self,
+            Aggregate::Sum
+                | Aggregate::Curve(Figure::Consumption | Figure::Integral | Figure::Balance)
+        )
+    }
+
+    pub fn is_curve(self) -> bool {
+        matches!(self, Aggregate::Curve(_))
+    }
+
+    /// `factor` turns a curve's figure into the unit shown.
+    pub(super) fn column(
+        self,
+        text: bool,
+        gathered: &mut [Gathered],
+        pooled: &[Pooled],
+        factor: f64,
+    ) -> Column {
+        match self {
+            Aggregate::Count => {
+                Column::Counts(gathered.iter().map(|bucket| bucket.stats.count).collect())
+            }
+            Aggregate::Curve(figure) => Column::Numbers(
+                pooled
+                    .iter()
+                    .map(|bucket| bucket.figure(figure) * factor)
+                    .collect(),
+            ),
+            Aggregate::First | Aggregate::Last if text => {
+                let end = usize::from(self == Aggregate::Last);
+                Column::Texts(
+                    gathered
+                        .iter()
+                        .map(|bucket| bucket.texts[end].clone())
+                        .collect(),
+                )
+            }
+            _ if text => Column::Numbers(vec![f64::NAN; gathered.len()]),
+            _ => Column::Numbers(gathered.iter_mut().map(|bucket| self.of(bucket)).collect()),
+        }
+    }
+
+    #[inline]
+    fn of(self, bucket: &mut Gathered) -> f64 {
+        let Stats {
+            count,
+            sum,
+            m2,
+            min,
+            max,
+            first,
+            last,
+        } = bucket.stats;
+        match self {
+            _ if count == 0 => f64::NAN,
+            Aggregate::Count | Aggregate::Curve(_) => {
+                unreachable!("these have columns of their own")
+            }
+            Aggregate::Sum => sum,
+            Aggregate::Min => min,
+            Aggregate::Max => max,
+            // Rounding in the sum must not put the mean of equal values beside them.
+            Aggregate::Mean => (sum / count as f64).max(min).min(max),
+            Aggregate::Stddev if count == 1 => f64::NAN,
+            Aggregate::Stddev if min == max => 0.0,
+            Aggregate::Stddev => (m2 / (count - 1) as f64).sqrt(),
+            Aggregate::First => first.value,
+            Aggregate::Last => last.value,
+            Aggregate::Percentile(percent) => {
+                percentile(&mut bucket.values, percent).unwrap_or(f64::NAN)
+            }
+        }
+    }
+}

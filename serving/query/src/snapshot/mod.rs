@@ -1,0 +1,347 @@
+//! One pinned state of everything: a version of the deep store, an epoch, and the hot generations
+//! between them. The seam is an epoch, so each reading is on exactly one side of it.
+//!
+//! It is pinned for one caller, and gives nothing that the caller may not read.
+
+mod layers;
+mod schema;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLockReadGuard;
+use weir_catalog::{Catalog, Dataset, Kind};
+use weir_format::Magic;
+use weir_hot::HotPin;
+use weir_model::Epoch;
+use weir_model::reading::{Reading, Types};
+use weir_model::registry::{Filter, Registry, Series};
+use weir_model::tags::SeriesKey;
+use weir_model::time::{Nanos, Periods, Span};
+use weir_store::logs::LogReader;
+use weir_store::manifest::Object;
+use weir_store::scan::{Part, Scan};
+use weir_store::{Keep, Pin};
+
+use crate::caller::Caller;
+use crate::collections::Holding;
+use crate::error::{Error, Result};
+use crate::lanes;
+use crate::queries::{Limits, Queries};
+use crate::visible::Visible;
+
+pub struct Snapshot {
+    pub(crate) queries: Arc<Queries>,
+    pub hot: HotPin,
+    pub visible: Visible,
+    pub deep: Pin,
+    pub now: Nanos,
+    deadline: Instant,
+    keep: Keep,
+    /// Says whether the caller has gone away.
+    abandoned: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+/// What can change an answer without a new reading. Both numbers only rise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub catalog_version: u64,
+    /// Of the stored datasets, together.
+    pub revisions: u64,
+}
+
+impl Stamp {
+    /// Whether this has every change that `other` has.
+    pub fn covers(self, other: Stamp) -> bool {
+        self.catalog_version >= other.catalog_version && self.revisions >= other.revisions
+    }
+}
+
+/// A series, and the unit it is wanted in.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub dataset: &'a str,
+    pub series: &'a Series,
+    pub unit: Option<&'a str>,
+    /// The series that it was before it was renamed.
+    pub former: &'a [Series],
+    /// The periods that are wanted. `None` is always.
+    pub during: Option<&'a Periods>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn new(dataset: &'a str, series: &'a Series, unit: Option<&'a str>) -> Wanted<'a> {
+        Wanted {
+            dataset,
+            series,
+            unit,
+            former: &[],
+            during: None,
+        }
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        self.queries.running.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn new(
+        queries: &Arc<Queries>,
+        caller: &Caller,
+        time: Duration,
+        abandoned: Box<dyn Fn() -> bool + Send + Sync>,
+    ) -> Snapshot {
+        // Hot first: the other way round, a generation sealed in between would be in neither.
+        let mut hot = queries.hot.pin();
+        let deep = queries
+            .deep
+            .pin((time.as_nanos() as Nanos).saturating_mul(2));
+        hot.generations
+            .retain(|generation| generation.first > deep.manifest.sealed);
+        let now = queries.clock().now();
+        let deadline = queries.clock().instant() + time;
+        queries.running.fetch_add(1, Relaxed);
+        let visible = Visible::new(caller, hot.clone(), queries.deep.clone(), now);
+        Snapshot {
+            queries: queries.clone(),
+            hot,
+            visible,
+            deep,
+            now,
+            deadline,
+            keep: Keep::WhileThereIsRoom,
+            abandoned,
+        }
+    }
+
+    /// Under definitions that have not been applied, as for a backtest. The caller's rights stay.
+    pub fn with_catalog(mut self, catalog: Arc<Catalog>) -> Snapshot {
+        self.visible.hot.catalog = catalog.clone();
+        self.hot.catalog = catalog;
+        self
+    }
+
+    /// For a query that is kept current.
+    pub fn continuous(mut self) -> Snapshot {
+        self.keep = Keep::Briefly;
+        self
+    }
+
+    pub fn limits(&self) -> &Limits {
+        self.queries.limits()
+    }
+
+    /// How many threads this query should use for so many parts.
+    pub fn lanes(&self, parts: usize) -> usize {
+        lanes::count(self.queries.running(), parts)
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        Stamp {
+            catalog_version: self.hot.catalog.version(),
+            revisions: self.deep.manifest.revisions(),
+        }
+    }
+
+    /// Every series, whoever may read it. What is shown to the caller comes from [`Visible`].
+    pub fn registry(&self) -> RwLockReadGuard<'_, Registry> {
+        self.queries.deep.registry().read()
+    }
+
+    /// Reads a raw chunk or a reject log that the pinned manifest names. It applies no policy.
+    pub fn read_log(&self, magic: Magic, object: Object) -> LogReader {
+        LogReader::new(&self.queries.deep, magic, object)
+    }
+
+    /// What a collection of this catalog holds. It is empty until its first crawl has ended.
+    pub fn holding(&self, name: &str) -> Arc<Holding> {
+        let path = &self.hot.catalog.definitions.collections[name].path;
+        let index = self.queries.options.collections.as_ref();
+        index
+            .and_then(|index| index.holding(name, path))
+            .unwrap_or_default()
+    }
+
+    /// Fails once the work should stop.
+    pub fn check(&self) -> Result<()> {
+        if (self.abandoned)() {
+            return Err(Error::Unavailable("the client has gone away".to_owned()));
+        }
+        self.queries.deep.check_lease()?;
+        let clock = self.queries.clock();
+        let caller = &self.visible.caller;
+        if let Caller::Holder { .. } = caller {
+            caller.token(&self.queries.catalog(), clock.now())?;
+        }
+        if clock.instant() > self.deadline {
+            let limit = self.limits().query_time;
+            return Err(Error::Invalid(format!(
+                "the query ran past its limit of {limit:?}; ask for less, or raise --query-timeout"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Fails if a query would hold more than it may.
+    pub fn check_memory(&self, bytes: f64) -> Result<()> {
+        let limit = self.limits().query_bytes;
+        if bytes > limit as f64 {
+            return Err(Error::Invalid(format!(
+                "the query needs more than its {limit} bytes of memory; ask for less, or raise --query-memory"
+            )));
+        }
+        self.check()
+    }
+
+    /// The series that pass `filter` and have a reading here, in order of their keys.
+    pub fn select(&self, dataset: &str, filter: &Filter) -> Vec<Series> {
+        let mut selected = self.visible.series(dataset, filter);
+        selected.retain(|series| self.newest(dataset, series).is_some());
+        selected
+    }
+
+    /// The unit that a field is shown in: the catalog's, or else the last that it was stored in.
+    pub fn unit(&self, dataset: &str, field: &str) -> Option<&str> {
+        let mut catalogs = self
+            .hot
+            .generations
+            .iter()
+            .map(|generation| &generation.catalog)
+            .chain([&self.hot.catalog])
+            .rev();
+        let stored = || {
+            self.deep
+                .dataset(dataset)?
+                .segments
+                .iter()
+                .rev()
+                .find_map(|segment| segment.unit(field))
+        };
+        catalogs
+            .find_map(|catalog| catalog.rules.unit(dataset, field))
+            .or_else(stored)
+    }
+
+    /// The same for one series, whose point may give it its own.
+    pub fn unit_of(&self, dataset: &str, key: &SeriesKey) -> Option<&str> {
+        self.hot
+            .catalog
+            .bindings(dataset)
+            .unit(key)
+            .or_else(|| self.unit(dataset, &key.field))
+    }
+
+    pub fn kind_of(&self, dataset: &str, series: &Series) -> Kind {
+        let declared = self.hot.catalog.settings(dataset, &series.key).kind;
+        declared.unwrap_or_else(|| self.kind(dataset, &series.key.field, [series]))
+    }
+
+    /// The kind that a field declares. Without one, readings that have durations are intervals.
+    pub fn kind<'a>(
+        &self,
+        dataset: &str,
+        field: &str,
+        series: impl IntoIterator<Item = &'a Series>,
+    ) -> Kind {
+        let lasts = |series| {
+            self.newest(dataset, series)
+                .is_some_and(|(reading, _)| reading.duration > 0)
+        };
+        let declared = self
+            .hot
+            .catalog
+            .field(dataset, field)
+            .and_then(|field| field.kind);
+        declared.unwrap_or_else(|| {
+            if series.into_iter().any(lasts) {
+                Kind::Interval
+            } else {
+                Kind::Sample
+            }
+        })
+    }
+
+    /// A dataset's fields, with the types of their values once those are in the unit shown.
+    pub fn fields(&self, dataset: &str) -> BTreeMap<String, Types> {
+        schema::fields(self, dataset)
+    }
+
+    /// A dataset's definition. What names single series is left out for one who may not read them all.
+    pub fn dataset(&self, name: &str) -> Dataset {
+        schema::definition(self, name)
+    }
+
+    /// The readings in `span` that are wanted and permitted.
+    pub fn scan(&self, wanted: Wanted, span: Span) -> Result<Scan> {
+        let permitted = self.visible.permitted(wanted.dataset, &wanted.series.key);
+        let mut scan = self.scan_for_curve(wanted, span)?;
+        for periods in permitted.iter().chain(wanted.during) {
+            scan = scan.during(periods);
+        }
+        Ok(scan)
+    }
+
+    /// With the readings outside the periods that are wanted and permitted, since those shape the curve inside.
+    pub fn scan_for_curve(&self, wanted: Wanted, span: Span) -> Result<Scan> {
+        self.check()?;
+        let mut found = Vec::new();
+        for series in wanted.former.iter().chain([wanted.series]) {
+            layers::add(self, Wanted { series, ..wanted }, span, None, &mut found)?;
+        }
+        Ok(Scan::new(found, span))
+    }
+
+    /// The readings that arrived after an epoch, with any that share a segment or a generation with those.
+    pub fn scan_after(&self, wanted: Wanted, span: Span, epoch: Epoch) -> Result<Scan> {
+        let mut found = Vec::new();
+        layers::add(self, wanted, span, Some(epoch), &mut found)?;
+        Ok(Scan::new(found, span))
+    }
+
+    /// The newest reading and the unit it is stored in, from the last-value indexes alone. It is not for showing.
+    pub fn newest(&self, dataset: &str, series: &Series) -> Option<(Reading, Option<&str>)> {
+        let sealed = self
+            .deep
+            .dataset(dataset)
+            .and_then(|dataset| dataset.last(series))
+            .map(|(reading, unit)| (reading.clone(), unit));
+        let hot = self.hot.generations.iter().filter_map(|generation| {
+            Some((
+                self.hot.latest(generation, series.slot)?,
+                generation.catalog.rules.unit(dataset, &series.key.field),
+            ))
+        });
+        // Of equal times this takes the last, which arrived later.
+        sealed
+            .into_iter()
+            .chain(hot)
+            .max_by_key(|(reading, _)| reading.time)
+    }
+
+    pub fn latest(&self, wanted: Wanted) -> Result<Option<Reading>> {
+        let Some((reading, stored)) = self.newest(wanted.dataset, wanted.series) else {
+            return Ok(None);
+        };
+        let permitted = self.visible.permitted(wanted.dataset, &wanted.series.key);
+        let mut limits = permitted.iter().chain(wanted.during);
+        if wanted.former.is_empty() && limits.all(|periods| periods.contains(reading.time)) {
+            return Ok(Some(
+                reading.converted(layers::conversion(self, wanted, stored)?),
+            ));
+        }
+        let mut scan = self.scan(wanted, Span::ALL)?;
+        let mut last = None;
+        while let Some(part) = scan.next_part()? {
+            last = Some(part);
+        }
+        Ok(last
+            .map(Part::load)
+            .transpose()?
+            .map(|slice| slice.readings.get(slice.range.end - 1)))
+    }
+}

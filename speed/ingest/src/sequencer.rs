@@ -1,0 +1,283 @@
+//! The sequencer decides the one order. It groups what is waiting into an epoch, makes that durable,
+//! and only then lets the dataflow store it. It also says where each generation ends.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use tokio::sync::oneshot;
+use weir_catalog::Catalog;
+use weir_format::record::{Body, Input, Record, advance};
+use weir_hot::{Generation, RemoteShards};
+use weir_model::Epoch;
+use weir_model::time::Nanos;
+use weir_pipeline::Piece;
+
+use crate::dataflow::Workers;
+use crate::publish::{Publication, Waiter};
+use crate::shared::Shared;
+use crate::{Outcome, Permit, Result};
+
+/// How often the age of the open generation is looked at.
+const TICK: Duration = Duration::from_millis(100);
+const SAMPLE_BYTES: usize = 4 << 20;
+
+pub(crate) type Reply<T> = oneshot::Sender<Result<T>>;
+
+pub(crate) enum Command {
+    /// Inputs that go into one epoch, all or none.
+    Write(Vec<Input>, Permit, Reply<Outcome>),
+    Catalog(Arc<Catalog>, Reply<Outcome>),
+    /// Freezes the open generation, and gives the last epoch.
+    Freeze(Reply<Epoch>),
+    /// The open generation may have become full.
+    CheckFull,
+    Stop,
+}
+
+pub(crate) struct Sequencer {
+    shared: Arc<Shared>,
+    workers: Workers,
+    last: Epoch,
+    catalog: Arc<Catalog>,
+    open: Option<OpenGeneration>,
+    /// Whether the last append failed.
+    failing: bool,
+}
+
+struct OpenGeneration {
+    generation: Arc<Generation>,
+    /// When its first epoch arrived.
+    since: Nanos,
+}
+
+impl Sequencer {
+    pub fn new(shared: Arc<Shared>, workers: Workers) -> Sequencer {
+        let pin = shared.hot.pin();
+        Sequencer {
+            shared,
+            workers,
+            last: pin.epoch,
+            catalog: pin.catalog,
+            open: None,
+            failing: false,
+        }
+    }
+
+    pub fn run(mut self, commands: &Receiver<Command>) {
+        let mut held = None;
+        loop {
+            match held.take().map_or_else(|| commands.recv_timeout(TICK), Ok) {
+                Ok(first @ Command::Write(..)) => held = self.write_waiting(first, commands),
+                Ok(Command::Catalog(catalog, reply)) => {
+                    let json = catalog.to_stored().to_string();
+                    let waiter = Waiter {
+                        inputs: 0,
+                        permit: None,
+                        reply: Some(reply),
+                    };
+                    self.sequence(Body::Catalog(json.into()), Some(catalog), vec![waiter]);
+                }
+                Ok(Command::Freeze(reply)) => {
+                    self.freeze();
+                    reply.send(Ok(self.last)).ok();
+                }
+                Ok(Command::CheckFull) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Command::Stop) | Err(RecvTimeoutError::Disconnected) => {
+                    self.workers.finish();
+                    return;
+                }
+            }
+            self.freeze_if_full();
+            let now = self.shared.deep.clock().now();
+            self.freeze_if_old(now);
+        }
+    }
+
+    /// Makes one epoch of the writes that are waiting. Gives back the first other command it meets.
+    fn write_waiting(&mut self, first: Command, commands: &Receiver<Command>) -> Option<Command> {
+        let mut inputs = Vec::new();
+        let mut waiters = Vec::new();
+        let mut next = Some(first);
+        while let Some(Command::Write(more, permit, reply)) = next {
+            waiters.push(Waiter {
+                inputs: more.len(),
+                permit: Some(permit),
+                reply: Some(reply),
+            });
+            inputs.extend(more);
+            next = commands.try_recv().ok();
+        }
+        self.sequence(Body::Inputs(inputs), None, waiters);
+        next
+    }
+
+    fn sequence(&mut self, body: Body, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
+        let catalog = introduces.as_ref().unwrap_or(&self.catalog).version();
+        let record = Record {
+            epoch: self.last + 1,
+            arrival: self.shared.deep.clock().now(),
+            catalog,
+            body,
+        };
+        // Void pieces wait for the epoch that takes their place, so a journal that keeps failing gets no more.
+        let dispatched = if self.open.is_some() && !self.failing {
+            Some(self.dispatch(&record))
+        } else {
+            None
+        };
+        // A replaced writer must not acknowledge what its store will never take.
+        let journaled = if self.shared.has_failed() {
+            Err(weir_store::Error::Stopping)
+        } else {
+            self.shared.journal().append(&record)
+        };
+        self.failing = journaled.is_err();
+        match journaled {
+            Ok(()) if dispatched.is_some() => self.close(&record, introduces, waiters),
+            Ok(()) => self.advance(&record, introduces, waiters),
+            Err(error) => {
+                if let Some(ranks) = dispatched {
+                    self.shared.void.lock().push(ranks);
+                }
+                self.refuse(&error, waiters);
+            }
+        }
+    }
+
+    /// Tells the writers of an epoch that the journal did not take it.
+    fn refuse(&self, error: &weir_store::Error, waiters: Vec<Waiter>) {
+        tracing::error!("{error}");
+        let is_fatal = !matches!(
+            error,
+            weir_store::Error::Unavailable { .. } | weir_store::Error::Stopping
+        );
+        if is_fatal {
+            self.shared.fail(error.to_string());
+        }
+        for waiter in waiters {
+            drop(waiter.permit);
+            if let Some(reply) = waiter.reply {
+                reply.send(Err(error.clone().into())).ok();
+            }
+        }
+    }
+
+    /// Sends a durable epoch on its way, whether it is new or replayed.
+    pub fn advance(
+        &mut self,
+        record: &Record,
+        introduces: Option<Arc<Catalog>>,
+        waiters: Vec<Waiter>,
+    ) {
+        if self.open.is_none() {
+            let generation = self.open_generation(record.epoch);
+            self.open = Some(OpenGeneration {
+                generation,
+                since: record.arrival,
+            });
+        }
+        self.dispatch(record);
+        self.close(record, introduces, waiters);
+    }
+
+    /// In every member.
+    fn open_generation(&self, first: Epoch) -> Arc<Generation> {
+        let shared = &self.shared;
+        let group = shared.leading();
+        let remote = group.map(|group| group.clone() as Arc<dyn RemoteShards>);
+        let generation = shared
+            .hot
+            .open(first, self.catalog.clone(), shared.shards(), remote);
+        if let Some(group) = group {
+            group.open(&generation);
+        }
+        generation
+    }
+
+    /// Gives the ranks of the record's pieces.
+    fn dispatch(&mut self, record: &Record) -> Range<usize> {
+        let mut pieces = Vec::new();
+        for (index, input) in record.inputs().iter().enumerate() {
+            for piece in Piece::split(input, record.arrival, &self.catalog.rules) {
+                pieces.push((index, piece));
+            }
+        }
+        self.workers.dispatch(record.epoch, pieces)
+    }
+
+    fn close(&mut self, record: &Record, introduces: Option<Arc<Catalog>>, waiters: Vec<Waiter>) {
+        self.last = record.epoch;
+        let open = self
+            .open
+            .as_ref()
+            .expect("an epoch is dispatched in an open generation");
+        for input in record.inputs() {
+            open.generation
+                .add_journal_bytes(input.messages.len() as u64 + 64);
+            if !input.positions.is_empty() {
+                let mut positions = self.shared.positions.lock();
+                advance(
+                    positions.entry(input.source.to_string()).or_default(),
+                    &input.positions,
+                );
+            }
+            if !input.source.is_empty() && (1..SAMPLE_BYTES).contains(&input.messages.len()) {
+                self.shared
+                    .samples
+                    .lock()
+                    .insert(input.source.clone(), input.clone());
+            }
+        }
+        let sources = record
+            .inputs()
+            .iter()
+            .map(|input| input.source.clone())
+            .collect();
+        self.workers.close(
+            record.epoch,
+            Publication::Epoch {
+                epoch: record.epoch,
+                sources,
+                introduces: introduces.clone(),
+                waiters,
+            },
+        );
+        if let Some(catalog) = introduces {
+            self.shared
+                .positions
+                .lock()
+                .retain(|source, _| catalog.definitions.sources.contains_key(source));
+            self.catalog = catalog;
+            self.freeze();
+        }
+    }
+
+    pub fn freeze_if_full(&mut self) {
+        if let Some(open) = &self.open
+            && open.generation.is_full(self.shared.options.hot_bytes)
+        {
+            self.freeze();
+        }
+    }
+
+    fn freeze_if_old(&mut self, now: Nanos) {
+        let Some(open) = &self.open else {
+            return;
+        };
+        let age = Duration::from_nanos((now - open.since).max(0) as u64);
+        if age >= self.shared.options.seal_every {
+            self.freeze();
+        }
+    }
+
+    fn freeze(&mut self) {
+        if let Some(OpenGeneration { generation, .. }) = self.open.take() {
+            generation.freeze(self.last);
+            self.shared.journal().cut();
+            self.workers
+                .close(self.last, Publication::Frozen(generation));
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! How a source that finds a whole file has it imported, without knowing the batch layer.
+
+use std::io::Read;
+
+pub trait Importer: Send + Sync {
+    /// Imports a file with this name under a source's rules, and waits for the job.
+    fn import(&self, source: &str, name: &str, content: &mut dyn Read) -> Result<(), ImportError>;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ImportError {
+    /// It may pass, so the source offers the file again.
+    #[error("{cause}")]
+    Transient { cause: String },
+    /// The same file would be refused again, so the source records that and goes on.
+    #[error("{cause}")]
+    Refused { cause: String },
+}

@@ -1,0 +1,33 @@
+//! Turns a record of Kafka into a message, whatever its headers hold.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rdkafka::Message as _;
+use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers};
+use weir_format::record::Message;
+
+pub(super) fn append<'a>(record: &'a BorrowedMessage, messages: &mut Vec<u8>) {
+    // rdkafka panics on a header name that is not UTF-8, and no message may stall its source.
+    let header = |headers: &'a BorrowedHeaders, index| {
+        catch_unwind(AssertUnwindSafe(|| headers.try_get(index)))
+            .ok()
+            .flatten()
+    };
+    let headers = record
+        .headers()
+        .into_iter()
+        .flat_map(|all| (0..all.count()).filter_map(move |index| header(all, index)));
+    let message = Message {
+        stamp: record
+            .timestamp()
+            .to_millis()
+            .map(|millis| millis.saturating_mul(1_000_000)),
+        place: Some((record.partition(), record.offset())),
+        key: record.key().unwrap_or_default(),
+        headers: headers
+            .map(|header| (header.key, header.value.unwrap_or_default()))
+            .collect(),
+        payload: record.payload().unwrap_or_default(),
+    };
+    message.append_to(messages);
+}
