@@ -12,8 +12,7 @@ source "$ops/lib/rust.sh"
 source "$ops/lib/telegraf.sh"
 
 build_weir() {
-    need_build_tools
-    (cd "$WEIR_ROOT" && cargo build --release --locked -p weir --bins --examples >&2)
+    build_release -p weir --bins --examples
 }
 
 # build_victoriametrics FOLDER VERSION
