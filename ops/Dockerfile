@@ -16,6 +16,7 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --home-dir /data weir \
     && install -d -o weir -g weir /data
 COPY --from=build /usr/local/bin/weir /usr/local/bin/weir
+COPY catalog/brick-classes.txt /usr/share/doc/weir/catalog/
 
 USER weir
 WORKDIR /data

@@ -283,7 +283,8 @@ fn one_pipeline() {
     assert_eq!(weir.count("d"), 0);
     weir.post("/api/v1/sources/s/messages", messages);
     assert_eq!(preview["series"], json!(weir.series("dataset=d")));
-    weir.apply(&SOURCE.replace("fields.v = {}", "fields.v = { scale = 10 }"));
+    let scaled = SOURCE.replace("fields.v = {}", "fields.v = { scale = 10 }");
+    weir.apply(&scaled.replace("\"epoch_s\"", "\"epoch_s\", fallback = \"arrival\""));
     weir.post("/api/v1/sources/s/messages", "{\"v\":2,\"meter\":\"a\"}");
     weir.try_post(
         "/write",

@@ -30,17 +30,17 @@ impl Rules {
 }
 
 enum Event {
-    /// With the rules that it has been read under, of which the last is in force; and its import, if it is one.
-    Rows(Vec<(&'static str, i64, i64)>, Vec<Rules>, Option<u64>),
+    /// With the versions that it has been read under, of which the last is in force; and its import, if it is one.
+    Rows(Vec<(&'static str, i64, i64)>, Vec<usize>, Option<u64>),
     Delete(Option<&'static str>, std::ops::Range<i64>),
 }
 
-fn served(events: &[Event]) -> Model {
+fn served(events: &[Event], versions: &[Rules]) -> Model {
     let mut model = Model::default();
     for event in events {
         match event {
-            Event::Rows(rows, rules, _) => {
-                let Rules { scale, limit } = rules[rules.len() - 1];
+            Event::Rows(rows, read_under, _) => {
+                let Rules { scale, limit } = versions[read_under[read_under.len() - 1]];
                 for (meter, time, value) in rows.iter().filter(|row| row.2 * scale <= limit) {
                     model.put(
                         "v",
@@ -73,15 +73,16 @@ fn job(weir: &Weir, arguments: &[&str]) -> Value {
 fn equals_the_model(seed: u64, arguments: &[&str]) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut weir = Weir::started(arguments);
-    let mut rules = Rules {
+    let mut versions = vec![Rules {
         scale: 1,
         limit: 80,
-    };
-    // For each reprocess in force: its rules, and the last others that it replaced.
+    }];
     let mut events: Vec<Event> = Vec::new();
-    let mut reprocessed: Vec<(Rules, Option<Rules>)> = Vec::new();
-    weir.apply(&rules.toml());
+    // For each reprocess in force: its version, and the last one with other rules that it replaced.
+    let mut reprocessed: Vec<(usize, Option<usize>)> = Vec::new();
+    weir.apply(&versions[0].toml());
     for step in 0..60 {
+        let present = versions.len() - 1;
         let context = format!("seed {seed}, step {step}");
         let stamp = |time: i64| {
             chrono::DateTime::from_timestamp(time, 0)
@@ -112,31 +113,32 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                     job(&weir, &["import", "rows.csv", "--source", "s"])
                 }["id"]
                     .as_u64();
-                events.push(Event::Rows(rows, vec![rules], import));
+                events.push(Event::Rows(rows, vec![present], import));
             }
             7..10 => {
-                rules = Rules {
+                let rules = Rules {
                     scale: random.i64(1..4),
                     limit: random.i64(1..4) * 80,
                 };
                 weir.apply(&rules.toml());
+                versions.push(rules);
             }
             10..12 => {
-                let before = served(&events);
+                let before = served(&events, &versions);
                 let mut replaced = None;
                 for event in &mut events {
                     if let Event::Rows(_, read_under, _) = event {
                         replaced = read_under
                             .last()
                             .copied()
-                            .filter(|last| *last != rules)
+                            .filter(|last| versions[*last] != versions[present])
                             .or(replaced);
-                        read_under.push(rules);
+                        read_under.push(present);
                     }
                 }
-                reprocessed.push((rules, replaced));
+                reprocessed.push((present, replaced));
                 let preview = job(&weir, &["reprocess", "d", "--preview"]);
-                let after = served(&events);
+                let after = served(&events, &versions);
                 before.check(&weir, "d", &mut random, &context);
                 let missing = |from: &Model, other: &Model| -> usize {
                     from.0
@@ -174,10 +176,14 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
                         read_under.pop();
                     }
                 }
-                if rules == used
-                    && let Some(replaced) = replaced
-                {
-                    rules = replaced;
+                if let Some(replaced) = replaced {
+                    let taken_back = versions[used];
+                    let restored = versions[replaced];
+                    for later in &mut versions[replaced + 1..] {
+                        if *later == taken_back {
+                            *later = restored;
+                        }
+                    }
                 }
             }
             14 => {
@@ -216,7 +222,7 @@ fn equals_the_model(seed: u64, arguments: &[&str]) {
             18 => assert_eq!(job(&weir, &["verify"])["ok"], true, "{context}"),
             _ => weir.seal(),
         }
-        served(&events).check(&weir, "d", &mut random, &context);
+        served(&events, &versions).check(&weir, "d", &mut random, &context);
     }
 }
 
@@ -373,7 +379,7 @@ fn retention_drops_old_readings_and_no_rebuild_brings_them_back() {
     weir.write("m v=1 1\nm v=2\nother v=1 1");
     weir.apply("datasets.m.retention = '30d'");
     wait_for(|| weir.count("m"), |count| *count == 1);
-    weir.apply("[datasets.m]");
+    weir.post("/api/v1/apply?replace=true", "[datasets.m]");
     assert_eq!(
         job(&weir, &["reprocess", "m"])["deletes"][0]["retention"],
         true

@@ -9,6 +9,7 @@ mod commands;
 mod crashes;
 mod dataspace;
 mod documentation;
+mod figures;
 mod guarantees;
 mod history;
 mod imports;

@@ -65,7 +65,7 @@ fn a_changed_unit_applies_at_once_to_hot_and_deep_readings() {
             .collect::<String>(),
     );
     weir.apply("datasets.m.fields.v.unit = 'degF'");
-    weir.write("m v=212 100");
+    weir.write("m v=100 100");
     for step in [Weir::seal, Weir::compact, |_: &Weir| {}] {
         let series = &weir.series("dataset=m&field=v&agg=min,max,mean")[0];
         assert_eq!(

@@ -33,7 +33,7 @@ fn unpack(fixture: &str, folder: &Path) {
         .unwrap();
 }
 
-fn unpacked(fixture: &str) -> (Weir, Value) {
+pub fn unpacked(fixture: &str) -> (Weir, Value) {
     let weir = Weir::new(&[]);
     unpack(fixture, weir.folder.path());
     let replies = fs::read(weir.folder.path().join("replies.json")).unwrap();
@@ -62,12 +62,32 @@ fn load_keyspace(weir: &mut Weir) {
         .push(format!("--store=cassandra://{CASSANDRA}/{keyspace}"));
 }
 
+/// The reply byte for byte, but for the `timezone` of each series or episode if the recorded release gave none.
+fn without_added_keys(reply: String, recorded: &str) -> String {
+    const TIMEZONE: &str = r#","timezone":""#;
+    let gains_zones = [r#"{"series":"#, r#"{"episodes":"#]
+        .iter()
+        .any(|opening| recorded.starts_with(*opening));
+    if !gains_zones || recorded.contains(TIMEZONE) {
+        return reply;
+    }
+    let mut parts = reply.split(TIMEZONE);
+    let mut kept = parts.next().unwrap().to_owned();
+    for part in parts {
+        let (_, after_zone) = part.split_once('"').unwrap();
+        kept.push_str(after_zone);
+    }
+    kept
+}
+
 fn assert_whole(fixture: &str, weir: &Weir, before: &Value) {
     let check = || {
         let replies = before["replies"].as_object().unwrap();
         assert!(replies.len() > 5);
-        for (path, reply) in replies {
-            assert!(weir.text(path) == *reply, "{fixture}, {path}");
+        for (path, recorded) in replies {
+            let recorded = recorded.as_str().unwrap();
+            let reply = without_added_keys(weir.text(path), recorded);
+            assert!(reply == recorded, "{fixture}, {path}");
         }
         let token = before["token"].as_str().unwrap();
         assert!(

@@ -101,6 +101,9 @@ pub struct Alert {
     pub every: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<f64>,
+    /// The length of the windows whose highest mean rate `peak` gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub above: Option<Amount>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -146,7 +149,7 @@ impl RuleKind {
         match self {
             RuleKind::Threshold => (
                 "select",
-                "above below clear for agg every base by tz unit max_gap horizon",
+                "above below clear for agg every base window by tz unit max_gap horizon",
             ),
             RuleKind::Silence => ("select for", "horizon"),
             RuleKind::ContinuousFlow => ("select", "quiet for by tz unit max_gap horizon"),
@@ -209,7 +212,7 @@ impl Alert {
             })
         };
         match key {
-            "for" | "max_gap" | "horizon" => {
+            "for" | "window" | "max_gap" | "horizon" => {
                 let may_be_zero = key == "for" && self.rule != RuleKind::Silence;
                 if parse_duration(value.as_str().unwrap_or(""))? == 0 && !may_be_zero {
                     return Err(AlertError::ZeroDuration.into());
@@ -273,6 +276,13 @@ impl Alert {
     /// The series query whose buckets the rule looks at.
     pub fn pairs(&self) -> Pairs {
         let (agg, every) = match self.rule {
+            // A bucket shorter than the window would hold no whole window.
+            RuleKind::Threshold if self.aggregate() == "peak" => {
+                ("peak", self.window.as_deref().unwrap_or("30m"))
+            }
+            RuleKind::Threshold if matches!(self.aggregate(), "hours" | "starts") => {
+                (self.aggregate(), "1d")
+            }
             RuleKind::Threshold => (self.aggregate(), "1m"),
             RuleKind::ContinuousFlow => ("integral", "1h"),
             RuleKind::NightFlow => ("integral", "15m"),
@@ -291,6 +301,7 @@ impl Alert {
             ("tz", self.tz.clone()),
             ("unit", self.unit.clone()),
             ("base", self.base.map(|base| base.to_string())),
+            ("window", self.window.clone()),
         ]);
         self.select
             .iter()

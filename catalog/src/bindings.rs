@@ -9,6 +9,7 @@ use weir_model::tags::SeriesKey;
 use weir_model::time::{Periods, Zone};
 use weir_rules::Rulebook;
 
+use crate::class::is_class;
 use crate::error::{Checked, Locate, PointError};
 use crate::graph::{EntityId, Graph, Reached};
 use crate::{Dataset, Field, Point};
@@ -31,6 +32,7 @@ pub struct Bound {
     pub filters: Vec<Filter>,
     pub entities: Vec<(EntityId, Periods)>,
     pub class: Option<String>,
+    other_classes: Vec<String>,
     settings: Option<Field>,
 }
 
@@ -39,6 +41,12 @@ fn takes(filter: &Filter, key: &SeriesKey) -> bool {
 }
 
 impl Bound {
+    /// Whether it is of this class, or of a subclass of it.
+    pub fn is_a(&self, class: &str) -> bool {
+        let mut classes = self.class.iter().chain(&self.other_classes);
+        classes.any(|own| is_class(own, class))
+    }
+
     /// What one of its series was called before, by each alias.
     pub fn earlier(&self, key: &SeriesKey) -> impl Iterator<Item = SeriesKey> {
         let mut aliases = &self.filters[1..];
@@ -111,6 +119,7 @@ impl Bindings {
                 filters: point.filters(),
                 entities,
                 class: point.class.clone(),
+                other_classes: point.other_classes.clone(),
                 settings,
             });
         }

@@ -1,14 +1,16 @@
 //! Which days are worked: the week, less the holidays.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_model::tags::SeriesKey;
-use weir_model::time::{DAY, Zone};
+use weir_model::time::{Buckets, DAY, Every, Nanos, Zone};
 
+use crate::dataset::Dataset;
+use crate::entity::Entity;
 use crate::error::DateError;
 use crate::field::{fixed_instant, matches};
 use crate::{Catalog, Relation};
@@ -71,58 +73,59 @@ impl Holiday {
     }
 }
 
-/// The working days of one series.
+/// The working days of one series. A day follows the places that the series was in at noon.
 #[derive(Debug)]
 pub struct Calendar {
-    week: [bool; 7],
-    holidays: Vec<RangeInclusive<i64>>,
+    /// In order, each with its first day. There is at least one, and the first also serves all earlier days.
+    stays: Vec<(i64, WorkingDays)>,
 }
 
 impl Calendar {
     pub fn of(catalog: &Catalog, name: &str, key: &SeriesKey) -> Calendar {
         let dataset = catalog.definitions.datasets.get(name);
         let bindings = catalog.bindings(name);
-        let above = bindings.graph.above(
+        let graph = &bindings.graph;
+        let above = graph.above(
             bindings
                 .of_series(key)
                 .flat_map(|point| point.entities.clone()),
         );
-        // Where it is now, or was last, and the nearest first.
-        let mut places: Vec<_> = above
-            .iter()
-            .map(|(id, periods)| (*id, periods.spans().last().map(|last| last.end)))
+        let mut nearest_first: Vec<_> = above.iter().collect();
+        nearest_first.sort_by_cached_key(|(id, _)| {
+            let depth = graph.beyond(**id, Relation::PartOf, true).len();
+            (Reverse(depth), **id)
+        });
+        let moves: BTreeSet<Nanos> = above
+            .values()
+            .flat_map(|periods| periods.spans())
+            .flat_map(|span| [span.start, span.end])
             .collect();
-        let end = places.iter().map(|(_, end)| *end).max();
-        places.retain(|place| Some(place.1) == end);
-        places.sort_by_cached_key(|(id, _)| {
-            (
-                Reverse(bindings.graph.beyond(*id, Relation::PartOf, true).len()),
-                *id,
-            )
-        });
-        let entities = places
-            .iter()
-            .map(|(id, _)| &catalog.definitions.entities[&**bindings.graph.name(*id)]);
-        let week = entities
-            .clone()
-            .find_map(|entity| entity.working_days.as_ref());
-        let worked =
-            |day: usize| match week.or(dataset.and_then(|dataset| dataset.working_days.as_ref())) {
-                Some(days) => days.iter().any(|worked| *worked as usize == day),
-                None => day < Weekday::Sat as usize,
+        let days = Buckets {
+            every: Every::Days(1),
+            zone: catalog.zone(name),
+        };
+        let mut stays = Vec::new();
+        for time in moves {
+            let places: Vec<&Entity> = nearest_first
+                .iter()
+                .filter(|(_, periods)| periods.spans().iter().any(|span| span.contains(time)))
+                .map(|(id, _)| &catalog.definitions.entities[&**graph.name(**id)])
+                .collect();
+            // While a series is nowhere, it keeps the calendar of its last place.
+            if places.is_empty() {
+                continue;
+            }
+            let first_day = if stays.is_empty() {
+                i64::MIN
+            } else {
+                days.wall(time).saturating_add(DAY / 2 - 1).div_euclid(DAY)
             };
-        let all = dataset
-            .iter()
-            .flat_map(|dataset| &dataset.holidays)
-            .chain(entities.flat_map(|entity| &entity.holidays));
-        let own = all.filter(|holiday| match holiday {
-            Holiday::Date(_) => true,
-            Holiday::Days(days) => matches(&days.tags, &key.tags),
-        });
-        Calendar {
-            week: std::array::from_fn(worked),
-            holidays: own.filter_map(|holiday| holiday.days().ok()).collect(),
+            stays.push((first_day, WorkingDays::of(dataset, &places, key)));
         }
+        if stays.is_empty() {
+            stays.push((i64::MIN, WorkingDays::of(dataset, &[], key)));
+        }
+        Calendar { stays }
     }
 
     /// From 0 for Monday. `day` counts from 1970-01-01, a Thursday.
@@ -131,6 +134,44 @@ impl Calendar {
     }
 
     pub fn is_working(&self, day: i64) -> bool {
+        let begun = self.stays.partition_point(|(first, _)| *first <= day);
+        self.stays[begun.saturating_sub(1)].1.contains(day)
+    }
+}
+
+/// The week and the holidays of a series while it does not move.
+#[derive(Debug)]
+struct WorkingDays {
+    week: [bool; 7],
+    holidays: Vec<RangeInclusive<i64>>,
+}
+
+impl WorkingDays {
+    /// `places` has the nearest first.
+    fn of(dataset: Option<&Dataset>, places: &[&Entity], key: &SeriesKey) -> WorkingDays {
+        let week = places
+            .iter()
+            .find_map(|entity| entity.working_days.as_ref())
+            .or(dataset.and_then(|dataset| dataset.working_days.as_ref()));
+        let worked = |day: usize| match week {
+            Some(days) => days.iter().any(|worked| *worked as usize == day),
+            None => day < Weekday::Sat as usize,
+        };
+        let all = dataset
+            .iter()
+            .flat_map(|dataset| &dataset.holidays)
+            .chain(places.iter().flat_map(|entity| &entity.holidays));
+        let own = all.filter(|holiday| match holiday {
+            Holiday::Date(_) => true,
+            Holiday::Days(days) => matches(&days.tags, &key.tags),
+        });
+        WorkingDays {
+            week: std::array::from_fn(worked),
+            holidays: own.filter_map(|holiday| holiday.days().ok()).collect(),
+        }
+    }
+
+    fn contains(&self, day: i64) -> bool {
         self.week[Calendar::weekday(day)] && !self.holidays.iter().any(|days| days.contains(&day))
     }
 }

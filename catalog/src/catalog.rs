@@ -14,6 +14,7 @@ use crate::compile::{self, Units};
 use crate::definitions::known;
 use crate::error::{Checked, Locate};
 use crate::graph::Graph;
+use crate::sent_unit::{self, SentUnits};
 use crate::{Attachment, Dataset, Definitions, Edit, Error, Field, Result, Source, Token};
 
 #[derive(Debug)]
@@ -23,7 +24,8 @@ pub struct Catalog {
     /// How this version came to be.
     pub change: Change,
     pub rules: Rulebook,
-    first_units: Units,
+    pub(crate) first_units: Units,
+    pub(crate) sent_units: Units,
     bindings: BTreeMap<String, Arc<Bindings>>,
     /// For the datasets without points.
     unbound: Arc<Bindings>,
@@ -51,6 +53,8 @@ struct Stored<D> {
     holdings: Holdings,
     change: Change,
     first_units: Units,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    sent_units: Units,
 }
 
 impl Catalog {
@@ -63,6 +67,7 @@ impl Catalog {
                 ..Rulebook::default()
             },
             first_units: Units::new(),
+            sent_units: Units::new(),
             holdings: Holdings::default(),
             change: Change::default(),
             bindings: BTreeMap::new(),
@@ -75,18 +80,19 @@ impl Catalog {
             definitions,
             holdings,
             change,
-            first_units: earlier_units,
+            first_units,
+            sent_units,
         } = stored;
         compile::check(&definitions)?;
         for (name, token) in &holdings.tokens {
             token.check(&definitions).at(&[&format!("token {name}")])?;
         }
-        let rules = Rulebook {
+        let mut rules = Rulebook {
             version,
             max_json_depth,
-            ..compile::rulebook(&definitions, &earlier_units)?
+            ..compile::rulebook(&definitions, &first_units)?
         };
-        let first_units = compile::first_units(&rules, &earlier_units);
+        sent_unit::add_conversions(&mut rules, &definitions, &sent_units);
         let (bindings, unbound) = compile::bind(&definitions, &rules)?;
         Ok(Catalog {
             definitions,
@@ -94,25 +100,30 @@ impl Catalog {
             change,
             rules,
             first_units,
+            sent_units,
             bindings,
             unbound: Arc::new(unbound),
         })
     }
 
-    /// The version after this one.
+    /// What these definitions make of this version, under the number `version`.
     pub(crate) fn successor(
         &self,
+        version: u64,
         definitions: Definitions,
         holdings: Holdings,
         change: Change,
     ) -> Checked<Catalog> {
+        let rules = compile::rulebook(&definitions, &self.first_units)?;
+        let sent_units = SentUnits::of(self).next(&definitions, &rules)?;
         let stored = Stored {
             definitions,
             holdings,
             change,
-            first_units: self.first_units.clone(),
+            first_units: compile::first_units(&rules, &self.first_units, &sent_units),
+            sent_units,
         };
-        Catalog::new(self.version() + 1, stored, self.rules.max_json_depth)
+        Catalog::new(version, stored, self.rules.max_json_depth)
     }
 
     pub fn to_stored(&self) -> serde_json::Value {
@@ -121,6 +132,7 @@ impl Catalog {
             holdings: self.holdings.clone(),
             change: self.change.clone(),
             first_units: self.first_units.clone(),
+            sent_units: self.sent_units.clone(),
         };
         serde_json::json!(stored)
     }
@@ -137,6 +149,7 @@ impl Catalog {
             holdings,
             change,
             first_units,
+            sent_units,
         } = serde_json::from_value(json).map_err(unknown)?;
         let definitions = Definitions::from_json(definitions)?;
         let stored = Stored {
@@ -144,6 +157,7 @@ impl Catalog {
             holdings,
             change,
             first_units,
+            sent_units,
         };
         Ok(Catalog::new(version, stored, max_json_depth)?)
     }

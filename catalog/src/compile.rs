@@ -77,7 +77,7 @@ pub(crate) fn rulebook(definitions: &Definitions, earlier_units: &Units) -> Chec
     Ok(rules)
 }
 
-fn unit_in<'a>(units: &'a Units, dataset: &str, field: &str) -> Option<&'a str> {
+pub(crate) fn unit_in<'a>(units: &'a Units, dataset: &str, field: &str) -> Option<&'a str> {
     units.get(dataset)?.get(field).map(String::as_str)
 }
 
@@ -112,15 +112,18 @@ fn add_source(rules: &mut Rulebook, name: &str, source: &Source) -> Checked {
 }
 
 /// The unit that each field began with, as long as that converts to the one it has.
-pub(crate) fn first_units(rules: &Rulebook, earlier_units: &Units) -> Units {
-    let mut first_units = Units::new();
+pub(crate) fn first_units(rules: &Rulebook, earlier_units: &Units, sent_units: &Units) -> Units {
+    // A field without a unit stores its values as they are sent.
+    let mut first_units = sent_units.clone();
     for (dataset, fields) in &rules.targets {
         for (field, target) in fields {
             let Some(unit) = &target.unit else {
                 continue;
             };
-            let first = unit_in(earlier_units, dataset, field)
-                .filter(|first| conversion(first, unit.name()).is_ok())
+            let first = [earlier_units, sent_units]
+                .into_iter()
+                .filter_map(|units| unit_in(units, dataset, field))
+                .find(|first| conversion(first, unit.name()).is_ok())
                 .unwrap_or(unit.name());
             let units = first_units.entry(dataset.clone()).or_default();
             units.insert(field.clone(), first.to_owned());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 use weir_model::suggest::{explain, remedy};
 
@@ -41,10 +41,10 @@ macro_rules! sections {
 
         impl Definitions {
             /// Replaces each definition that `given` names.
-            pub(crate) fn merge(&mut self, given: Definitions) -> Vec<Edit> {
-                let mut edits = merge(DefinitionKind::Dataset, &mut self.datasets, given.datasets);
-                edits.extend(merge(DefinitionKind::Source, &mut self.sources, given.sources));
-                $(edits.extend(merge(DefinitionKind::$kind, &mut self.$section, given.$section));)*
+            pub(crate) fn replace(&mut self, given: Definitions) -> Vec<Edit> {
+                let mut edits = replace(DefinitionKind::Dataset, &mut self.datasets, given.datasets);
+                edits.extend(replace(DefinitionKind::Source, &mut self.sources, given.sources));
+                $(edits.extend(replace(DefinitionKind::$kind, &mut self.$section, given.$section));)*
                 edits
             }
 
@@ -54,6 +54,15 @@ macro_rules! sections {
                     DefinitionKind::Source => remove("source", name, &mut self.sources),
                     $(DefinitionKind::$kind => remove(&stringify!($kind).to_lowercase(), name, &mut self.$section),)*
                     DefinitionKind::Token | DefinitionKind::Attachment => unreachable!("these are not definitions"),
+                }
+            }
+
+            pub(crate) fn json_of(&self, kind: DefinitionKind, name: &str) -> Option<Value> {
+                match kind {
+                    DefinitionKind::Dataset => Some(json!(self.datasets.get(name)?)),
+                    DefinitionKind::Source => Some(json!(self.sources.get(name)?)),
+                    $(DefinitionKind::$kind => Some(json!(self.$section.get(name)?)),)*
+                    DefinitionKind::Token | DefinitionKind::Attachment => None,
                 }
             }
 
@@ -95,7 +104,7 @@ pub struct Edit {
     pub action: Action,
 }
 
-fn merge<T: PartialEq>(
+fn replace<T: PartialEq>(
     kind: DefinitionKind,
     into: &mut BTreeMap<String, T>,
     given: BTreeMap<String, T>,
@@ -137,10 +146,7 @@ pub(crate) fn remove<T>(
 
 impl Definitions {
     pub fn from_toml(text: &str) -> Result<Definitions> {
-        let table = toml::from_str(text.trim_start_matches('\u{feff}')).map_err(|fault| {
-            Error::Invalid(format!("the definitions are not valid TOML: {fault}"))
-        })?;
-        Definitions::from_json(plain(table, "")?)
+        Definitions::from_json(toml_as_json(text)?)
     }
 
     pub fn from_json(mut json: Value) -> Result<Definitions> {
@@ -220,6 +226,13 @@ impl Definitions {
         }
         document.to_string()
     }
+}
+
+/// A definitions file in TOML as the same file in JSON.
+pub fn toml_as_json(text: &str) -> Result<Value> {
+    let table = toml::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|fault| Error::Invalid(format!("the definitions are not valid TOML: {fault}")))?;
+    plain(table, "")
 }
 
 /// TOML as JSON, with dates as their text.

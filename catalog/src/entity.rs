@@ -9,15 +9,19 @@ use utoipa::ToSchema;
 use weir_model::suggest::{explain, slip_for};
 use weir_model::time::{Span, Zone};
 
+use crate::class::is_class;
 use crate::error::{Checked, DateError, EntityError, Locate};
 use crate::field::fixed_instant;
 use crate::{Holiday, Location, Weekday};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Entity {
-    /// Any word, such as `building`. `by=entity.TYPE` groups by it.
+    /// Any word, such as `building`. `by=entity.TYPE` groups by it, and by its superclasses in Brick.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// Further types that it has, such as the Brick class above a type of one's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_types: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,6 +45,7 @@ pub struct Entity {
     pub attributes: BTreeMap<String, Value>,
 }
 
+/// Not `other_types`: a stored catalog with an attribute such as `other_type` must still open.
 const KEYS: [&str; 9] = [
     "type",
     "title",
@@ -81,8 +86,17 @@ impl Entity {
         }
     }
 
+    /// Its `type`, and then its other types.
+    pub fn types(&self) -> impl Iterator<Item = &str> {
+        self.kind
+            .iter()
+            .chain(&self.other_types)
+            .map(String::as_str)
+    }
+
+    /// Whether it is of this type, or of a subclass of it.
     pub fn is_a(&self, kind: &str) -> bool {
-        self.kind.as_ref().is_some_and(|own| same_word(own, kind))
+        self.types().any(|own| is_class(own, kind))
     }
 
     pub(crate) fn check(&self) -> Checked {
@@ -110,16 +124,6 @@ impl Entity {
         }
         Ok(())
     }
-}
-
-/// Whether two names of a type or class differ only in case and in what parts their words.
-pub fn same_word(one: &str, other: &str) -> bool {
-    let letters = |word| {
-        str::chars(word)
-            .filter(|letter| letter.is_alphanumeric())
-            .flat_map(char::to_lowercase)
-    };
-    letters(one).eq(letters(other))
 }
 
 /// A free attribute may not be a misspelt key, which would silently do nothing.

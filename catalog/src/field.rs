@@ -8,8 +8,8 @@ use weir_model::curve::{self, Behaviour, Counter};
 use weir_model::reading::ValueType;
 use weir_model::tags::Tags;
 use weir_model::time::{DAY, HOUR, Nanos, Zone, parse_duration, parse_instant};
-use weir_model::unit::Unit;
-use weir_rules::Target;
+use weir_model::unit::{Conversion, Unit, conversion};
+use weir_rules::{Markers, Target};
 
 use crate::error::{Checked, DateError, FieldError, Locate};
 
@@ -23,6 +23,7 @@ pub enum Kind {
     Step,
     Counter,
     Interval,
+    Direction,
 }
 
 impl Kind {
@@ -32,7 +33,7 @@ impl Kind {
     }
 
     pub fn name(self) -> &'static str {
-        ["sample", "step", "counter", "interval"][self as usize]
+        ["sample", "step", "counter", "interval", "direction"][self as usize]
     }
 }
 
@@ -49,9 +50,22 @@ pub struct Field {
     /// The unit that readings are stored and shown in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+    /// The unit of values that arrive without one. When `unit` changes, Weir sets this to the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_unit: Option<String>,
     /// Arriving values are converted to this type, or rejected.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub value_type: Option<ValueType>,
+    /// Values that stand for no reading, as they are sent. They are stored as bad.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub missing: Vec<serde_json::Value>,
+    /// In the field's unit. Lower values are stored as bad.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    /// In the field's unit. Higher values are stored as bad.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_gap: Option<String>,
     /// For a counter, the value at which its register turns over.
@@ -71,6 +85,13 @@ pub struct Field {
     pub duration: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<Replacement>,
+}
+
+/// The unit that a field's readings are stored in, and that of values that arrive without one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FieldUnits<'a> {
+    pub unit: Option<&'a str>,
+    pub sent: Option<&'a str>,
 }
 
 /// A meter was swapped for another.
@@ -112,8 +133,12 @@ impl Field {
     pub fn behaviour(&self, kind: Kind, tags: &Tags, zone: Zone) -> Behaviour {
         let length = |text: &Option<String>| parse_duration(text.as_ref()?).ok();
         let max_gap = length(&self.max_gap);
+        let resets = self.resets.unwrap_or(false);
         match kind {
             Kind::Sample => Behaviour::Sample {
+                max_gap: max_gap.unwrap_or(HOUR),
+            },
+            Kind::Direction => Behaviour::Direction {
                 max_gap: max_gap.unwrap_or(HOUR),
             },
             Kind::Step => Behaviour::Step {
@@ -123,11 +148,12 @@ impl Field {
                 duration: length(&self.duration).unwrap_or(0),
             },
             Kind::Counter => Behaviour::Counter(Counter {
-                max_gap: max_gap.unwrap_or(DAY),
+                // Half a day of silence can hide a daily reset.
+                max_gap: max_gap.unwrap_or(if resets { DAY / 2 } else { DAY }),
                 modulus: self.modulus,
                 max_rate: self.max_rate,
                 jitter: self.jitter,
-                resets: self.resets.unwrap_or(false),
+                resets,
                 net: self.net.unwrap_or(false),
                 replacements: self.replacements_of(tags, zone),
             }),
@@ -152,6 +178,40 @@ impl Field {
         replacements
     }
 
+    /// Restates the settings that are in the field's unit, so that each stands for the same number as sent.
+    /// A register that turns over at 100,000 still does once its litres prove to be cubic metres.
+    pub fn restate(&mut self, old: FieldUnits, new: FieldUnits) {
+        // Settings that were written in a unit that stays are still meant as they were written.
+        if old.sent == new.sent || old.unit == new.unit {
+            self.convert_settings(old.unit, new.unit);
+        } else {
+            self.convert_settings(old.unit, old.sent);
+            self.convert_settings(new.sent, new.unit);
+        }
+    }
+
+    /// Restates the settings that are in the field's unit, for a change from one unit to another.
+    /// They stay as they are unless the one converts to the other.
+    pub fn convert_settings(&mut self, from: Option<&str>, to: Option<&str>) {
+        let found: Option<Conversion> = from
+            .zip(to)
+            .and_then(|(from, to)| conversion(from, to).ok()?);
+        let Some(conversion) = found else {
+            return;
+        };
+        for level in [&mut self.min, &mut self.max] {
+            *level = level.map(|level| conversion.apply(level));
+        }
+        for size in [&mut self.modulus, &mut self.max_rate, &mut self.jitter] {
+            *size = size.map(|size| conversion.stretch(size));
+        }
+        for replacement in &mut self.replacements {
+            replacement.old_final = replacement.old_final.map(|level| conversion.apply(level));
+            replacement.initial = conversion.apply(replacement.initial);
+        }
+    }
+
+    /// The caller adds [`Target::sent`], which also depends on earlier versions.
     pub(crate) fn target(&self, zone: Zone) -> Checked<Target> {
         for (key, text) in [("max_gap", &self.max_gap), ("duration", &self.duration)] {
             if let Some(text) = text {
@@ -183,10 +243,24 @@ impl Field {
         if has_counter_settings && self.kind != Some(Kind::Counter) {
             return Err(FieldError::NotCounter.into());
         }
+        if self.min.zip(self.max).is_some_and(|(min, max)| min > max) {
+            return Err(FieldError::MinAboveMax.into());
+        }
         let unit = self.unit.as_deref().map(Unit::parse).transpose();
+        let unit = unit.at(&["unit"])?;
+        if let Some(sent) = &self.sent_unit {
+            let unit = unit.as_ref().ok_or(FieldError::SentUnitAlone)?;
+            let sent = Unit::parse(sent).at(&["sent_unit"])?;
+            sent.conversion_to(unit)
+                .map_err(|cause| FieldError::SentUnitMismatch(Box::new(cause)))?;
+        }
         Ok(Target {
-            unit: unit.at(&["unit"])?,
+            unit,
+            sent: None,
             value_type: self.value_type,
+            missing: Markers::compile(&self.missing).at(&["missing"])?,
+            min: self.min,
+            max: self.max,
             defined: true,
         })
     }

@@ -26,6 +26,8 @@ pub struct Graph {
 struct Node {
     name: Arc<str>,
     location: Option<Location>,
+    /// By the name of a type, and not by Brick's hierarchy. Policies that follow feeds pass through
+    /// zones, so a newer table of classes would otherwise change who may read what.
     is_zone: bool,
     /// By relation: to what it is part of, feeds or is a sub-meter of, and the other way.
     out: [Edges; 3],
@@ -39,9 +41,8 @@ impl Graph {
             name: name.as_str().into(),
             location: entity.location,
             is_zone: entity
-                .kind
-                .as_ref()
-                .is_some_and(|kind| kind.to_lowercase().ends_with("zone")),
+                .types()
+                .any(|kind| kind.to_lowercase().ends_with("zone")),
             out: Default::default(),
             back: Default::default(),
         };

@@ -4,21 +4,25 @@
 //! speed layer gives that version its place in the order of epochs.
 //!
 //! Start with `definitions`, the file that users write, and `catalog`, one checked version of it.
-//! `compile` checks a version and `plan` leads to the next. Each kind of definition has a file of its
-//! own. `graph` and `bindings` tie series to entities, and `grant` decides on access.
+//! `compile` checks a version, `plan` leads to the next from what is `given`, and `effects` says what
+//! that changes. Each kind of definition has a file of its own. `graph` and `bindings` tie series to
+//! entities, and `grant` decides on access.
 
 mod alert;
 mod bindings;
 mod brick;
 mod calendar;
 mod catalog;
+mod class;
 mod collection;
 mod compile;
 mod dataset;
 mod definitions;
+mod effects;
 mod entity;
 mod error;
 mod field;
+mod given;
 mod grant;
 mod graph;
 mod harvest;
@@ -29,6 +33,7 @@ mod point_list;
 mod policy;
 mod poll;
 mod saved;
+mod sent_unit;
 mod setting;
 mod source;
 mod view;
@@ -38,15 +43,18 @@ pub use alert::{Alert, Amount, Notify, RuleKind};
 pub use bindings::{Bindings, Bound};
 pub use calendar::{Calendar, Holiday, Weekday};
 pub use catalog::{Catalog, Change, Holdings};
+pub use class::{brick_name, is_class, narrowest_class, same_word};
 pub use collection::Collection;
 pub use dataset::{Dataset, Position, Stage, Visibility};
-pub use definitions::{Action, DefinitionKind, Definitions, Edit};
-pub use entity::{Entity, Link, Links, Relation, same_word};
+pub use definitions::{Action, DefinitionKind, Definitions, Edit, toml_as_json};
+pub use effects::KeyChange;
+pub use entity::{Entity, Link, Links, Relation};
 pub use error::{
     AmountError, BoundingBoxError, DateError, Error, Result, SavedQueryError, SettingError,
     SinceError,
 };
-pub use field::{Field, Kind};
+pub use field::{Field, FieldUnits, Kind};
+pub use given::Given;
 pub use grant::{Grant, Share};
 pub use graph::{EntityId, Graph, Reached};
 pub use harvest::{Files, Mqtt, Postgres, Registry, duration_or};

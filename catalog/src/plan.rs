@@ -1,14 +1,12 @@
 //! The step from one catalog version to the next. A plan holds a version that has passed every check.
 
-use std::collections::BTreeSet;
-
 use weir_model::tags::check_name;
-use weir_rules::Target;
 
 use crate::definitions::remove;
 use crate::error::Checked;
+use crate::sent_unit::SentUnits;
 use crate::{
-    Action, Attachment, Catalog, Change, DefinitionKind, Definitions, Edit, Error, Holdings,
+    Action, Attachment, Catalog, Change, DefinitionKind, Definitions, Edit, Error, Given, Holdings,
     Result, Token,
 };
 
@@ -20,11 +18,31 @@ pub struct Plan {
 }
 
 impl Catalog {
-    /// Replaces each definition that `given` names, and removes nothing.
-    pub fn apply(&self, given: Definitions) -> Result<Plan> {
+    /// Sets each definition that `given` names, and removes none.
+    pub fn apply(&self, given: impl Into<Given>) -> Result<Plan> {
+        let mut given = given.into().resolve(self)?;
+        SentUnits::of(self).show(&mut given)?;
         let mut next = self.definitions.clone();
-        let edits = next.merge(given);
+        let edits = next.replace(given);
         Ok(self.plan(next, self.holdings.clone(), edits)?)
+    }
+
+    /// This version's datasets and sources with `given` in place of some, for a rebuild to read
+    /// messages under. It keeps this version's number, and is never stored.
+    pub fn amended(&self, mut given: Definitions) -> Result<Catalog> {
+        SentUnits::of(self).show(&mut given)?;
+        let mut definitions = Definitions {
+            datasets: self.definitions.datasets.clone(),
+            sources: self.definitions.sources.clone(),
+            ..Definitions::default()
+        };
+        definitions.replace(given);
+        Ok(self.successor(
+            self.version(),
+            definitions,
+            Holdings::default(),
+            Change::default(),
+        )?)
     }
 
     /// Removes a definition or a token. Stored readings stay.
@@ -133,40 +151,7 @@ impl Catalog {
             edits: changed.cloned().collect(),
             ..Change::default()
         };
-        let next = Some(self.successor(next, holdings, change)?);
+        let next = Some(self.successor(self.version() + 1, next, holdings, change)?);
         Ok(Plan { next, edits })
     }
-
-    /// The datasets whose past messages `next` would turn into other readings than this version did.
-    ///
-    /// `None` stands for any dataset: a source whose measurements name its datasets has changed.
-    pub fn remapped_by(&self, next: &Catalog) -> BTreeSet<Option<String>> {
-        let mut datasets = BTreeSet::new();
-        for (name, new) in &next.definitions.sources {
-            if let Some(old) = self.definitions.sources.get(name)
-                && old.rules != new.rules
-            {
-                datasets.extend([old.rules.dataset.clone(), new.rules.dataset.clone()]);
-            }
-        }
-        for (one, other) in [(self, next), (next, self)] {
-            for (dataset, fields) in &one.rules.targets {
-                let retyped = fields.iter().any(|(field, target)| {
-                    let counterpart = other.rules.target(dataset, field).cloned();
-                    is_retyped(target, &counterpart.unwrap_or_default())
-                });
-                if retyped {
-                    datasets.insert(Some(dataset.clone()));
-                }
-            }
-        }
-        datasets
-    }
-}
-
-/// Whether readings that were stored for one target cannot be converted to the other.
-fn is_retyped(one: &Target, other: &Target) -> bool {
-    let units = one.unit.as_ref().zip(other.unit.as_ref());
-    let units_clash = units.is_some_and(|(from, to)| from.conversion_to(to).is_err());
-    units_clash || one.value_type != other.value_type
 }

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use weir_model::registry::Filter;
 use weir_model::unit::conversion;
 
+use crate::class::is_class;
 use crate::entity::Links;
 use crate::field::Replacement;
 use crate::{Field, Kind};
@@ -29,6 +30,9 @@ pub struct Point {
     pub entity: Links,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub class: Option<String>,
+    /// Further classes that it has, such as the Brick class above a class of one's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_classes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<Alias>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,6 +79,19 @@ pub struct Renamed {
 }
 
 impl Point {
+    /// Its `class`, and then its other classes.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        self.class
+            .iter()
+            .chain(&self.other_classes)
+            .map(String::as_str)
+    }
+
+    /// Whether it is of this class, or of a subclass of it.
+    pub fn is_a(&self, class: &str) -> bool {
+        self.classes().any(|own| is_class(own, class))
+    }
+
     pub fn former_names(&self) -> impl Iterator<Item = &str> {
         self.aliases.iter().filter_map(|alias| {
             if let Alias::Name(name) = alias {

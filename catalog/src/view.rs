@@ -130,6 +130,9 @@ pub struct View {
     pub per: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<f64>,
+    /// The length of the windows whose highest mean rate `peak` gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<String>,
     /// How far back from now it reaches. By default, 30 days.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub horizon: Option<String>,
@@ -141,6 +144,9 @@ impl View {
     pub(crate) fn check(&self) -> Checked {
         if let Some(horizon) = &self.horizon {
             parse_duration(horizon).at(&["horizon"])?;
+        }
+        if let Some(window) = &self.window {
+            parse_duration(window).at(&["window"])?;
         }
         Publish::check(&self.publish)
     }
@@ -156,6 +162,7 @@ impl View {
             ("unit", self.unit.clone()),
             ("per", self.per.clone()),
             ("base", self.base.map(|base| base.to_string())),
+            ("window", self.window.clone()),
         ]);
         let lists = pairs("agg", Some(&self.agg)).chain(pairs("by", self.by.as_ref()));
         self.select

@@ -146,3 +146,37 @@ fn another_source_does_not_change_the_unit_that_a_field_took_from_the_first() {
         (Some("L"), Some("L"))
     );
 }
+
+#[test]
+fn a_unit_that_an_earlier_release_changed_stays_the_one_that_is_sent() {
+    let stored = serde_json::json!({
+        "definitions": { "datasets": { "d": { "fields": { "v": { "unit": "m3" } } } } },
+        "first_units": { "d": { "v": "L" } },
+        "change": { "time": 0, "by": "local", "edits": [] },
+        "holdings": { "tokens": {}, "attachments": {} },
+    });
+    let old = Catalog::from_stored(2, stored, 64).unwrap();
+    let apply = |toml: &str| {
+        let plan = old.apply(Definitions::from_toml(toml).unwrap()).unwrap();
+        plan.next.unwrap()
+    };
+    let unrelated = apply("[datasets.other]");
+    for catalog in [&old, &unrelated] {
+        assert_eq!(catalog.sent_unit("d", "v"), Some("m3"));
+        assert_eq!(catalog.fields_without_sent_unit("d"), ["v"]);
+    }
+    let corrected = apply("datasets.d.fields.v = { unit = 'm3', sent_unit = 'L' }");
+    assert_eq!(corrected.sent_unit("d", "v"), Some("L"));
+    assert!(corrected.fields_without_sent_unit("d").is_empty());
+}
+
+#[test]
+fn expressions_read_a_field_in_its_own_unit_while_its_history_keeps_another() {
+    let defined = catalog("datasets.d.fields.total.unit = 'm3'").unwrap();
+    let kept = [("total".to_owned(), "L".to_owned())];
+    let variant = defined.with_sent_units("d", &kept).unwrap();
+    let target = variant.rules.target("d", "total").unwrap();
+    let sent = target.sent.as_ref().unwrap();
+    assert_eq!(sent.conversion.apply(2000.0), 2.0);
+    assert!(sent.for_expressions.is_none());
+}

@@ -13,6 +13,7 @@ parts:
   catalog      search and selection by entity among a million series
   tenfold      Weir on ten times the days, against itself
   growth       a year of ten-minute seals, early against late; memory for a million series
+  counter      the last day's use of a counter with dropouts, after ten years against one
 
 variables:
   WEIR_TEST_DATA  the folder of real files; without it values are simulated and size is left out
@@ -43,7 +44,19 @@ from .engines.duckdb import DuckDB
 from .engines.questdb import QuestDB
 from .engines.victoriametrics import VictoriaMetrics
 from .engines.weir import Weir
-from .parts import Run, campus, catalog, growth, ingest, kafka, latency, size, subscribers, tenfold
+from .parts import (
+    Run,
+    campus,
+    catalog,
+    counter,
+    growth,
+    ingest,
+    kafka,
+    latency,
+    size,
+    subscribers,
+    tenfold,
+)
 from .workloads.campus import DEVICES, Campus
 from .workloads.queries import PANEL_DEVICES
 
@@ -63,10 +76,12 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "catalog": catalog.run_catalog,
     "tenfold": tenfold.run_tenfold,
     "growth": growth.run_growth,
+    "counter": counter.run_counter,
 }
 # In `size`, the peers are given the readings that Weir imported.
-PARTS_NEEDING_WEIR = ("latency", "subscribers", "size", "catalog", "tenfold", "growth")
-PARTS_WITHOUT_SERVER_PEERS = ("kafka", "latency", "subscribers", "catalog", "tenfold", "growth")
+PARTS_OF_WEIR_ALONE = ("latency", "subscribers", "catalog", "tenfold", "growth", "counter")
+PARTS_NEEDING_WEIR = ("size", *PARTS_OF_WEIR_ALONE)
+PARTS_WITHOUT_SERVER_PEERS = ("kafka", *PARTS_OF_WEIR_ALONE)
 
 
 def positive(text: str) -> int:

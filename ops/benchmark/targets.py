@@ -131,7 +131,13 @@ def judge(figures: Figures) -> list[Section]:
         Section("Ten times the campus", "tenfold", list(tenfold(figures))),
         Section("After many seals", "growth", list(aged(figures))),
         Section("A million series", "growth", list(crowded(figures))),
+        Section("A counter with dropouts", "counter", [old_counter(figures)]),
     ]
+
+
+def old_counter(figures: Figures) -> Row:
+    young, old = (figures.get(f"counter.{years}.ms") for years in (1, 10))
+    return at_most("last day's use, ms", *to_itself(young, old, "after a year"), SAME_TIME)
 
 
 def as_sql(figures: Figures, name: str) -> Row:

@@ -46,6 +46,7 @@ interface SeriesKey {
 /** With `epoch=ms`. Every list is as long as `time`. */
 interface Series extends SeriesKey {
   time: number[];
+  timezone?: string;
   value?: Value[];
   quality?: string[];
   coverage?: number[];
@@ -148,6 +149,8 @@ interface Episode {
   rule: string;
   state: string;
   dataset: string;
+  /** With by=class, whose `dataset` is these joined by commas. */
+  datasets?: string[];
   field: string;
   tags: Tags;
   start: string;
@@ -208,6 +211,7 @@ interface Status {
   upkeep_error: string | null;
   /** By dataset. */
   publish_errors: Record<string, string>;
+  warnings: string[];
   subscribers: number;
   group: { leader: number; members: number[]; configured: number } | null;
   writes: SourceStatus;

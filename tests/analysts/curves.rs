@@ -19,7 +19,9 @@ fn a_step_is_weighted_by_how_long_it_held() {
             START + minute * MINUTE
         )
     });
-    in_every_layer(definitions, &changes.concat(), |weir, layer| {
+    // The dataset goes on, so the last value holds.
+    let all = changes.concat() + &format!("room other=0 {}", START + HOUR);
+    in_every_layer(definitions, &all, |weir, layer| {
         let query = format!("dataset=room&agg=time_mean,mean&{FIRST_HOUR}");
         let held = json!({ "time_mean": [20.5], "mean": [22], "coverage": [1], "flags": [[]] });
         assert_series(weir, &format!("{query}&field=held"), held, layer);
@@ -193,22 +195,23 @@ fn samples_are_joined_across_short_gaps_only_and_never_extrapolated() {
 }
 
 #[test]
-fn a_step_holds_until_now_and_no_longer() {
+fn a_step_holds_until_now_and_no_longer_while_its_dataset_is_live() {
     in_every_layer(
         "datasets.valve.fields.open.kind = 'step'",
         &lines("valve open", 1, &[40.0]),
         |weir, layer| {
+            weir.write("valve battery=3");
             let past = json!({ "time_mean": [40], "count": [0], "coverage": [1] });
             assert_series(
                 weir,
-                "dataset=valve&agg=time_mean,count&from=now-2d&to=now-1d",
+                "dataset=valve&field=open&agg=time_mean,count&from=now-2d&to=now-1d",
                 past,
                 layer,
             );
             let future = json!({ "time_mean": [null], "coverage": [0] });
             assert_series(
                 weir,
-                "dataset=valve&agg=time_mean&from=now%2B1d&to=now%2B2d",
+                "dataset=valve&field=open&agg=time_mean&from=now%2B1d&to=now%2B2d",
                 future,
                 layer,
             );
@@ -260,6 +263,7 @@ fn in_a_group_use_adds_up_and_levels_average() {
         lines("site,meter=c total", 30 * MINUTE, &[70.0, 80.0]),
         lines("site,meter=a power", DAY, &[10.0, 10.0]),
         format!("site,meter=b power=30 {}\n", START + DAY),
+        format!("site,meter=b power=30 {}\n", START + 2 * DAY),
     ];
     in_every_layer(definitions, &all.concat(), |weir, layer| {
         let hours = range(START, START + 3 * HOUR);

@@ -20,11 +20,11 @@ use serde_json::Value;
 
 use crate::support::Weir;
 
-const MINUTE: i64 = 60;
-const HOUR: i64 = 3600;
-const DAY: i64 = 86_400;
+pub const MINUTE: i64 = 60;
+pub const HOUR: i64 = 3600;
+pub const DAY: i64 = 86_400;
 /// 2025-01-01T00:00:00Z. Times in these tests are seconds.
-const START: i64 = 1_735_689_600;
+pub const START: i64 = 1_735_689_600;
 
 #[track_caller]
 fn at(rfc3339: &str) -> i64 {
@@ -38,12 +38,12 @@ fn stamp(time: i64) -> String {
         .to_string()
 }
 
-fn range(from: i64, to: i64) -> String {
+pub fn range(from: i64, to: i64) -> String {
     format!("from={}&to={}", stamp(from), stamp(to))
 }
 
 /// Line protocol with a reading each `step` from [`START`]. `key` is such as `water,meter=a total`.
-fn lines(key: &str, step: i64, values: &[f64]) -> String {
+pub fn lines(key: &str, step: i64, values: &[f64]) -> String {
     (0..)
         .zip(values)
         .map(|(index, value)| format!("{key}={value} {}\n", START + index * step))
@@ -51,7 +51,7 @@ fn lines(key: &str, step: i64, values: &[f64]) -> String {
 }
 
 /// Checks the same readings hot, sealed, sealed with some sent again, and merged.
-fn in_every_layer(definitions: &str, lines: &str, check: impl Fn(&Weir, &str)) {
+pub fn in_every_layer(definitions: &str, lines: &str, check: impl Fn(&Weir, &str)) {
     let weir = Weir::started(&[]);
     weir.apply(definitions);
     weir.write(lines);
@@ -93,7 +93,7 @@ fn difference(found: &Value, expected: &Value) -> Option<String> {
 }
 
 #[track_caller]
-fn assert_close(found: &Value, expected: &Value, context: &str) {
+pub fn assert_close(found: &Value, expected: &Value, context: &str) {
     if let Some(fault) = difference(found, expected) {
         panic!("{context}: the answer{fault:.2000}");
     }
@@ -101,7 +101,7 @@ fn assert_close(found: &Value, expected: &Value, context: &str) {
 
 /// The only series of an answer must have each key of `expected`, with its value.
 #[track_caller]
-fn assert_series(weir: &Weir, query: &str, expected: Value, context: &str) {
+pub fn assert_series(weir: &Weir, query: &str, expected: Value, context: &str) {
     let series = weir.series(query);
     assert_eq!(series.len(), 1, "{context}: {query}: {series:?}");
     for (key, value) in expected.as_object().unwrap() {
@@ -114,13 +114,13 @@ fn assert_series(weir: &Weir, query: &str, expected: Value, context: &str) {
 }
 
 #[track_caller]
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
 /// The error of a series query that must be a 400.
 #[track_caller]
-fn refused(weir: &Weir, query: &str) -> String {
+pub fn refused(weir: &Weir, query: &str) -> String {
     let (status, reply) = weir.try_get(&format!("/api/v1/series?{query}"));
     assert_eq!(status, 400, "{query}: {reply}");
     reply["error"].as_str().unwrap().to_owned()

@@ -110,7 +110,7 @@ fn a_register_stored_in_two_units_is_one_counter() {
     weir.apply("datasets.water.fields.total = { kind = 'counter', unit = 'L' }");
     weir.write(&lines("water total", HOUR, &[5000.0, 6000.0, 8000.0]));
     weir.seal();
-    weir.apply("datasets.water.fields.total = { kind = 'counter', unit = 'm3' }");
+    weir.apply("datasets.water.fields.total = { unit = 'm3', sent_unit = 'm3' }");
     weir.write(&format!("water total=11 {}", START + 3 * HOUR));
     for layer in ["sealed and hot", "compacted"] {
         let expected = json!({ "consumption": [6], "unit": "m3", "flags": [[]] });

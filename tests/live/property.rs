@@ -97,7 +97,7 @@ impl World {
 
     fn settings(&mut self) {
         let mut one = |choices: &[&'static str]| *self.random.choice(choices).unwrap();
-        self.weir.apply(&format!(
+        let definitions = format!(
             "entities.a = {{ type = 'building', area_m2 = {} }}
             [datasets.d]
             timezone = '{}'
@@ -110,7 +110,8 @@ impl World {
             one(&["resets = false", "max_rate = 50", "resets = true"]),
             one(&["sample", "step"]),
             one(&["30m", "5h"]),
-        ));
+        );
+        self.weir.post("/api/v1/apply?replace=true", &definitions);
     }
 
     /// Says whether the server was restarted.

@@ -89,7 +89,7 @@ fn cleaned_readings_are_published_at_least_once_across_an_outage_and_a_crash() {
         |status| status.contains("publish  of m is failing"),
     );
     weir.crash_and_restart();
-    weir.apply(&dataset(&publish(&topic)));
+    weir.post("/api/v1/apply?replace=true", &dataset(&publish(&topic)));
     send(&weir, 5, 5000);
     let values = || {
         Vec::from_iter(

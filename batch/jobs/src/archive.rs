@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use serde::{Deserialize, Serialize};
 use weir_catalog::Catalog;
 use weir_format::Magic;
 use weir_format::record::{Input, Record};
@@ -12,10 +13,12 @@ use weir_import::Spooled;
 use weir_model::time::Nanos;
 use weir_pipeline::FileMessage;
 use weir_pipeline::read::Content;
+use weir_rules::Target;
 use weir_store::history::{History, Import, Place};
 use weir_store::logs::LogReader;
 
 use crate::context::{Context, Settled};
+use crate::versions::Versions;
 use crate::{Error, Result};
 
 /// Something that arrived, and the catalog version that it is read under.
@@ -36,14 +39,48 @@ pub(crate) enum What<'a> {
     },
 }
 
+/// For each source and field, the last version that read it otherwise in the stored history than in this one.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Replaced {
+    pub sources: BTreeMap<String, u64>,
+    pub fields: BTreeMap<String, u64>,
+}
+
+impl Replaced {
+    fn note(&mut self, before: &Catalog, now: &Catalog, dataset: &str, source: &str) {
+        let rules = [before, now].map(|catalog| {
+            let source = catalog.definitions.sources.get(source);
+            source.map(|source| &source.rules)
+        });
+        if rules[0] != rules[1] {
+            self.sources.insert(source.to_owned(), before.version());
+        }
+        let targets = [before, now].map(|catalog| catalog.rules.targets.get(dataset));
+        for (field, _) in targets.into_iter().flatten().flatten() {
+            let [old, new] = [before, now].map(|catalog| Target {
+                defined: true,
+                ..catalog
+                    .rules
+                    .target(dataset, field)
+                    .cloned()
+                    .unwrap_or_default()
+            });
+            if old != new {
+                self.fields.insert(field.clone(), before.version());
+            }
+        }
+    }
+}
+
 pub(crate) struct Archive<'a> {
     context: &'a Context<'a>,
     settled: &'a Settled,
     dataset: &'a str,
     history: &'a History,
-    catalogs: HashMap<u64, Arc<Catalog>>,
-    /// For each source, the last version that gave it other rules in the stored history than in this one.
-    pub replaced: BTreeMap<String, u64>,
+    versions: Versions<'a>,
+    /// For each source, the last version that was compared for `replaced`.
+    compared: HashMap<String, u64>,
+    pub replaced: Replaced,
     /// The stretch that is walked.
     pub share: std::ops::Range<Place>,
 }
@@ -57,45 +94,18 @@ impl<'a> Archive<'a> {
         history: &'a History,
         planned: &Arc<Catalog>,
     ) -> Archive<'a> {
+        let mut versions = Versions::new(context, &settled.pin, dataset, &history.rolled_back);
+        versions.add(planned);
         Archive {
             context,
             settled,
             dataset,
             history,
-            catalogs: [(planned.version(), planned.clone())].into(),
-            replaced: BTreeMap::new(),
+            versions,
+            compared: HashMap::new(),
+            replaced: Replaced::default(),
             share: Place::ALL,
         }
-    }
-
-    fn catalog(&mut self, version: u64) -> Result<Arc<Catalog>> {
-        if !self.catalogs.contains_key(&version) {
-            self.catalogs
-                .insert(version, self.context.catalog(&self.settled.pin, version)?);
-        }
-        Ok(self.catalogs[&version].clone())
-    }
-
-    /// A source that has since been removed keeps the rules that it was last read under.
-    fn version_of(
-        &mut self,
-        history: &History,
-        place: Place,
-        own: u64,
-        source: &str,
-    ) -> Result<Arc<Catalog>> {
-        for later in history
-            .reprocessed
-            .iter()
-            .rev()
-            .take_while(|reprocessed| place < reprocessed.place)
-        {
-            let catalog = self.catalog(later.catalog)?;
-            if source.is_empty() || catalog.rules.sources.contains_key(source) {
-                return Ok(catalog);
-            }
-        }
-        self.catalog(own)
     }
 
     fn may_feed(&self, catalog: &Catalog, source: &str) -> bool {
@@ -115,24 +125,17 @@ impl<'a> Archive<'a> {
         own: u64,
         source: &str,
     ) -> Result<Option<Arc<Catalog>>> {
-        let now = self.version_of(self.history, place, own, source)?;
-        let before = self.version_of(&self.settled.state.history, place, own, source)?;
+        let stored = &self.settled.state.history.reprocessed;
+        let now = self
+            .versions
+            .for_arrival(&self.history.reprocessed, place, own, source)?;
+        let before = self.versions.for_arrival(stored, place, own, source)?;
         if now.version() != before.version()
-            && self.replaced.get(source) != Some(&before.version())
+            && self.compared.get(source) != Some(&before.version())
             && (self.may_feed(&now, source) || self.may_feed(&before, source))
         {
-            let read_as = |catalog: &Catalog| {
-                (
-                    catalog
-                        .source(source)
-                        .ok()
-                        .map(|source| source.rules.clone()),
-                    catalog.rules.targets.get(self.dataset).cloned(),
-                )
-            };
-            if read_as(&now) != read_as(&before) {
-                self.replaced.insert(source.to_owned(), before.version());
-            }
+            self.compared.insert(source.to_owned(), before.version());
+            self.replaced.note(&before, &now, self.dataset, source);
         }
         Ok(Some(now).filter(|now| self.may_feed(now, source)))
     }
@@ -140,14 +143,19 @@ impl<'a> Archive<'a> {
     pub fn walk(&mut self, visit: &mut dyn FnMut(Arrival) -> Result<()>) -> Result<()> {
         let context = self.context;
         let history = self.history;
-        let reprocessed = history
-            .reprocessed
-            .iter()
-            .map(|reprocessed| self.catalog(reprocessed.catalog))
-            .collect::<Result<Vec<_>>>()?;
+        // Under these, a source may feed the dataset although its messages went elsewhere on arrival.
+        let mut rereading = Vec::new();
+        for reprocess in &history.reprocessed {
+            rereading.push(self.versions.get(reprocess.catalog)?);
+        }
+        for rollback in &history.rolled_back {
+            for version in rollback.undone.replaced.values() {
+                rereading.push(self.versions.get(*version)?);
+            }
+        }
         let named = |source: &String| {
             !source.is_empty()
-                && reprocessed
+                && rereading
                     .iter()
                     .any(|catalog| self.may_feed(catalog, source))
         };
@@ -230,7 +238,12 @@ impl<'a> Archive<'a> {
             spooled.with_content(self.context.options.grid_reader(), &file.name, |content| {
                 let what = What::File {
                     name: &file.name,
-                    message: FileMessage::new(&file.source, &file.name, import.arrival),
+                    message: FileMessage::archived(
+                        &file.source,
+                        &file.name,
+                        import.arrival,
+                        !import.strict_times,
+                    ),
                     content,
                 };
                 visit(Arrival {

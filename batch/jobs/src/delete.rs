@@ -233,15 +233,13 @@ pub(crate) fn expired(job: &RunningJob, dataset: &str) -> Result<Outcome> {
             .sources
             .iter()
             .filter_map(|source| settled.catalog.source(source).ok()?.rules.dataset.as_ref());
-        // A reprocess may have taken a source's messages into a dataset that they never fed on arrival.
+        // A rebuild may have taken a source's messages into a dataset that they never fed on arrival.
         let from_sources = chunk.about.sources.iter().any(|source| !source.is_empty());
         let reread = settled.pin.manifest.datasets.iter().filter(|(_, state)| {
-            from_sources
-                && state
-                    .history
-                    .reprocessed
-                    .last()
-                    .is_some_and(|last| last.place.epoch >= chunk.first)
+            let reprocess = state.history.reprocessed.last().map(|last| last.place);
+            let rollback = state.history.rolled_back.last().map(|last| last.place);
+            let last = reprocess.max(rollback);
+            from_sources && last.is_some_and(|last| last.epoch >= chunk.first)
         });
         let fed = fed.chain(reread.map(|(name, _)| name));
         chunk.about.datasets.contains(dataset)

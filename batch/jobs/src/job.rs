@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use utoipa::ToSchema;
-use weir_catalog::Definitions;
+use weir_catalog::{Definitions, Given};
 use weir_import::Choices;
 use weir_model::registry::Filter;
 use weir_model::time::{Nanos, Span};
@@ -34,7 +34,7 @@ pub enum Request {
     /// What a reprocess would change, if these definitions were applied first.
     Preview {
         dataset: String,
-        with: Box<Definitions>,
+        with: Given,
     },
     Rollback {
         dataset: String,

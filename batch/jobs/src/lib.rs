@@ -5,6 +5,7 @@
 //!
 //! Start with `layer` and `queue`, which runs the jobs of `import`, `repair` and `delete`. A `rebuild`
 //! walks the `archive` into the `dataflow`, and `spread` shares that among the members of a group.
+//! `versions` says which catalog each arrival is read under, and `restore` what a rollback gives back.
 //! `upkeep` decides when to `compact`.
 
 mod archive;
@@ -22,10 +23,12 @@ mod merge;
 mod queue;
 mod rebuild;
 mod repair;
+mod restore;
 mod spread;
 mod tiers;
 mod trace;
 mod upkeep;
+mod versions;
 
 pub use compact::Compacted;
 pub use context::Options;

@@ -199,7 +199,7 @@ impl BatchLayer {
             Request::Import(upload, choices) => import::run(running, upload, &choices),
             Request::Undo { import } => repair::undo(running, import),
             Request::Reprocess { dataset } => repair::reprocess(running, &dataset),
-            Request::Preview { dataset, with } => repair::preview(running, &dataset, *with),
+            Request::Preview { dataset, with } => repair::preview(running, &dataset, with),
             Request::Rollback { dataset } => repair::rollback(running, &dataset),
             Request::Verify { dataset } => repair::verify(running, dataset),
             Request::Delete {

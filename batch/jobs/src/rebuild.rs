@@ -10,7 +10,7 @@ use weir_store::history::{History, Place};
 use weir_store::manifest::{Change, Object, Run, Swap};
 use weir_store::{DeepStore, Segment};
 
-use crate::archive::{Archive, What};
+use crate::archive::{Archive, Replaced, What};
 use crate::context::{Context, Settled};
 use crate::dataflow::{self, Built, FileOutcome, Stage};
 use crate::job::Outcome;
@@ -31,8 +31,7 @@ pub(crate) struct Rebuild<'a> {
 #[derive(Default)]
 pub(crate) struct Rebuilt {
     pub built: Built,
-    /// See [`Archive::replaced`].
-    pub replaced: BTreeMap<String, u64>,
+    pub replaced: Replaced,
 }
 
 impl Rebuilt {
@@ -41,7 +40,8 @@ impl Rebuilt {
         self.built.segments.extend(later.built.segments);
         self.built.rejects.extend(later.built.rejects);
         self.built.tallies.extend(later.built.tallies);
-        self.replaced.extend(later.replaced);
+        self.replaced.sources.extend(later.replaced.sources);
+        self.replaced.fields.extend(later.replaced.fields);
     }
 }
 
@@ -68,11 +68,12 @@ pub(crate) fn rebuild_share(work: Rebuild, share: Range<Place>) -> Result<Rebuil
             };
             match &arrival.what {
                 What::Input(input) => {
-                    let wanted = Some((arrival.catalog.version(), deletes.len()));
+                    let rules = &arrival.catalog.rules;
+                    let wanted = Some((rules.version, rules.variant, deletes.len()));
                     if std::mem::replace(&mut open, wanted) != wanted {
                         loader.begin(stage(None));
                     }
-                    for piece in Piece::split(input, arrival.time, &arrival.catalog.rules) {
+                    for piece in Piece::split(input, arrival.time, rules) {
                         loader.piece(arrival.place.epoch, piece)?;
                     }
                     Ok(())

@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
-use weir_catalog::{Catalog, Definitions};
+use weir_catalog::{Catalog, Definitions, Given};
 
 use weir_store::Segment;
-use weir_store::history::{History, JobId, Reprocessed};
+use weir_store::history::{History, JobId, Reprocessed, RolledBack};
 
-use crate::context::{Context, Settled};
+use crate::context::Settled;
 use crate::dataflow::Built;
 use crate::difference::{self, Difference, Side};
 use crate::job::{Outcome, RunningJob};
 use crate::rebuild::{Rebuild, Rebuilt};
+use crate::restore::Restoration;
+use crate::versions::Versions;
 use crate::{Error, Result, delete, spread};
 
 #[derive(Serialize)]
@@ -123,22 +125,39 @@ fn install(
     outcome
 }
 
-fn under(settled: &Settled, catalog: &Catalog) -> History {
+fn under(settled: &Settled, dataset: &str, catalog: &Catalog) -> History {
     let mut history = settled.state.history.clone();
     history.reprocessed.push(Reprocessed {
         place: settled.place,
         catalog: catalog.version(),
         replaced: BTreeMap::new(),
+        replaced_fields: BTreeMap::new(),
+        kept_units: catalog.fields_without_sent_unit(dataset),
     });
     history
 }
 
+fn remarks_on_kept_units(catalog: &Catalog, dataset: &str) -> Vec<String> {
+    let remark = |field: String| {
+        format!(
+            "the unit of {field} was changed before Weir had sent_unit, so each value keeps the unit that it was taken in; if all were sent in one unit, give that as sent_unit and reprocess"
+        )
+    };
+    let fields = catalog.fields_without_sent_unit(dataset);
+    fields.into_iter().map(remark).collect()
+}
+
 pub(crate) fn reprocess(job: &RunningJob, dataset: &str) -> Result<Outcome> {
     let settled = job.settle(dataset)?;
-    let mut history = under(&settled, &settled.catalog);
+    let mut history = under(&settled, dataset, &settled.catalog);
     let work = in_place(job, &settled, dataset, &history);
-    let (report, rebuilt) = compare(job, work, OnDamage::Remark)?;
-    history.reprocessed.last_mut().expect("just added").replaced = rebuilt.replaced;
+    let (mut report, rebuilt) = compare(job, work, OnDamage::Remark)?;
+    report
+        .remarks
+        .extend(remarks_on_kept_units(&settled.catalog, dataset));
+    let entry = history.reprocessed.last_mut().expect("just added");
+    entry.replaced = rebuilt.replaced.sources;
+    entry.replaced_fields = rebuilt.replaced.fields;
     Ok(install(&settled, dataset, rebuilt.built, history, report))
 }
 
@@ -152,7 +171,7 @@ pub(crate) fn mend(job: &RunningJob, dataset: &str) -> Result<Outcome> {
     Ok(install(&settled, dataset, built, history, report))
 }
 
-pub(crate) fn preview(job: &RunningJob, dataset: &str, with: Definitions) -> Result<Outcome> {
+pub(crate) fn preview(job: &RunningJob, dataset: &str, with: Given) -> Result<Outcome> {
     let settled = job.settle_unlocked(dataset)?;
     let (deep, _folder) = job.trial_store()?;
     let planned = match settled.catalog.apply(with)?.next {
@@ -163,93 +182,73 @@ pub(crate) fn preview(job: &RunningJob, dataset: &str, with: Definitions) -> Res
         }
         None => settled.catalog.clone(),
     };
-    let history = under(&settled, &planned);
+    let history = under(&settled, dataset, &planned);
     let work = Rebuild {
         deep: &deep,
         planned: &planned,
         ..in_place(job, &settled, dataset, &history)
     };
-    let (report, _) = compare(job, work, OnDamage::Remark)?;
+    let (mut report, _) = compare(job, work, OnDamage::Remark)?;
+    report
+        .remarks
+        .extend(remarks_on_kept_units(&planned, dataset));
     Ok(Outcome::reporting(report))
 }
 
 pub(crate) fn rollback(job: &RunningJob, dataset: &str) -> Result<Outcome> {
-    let settled = job.settle(dataset)?;
-    let mut history = settled.state.history.clone();
+    let before = job.settle(dataset)?;
+    let mut history = before.state.history.clone();
     let undone = history
         .reprocessed
         .pop()
         .ok_or_else(|| Error::Refused(format!("{dataset:?} has no reprocess to roll back")))?;
-    let definitions = earlier_definitions(&job.context, &settled, dataset, &undone)?;
-    settled.catalog.apply(definitions.clone())?;
-    let work = in_place(job, &settled, dataset, &history);
-    let (mut report, rebuilt) = compare(job, work, OnDamage::Remark)?;
-    let sources = definitions.sources.keys().map(|name| ("source", name));
-    let datasets = definitions.datasets.keys().map(|name| ("dataset", name));
-    for (kind, name) in sources.chain(datasets) {
-        report.remarks.push(format!(
-            "{kind} {name} has its earlier rules again; what arrived under the newer ones keeps them until a reprocess"
-        ));
-    }
-    Ok(Outcome {
+    let replacement = Versions::new(&job.context, &before.pin, dataset, &history.rolled_back)
+        .replacement(history.rolled_back.len(), &undone)?;
+    let Restoration {
         definitions,
-        ..install(&settled, dataset, rebuilt.built, history, report)
-    })
+        mut remarks,
+    } = replacement.restore(&before.catalog, dataset);
+    if remarks.is_empty() {
+        remarks.push(
+            "the definitions stay as they are, and new messages are read under them".to_owned(),
+        );
+    }
+    let taken_back = counterparts(&before.catalog, &definitions);
+    job.context.check_cancelled()?;
+    // Definitions first: the other way round, what arrives during the rebuild would keep the wrong rules.
+    let restored = job.batch.ingest.apply(definitions)?.version();
+    let outcome = job.settle(dataset).and_then(|settled| {
+        history.rolled_back.push(RolledBack {
+            place: settled.place,
+            restored,
+            undone,
+        });
+        let work = in_place(job, &settled, dataset, &history);
+        let (mut report, rebuilt) = compare(job, work, OnDamage::Remark)?;
+        report.remarks.extend(remarks);
+        Ok(install(&settled, dataset, rebuilt.built, history, report))
+    });
+    if outcome.is_err()
+        && let Err(error) = job.batch.ingest.apply(taken_back)
+    {
+        tracing::warn!(
+            "a failed rollback of {dataset:?} leaves the earlier rules in force: {error}"
+        );
+    }
+    outcome
 }
 
-/// The rules that a reprocess put an end to, except where they have been edited again since.
-fn earlier_definitions(
-    context: &Context,
-    settled: &Settled,
-    dataset: &str,
-    undone: &Reprocessed,
-) -> Result<Definitions> {
-    let used = context.catalog(&settled.pin, undone.catalog)?;
-    let now = &settled.catalog.definitions;
-    let mut definitions = Definitions::default();
-    for (name, version) in &undone.replaced {
-        let earlier = context.catalog(&settled.pin, *version)?;
-        if let (Some(source), Ok(used), Ok(earlier)) = (
-            now.sources.get(name),
-            used.source(name),
-            earlier.source(name),
-        ) && source.rules == used.rules
-            && source.rules != earlier.rules
-        {
-            definitions.sources.insert(
-                name.clone(),
-                weir_catalog::Source {
-                    rules: earlier.rules.clone(),
-                    ..source.clone()
-                },
-            );
-        }
+/// The sources and datasets that `given` would replace.
+fn counterparts(catalog: &Catalog, given: &Definitions) -> Definitions {
+    let mut sources = catalog.definitions.sources.clone();
+    sources.retain(|name, _| given.sources.contains_key(name));
+    let mut datasets = catalog.definitions.datasets.clone();
+    datasets.retain(|name, _| given.datasets.contains_key(name));
+    Definitions {
+        sources,
+        datasets,
+        ..Definitions::default()
     }
-    let unedited = now.datasets.get(dataset).filter(|now| {
-        used.definitions
-            .datasets
-            .get(dataset)
-            .is_some_and(|used| used.fields == now.fields)
-    });
-    if let (Some(present), Some(version)) = (unedited, undone.replaced.values().max()) {
-        let earlier = context.catalog(&settled.pin, *version)?;
-        let mut restored = present.clone();
-        for (name, field) in &mut restored.fields {
-            let earlier = earlier
-                .definitions
-                .datasets
-                .get(dataset)
-                .and_then(|earlier| earlier.fields.get(name))
-                .cloned()
-                .unwrap_or_default();
-            field.unit = earlier.unit.or(field.unit.take());
-            field.value_type = earlier.value_type;
-        }
-        if restored != *present {
-            definitions.datasets.insert(dataset.to_owned(), restored);
-        }
-    }
-    Ok(definitions)
 }
 
 pub(crate) fn undo(job: &RunningJob, import: JobId) -> Result<Outcome> {

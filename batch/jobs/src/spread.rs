@@ -14,6 +14,7 @@ use weir_store::history::{History, Place};
 use weir_store::manifest::{Manifest, Object};
 use weir_store::{DeepStore, Staged, Stop};
 
+use crate::archive::Replaced;
 use crate::context::{Context, Progress, Settled};
 use crate::dataflow::{Built, Tally};
 use crate::rebuild::{Rebuild, Rebuilt, rebuild_share};
@@ -55,7 +56,7 @@ struct Done {
     segments: Vec<Object>,
     rejects: Vec<(Object, u64)>,
     by_rule: BTreeMap<Arc<str>, u64>,
-    replaced: BTreeMap<String, u64>,
+    replaced: Replaced,
 }
 
 /// A raw chunk, which can be cut between its epochs, or an import, which has none.

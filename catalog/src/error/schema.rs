@@ -33,14 +33,28 @@ pub(crate) enum DatasetError {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FieldError {
-    #[error("duration is for intervals; add kind = \"interval\"")]
+    #[error("duration is for intervals; add kind = \"interval\", or drop it with apply --replace")]
     NotInterval,
     #[error(
-        "modulus, max_rate, jitter, resets, net and replacements are for counters; add kind = \"counter\""
+        "modulus, max_rate, jitter, resets, net and replacements are for counters; add kind = \"counter\", or drop them with apply --replace"
     )]
     NotCounter,
     #[error("{key}: it must be above zero")]
     NotPositive { key: &'static str },
+    #[error("min is above max; swap them")]
+    MinAboveMax,
+    #[error("sent_unit is what values are converted from; add the unit to convert them to")]
+    SentUnitAlone,
+    #[error("sent_unit must convert to unit, so give both: {0}")]
+    SentUnitMismatch(Box<UnitError>),
+    #[error(
+        "its points say that its values come in {one} and in {other}, and a field has one sent_unit; leave the units with the points, or give sent_unit"
+    )]
+    SeveralSentUnits { one: String, other: String },
+    #[error(
+        "its unit was changed to {unit} before Weir had sent_unit, so its history may have been sent in more than one unit; keep {unit}, or give sent_unit, which a reprocess then takes for all of that history"
+    )]
+    UnknownSentUnit { unit: String },
     #[error("dataset {dataset:?} keeps this field in {stored}, and {cause}")]
     UnitMismatch {
         dataset: String,

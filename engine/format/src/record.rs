@@ -65,7 +65,15 @@ pub struct Message<'a> {
     pub key: &'a [u8],
     pub headers: Vec<(&'a str, &'a [u8])>,
     pub payload: &'a [u8],
+    /// Stored by a release under which any missing time was the arrival, and a timestamp with no
+    /// precision was in nanoseconds. It is always read that way, so that no rebuild loses or moves it.
+    pub lenient_times: bool,
 }
+
+/// The bits of a message's first byte.
+const HAS_STAMP: u8 = 1;
+const HAS_PLACE: u8 = 2;
+const STRICT_TIMES: u8 = 4;
 
 /// Whether a header may carry a credential, and so is never stored.
 pub fn is_credential(name: &str) -> bool {
@@ -84,7 +92,12 @@ pub fn is_credential(name: &str) -> bool {
 
 impl<'a> Message<'a> {
     pub fn append_to(&self, out: &mut Vec<u8>) {
-        out.push(u8::from(self.stamp.is_some()) | u8::from(self.place.is_some()) << 1);
+        let flag = |is_set: bool, bit: u8| if is_set { bit } else { 0 };
+        out.push(
+            flag(self.stamp.is_some(), HAS_STAMP)
+                | flag(self.place.is_some(), HAS_PLACE)
+                | flag(!self.lenient_times, STRICT_TIMES),
+        );
         if let Some(stamp) = self.stamp {
             out.put_signed(stamp);
         }
@@ -104,14 +117,14 @@ impl<'a> Message<'a> {
 
     #[inline]
     fn read(reader: &mut Reader<'a>) -> Result<Message<'a>> {
-        let present = reader.byte()?;
+        let flags = reader.byte()?;
         Ok(Message {
-            stamp: if present & 1 != 0 {
+            stamp: if flags & HAS_STAMP != 0 {
                 Some(reader.signed()?)
             } else {
                 None
             },
-            place: if present & 2 != 0 {
+            place: if flags & HAS_PLACE != 0 {
                 Some((reader.signed()? as i32, reader.signed()?))
             } else {
                 None
@@ -119,6 +132,7 @@ impl<'a> Message<'a> {
             key: reader.bytes()?,
             headers: reader.list(|reader| Ok((reader.text()?, reader.bytes()?)))?,
             payload: reader.bytes()?,
+            lenient_times: flags & STRICT_TIMES == 0,
         })
     }
 }

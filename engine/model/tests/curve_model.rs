@@ -1,13 +1,15 @@
 //! The naive model of curves: a whole series in a vector, cut into pieces, and every piece laid against
-//! every bucket. It knows nothing of blocks or summaries.
+//! every bucket. It knows nothing of blocks, summaries or ranges.
+//!
+//! A counter's pieces are those of one walk over all of it. `faults` checks that walk against the truth.
 
 use std::collections::BTreeSet;
 
 use weir_model::curve::{Behaviour, Counter};
 use weir_model::reading::Quality;
-use weir_model::time::{DAY, HOUR, Nanos, SECOND};
+use weir_model::time::{Nanos, SECOND};
 
-const W: Nanos = DAY;
+use crate::registers;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
@@ -60,6 +62,7 @@ pub fn buckets(
         Behaviour::Step { max_gap } => step(series, *max_gap, until),
         Behaviour::Counter(rules) => counter(&usable, rules),
         Behaviour::Interval { duration } => interval(&usable, *duration),
+        Behaviour::Direction { .. } => panic!("directions are checked by their worked values"),
     };
     edges
         .windows(2)
@@ -182,164 +185,49 @@ fn interval(usable: &[Entry], usual: Nanos) -> Vec<Piece> {
             flags,
         }
     };
-    usable.iter().map(piece).collect()
-}
-
-/// An accepted reading of a counter, and the step into it.
-struct Accepted {
-    entry: Entry,
-    added: Option<f64>,
-    flags: Vec<&'static str>,
+    let mut pieces: Vec<Piece> = usable.iter().map(piece).collect();
+    let mut overlaps = Vec::new();
+    let timed: Vec<&Piece> = pieces
+        .iter()
+        .filter(|piece| matches!(piece.shape, Shape::Even(_)))
+        .collect();
+    for (index, later) in timed.iter().enumerate() {
+        for earlier in &timed[..index] {
+            let end = earlier.end.min(later.end);
+            if end - later.start > (later.end - later.start) / 10 {
+                overlaps.push(Piece {
+                    start: later.start,
+                    end,
+                    shape: Shape::Lump(0.0),
+                    flags: vec!["suspect"],
+                });
+            }
+        }
+    }
+    pieces.extend(overlaps);
+    pieces
 }
 
 fn counter(usable: &[Entry], rules: &Counter) -> Vec<Piece> {
-    let Some(first) = usable.first() else {
+    let times: Vec<Nanos> = usable.iter().map(|entry| entry.time).collect();
+    if times.len() < 2 {
         return Vec::new();
-    };
-    let mut accepted = vec![Accepted {
-        entry: *first,
-        added: None,
-        flags: Vec::new(),
-    }];
-    let mut rest = &usable[1..];
-    while !rest.is_empty() {
-        let step = consider(rules, &mut accepted, rest);
-        rest = &rest[rest.partition_point(|entry| entry.time <= step.entry.time)..];
-        accepted.push(step);
     }
-    let piece = |pair: &[Accepted]| {
-        let from = pair[0].entry;
-        let to = pair[1].entry;
-        let mut flags = pair[1].flags.clone();
-        if pair[1].added.is_some() {
-            flags.extend(estimated(&[from, to]));
-            flags.extend((to.time - from.time > rules.max_gap).then_some("estimated"));
-        }
-        let shape = pair[1].added.map_or(Shape::Lump(0.0), Shape::Even);
-        Piece {
-            start: from.time,
-            end: to.time,
-            shape,
-            flags,
-        }
-    };
-    accepted.windows(2).map(piece).collect()
-}
-
-fn at_most(value: f64, limit: f64) -> bool {
-    value <= limit + 1e-9 * limit.abs()
-}
-
-fn possible(rules: &Counter, rise: f64, elapsed: Nanos) -> bool {
-    rules
-        .max_rate
-        .is_none_or(|rate| at_most(rise, rate * elapsed as f64 / HOUR as f64))
-}
-
-/// The use, if `high` is in the top tenth of the modulus and `low` in the bottom tenth.
-fn rolled(rules: &Counter, high: f64, low: f64) -> Option<f64> {
-    let modulus = rules.modulus?;
-    ((0.9 * modulus..=modulus).contains(&high) && (0.0..0.1 * modulus).contains(&low))
-        .then_some(modulus - high + low)
-}
-
-/// Applies the first rule that fits to the first of `rest`.
-fn consider(rules: &Counter, accepted: &mut Vec<Accepted>, rest: &[Entry]) -> Accepted {
-    let h = accepted[accepted.len() - 1].entry;
-    let v = rest[0];
-    let fall = h.value - v.value;
-    let add = |entry: Entry, amount: f64, flags: &[&'static str]| Accepted {
-        entry,
-        added: Some(amount),
-        flags: flags.to_vec(),
-    };
-    let rises =
-        |to: &Entry| to.value >= h.value && possible(rules, to.value - h.value, to.time - h.time);
-    let replaced = |to: Nanos| {
-        rules
-            .replacements
-            .iter()
-            .filter(move |one| h.time < one.time && one.time <= to)
-    };
-
-    // Rule 1.
-    if replaced(v.time).next().is_some() {
-        let mut used = 0.0;
-        let mut register = h.value;
-        for one in replaced(v.time) {
-            used += one.old_final.unwrap_or(register) - register;
-            register = one.new_initial;
-        }
-        return add(v, used + v.value - register, &["replaced"]);
-    }
-    // A net register may turn over in either direction.
-    if rules.net {
-        return match (
-            rolled(rules, h.value, v.value),
-            rolled(rules, v.value, h.value),
-        ) {
-            (Some(amount), _) => add(v, amount, &["rollover"]),
-            (_, Some(amount)) => add(v, -amount, &["rollover"]),
-            _ => add(v, -fall, &[]),
-        };
-    }
-    // Rules 2, 3 and 4.
-    if rises(&v) {
-        return add(v, -fall, &[]);
-    }
-    if fall > 0.0 && at_most(fall, rules.jitter.unwrap_or(h.value.abs() * 0.001)) {
-        return add(
-            Entry {
-                value: h.value,
-                ..v
-            },
-            0.0,
-            &[],
-        );
-    }
-    if fall > 0.0 && rules.resets {
-        return add(v, v.value, &["reset"]);
-    }
-    // Rule 5. A peak does not reach back over a replacement.
-    if fall > 0.0
-        && let Some(foot) = accepted.iter().rposition(|one| one.entry.value <= v.value)
-    {
-        let peak = &accepted[foot + 1..];
-        if peak
-            .iter()
-            .all(|one| v.time - one.entry.time <= W && !one.flags.contains(&"replaced"))
-            && at_most(0.9 * fall, peak[0].entry.value - accepted[foot].entry.value)
-        {
-            accepted.truncate(foot + 1);
-            let mut again = consider(rules, accepted, rest);
-            again.flags.push("glitch");
-            return again;
-        }
-    }
-    // Rule 6. W counts from v, and a reading of the next meter explains nothing.
-    let in_reach =
-        |later: &Entry| later.time - v.time <= W && replaced(later.time).next().is_none();
-    let regained = |later: &Entry| fall > 0.0 && later.value - v.value > fall / 2.0;
-    let decisive = rest[1..]
+    let mut pieces = Vec::new();
+    for (step, ends) in registers::walk(rules, usable, &times)
         .iter()
-        .find(|later| !in_reach(later) || rises(later) || regained(later));
-    if let Some(later) = decisive.filter(|later| in_reach(later) && rises(later)) {
-        return add(*later, later.value - h.value, &["glitch"]);
+        .zip(times.windows(2))
+    {
+        pieces.push(Piece {
+            start: ends[0],
+            end: ends[1],
+            shape: if step.covered > 0 {
+                Shape::Even(step.amount)
+            } else {
+                Shape::Lump(0.0)
+            },
+            flags: step.flags.names().collect(),
+        });
     }
-    // Rules 7, 8 and 9.
-    let mut step = if let Some(amount) = rolled(rules, h.value, v.value) {
-        add(v, amount, &["rollover"])
-    } else if fall > 0.0 && rules.max_rate.is_some() && possible(rules, v.value, v.time - h.time) {
-        add(v, v.value, &["reset"])
-    } else {
-        Accepted {
-            entry: v,
-            added: None,
-            flags: vec!["rebased"],
-        }
-    };
-    if fall > 0.0 && decisive.is_none() && rest[rest.len() - 1].time - v.time < W {
-        step.flags.push("provisional");
-    }
-    step
+    pieces
 }

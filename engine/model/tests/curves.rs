@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use weir_model::curve::{Behaviour, Counter, Ledger, Replacement, Stretch};
-use weir_model::reading::{Quality, Reading, Readings, Slice, Value};
+use weir_model::reading::{Quality, Slice};
 use weir_model::summary::Summary;
 use weir_model::time::{DAY, HOUR, MINUTE, Nanos, SECOND, Span};
 
 use crate::curve_model::{self, Bucket, Entry};
+use crate::registers;
 
 const START: Nanos = 20_000 * DAY;
 
@@ -86,13 +87,7 @@ impl Case {
 
     /// Walks the series in random blocks. `spared` grows by those in range that a summary stood in for.
     fn walk(&self, edges: &[Nanos], random: &mut Rng, spared: &Cell<usize>) -> Vec<Bucket> {
-        let reading = |entry: &Entry| Reading {
-            time: entry.time,
-            value: Value::Float(entry.value),
-            quality: entry.quality,
-            duration: entry.duration,
-        };
-        let readings = Arc::new(self.series.iter().map(reading).collect::<Readings>());
+        let readings = Arc::new(registers::readings(&self.series));
         let mut ledger = Ledger::new(edges, self.base);
         let asked = ledger.span();
         let mut start = 0_usize;
@@ -175,10 +170,12 @@ fn faulty_counter(random: &mut Rng) -> Case {
         net: random.u8(..7) == 0,
         replacements: Vec::new(),
     };
-    let pace = pick(random, &[15 * MINUTE, HOUR, HOUR, 5 * HOUR]);
+    let pace = pick(random, &[15 * MINUTE, HOUR, HOUR, 5 * HOUR, DAY]);
     let mut series = timeline(random, pace);
     let calm = pick(random, &[30, 100, 600]);
-    let mut register: f64 = rules.modulus.unwrap_or(5000.0) - 1.0 - quarters(random, 300);
+    // The steps of an old register are so small a share of it that summaries can stand in.
+    let top = pick(random, &[5000.0, 5000.0, 5e7]);
+    let mut register: f64 = rules.modulus.unwrap_or(top) - 1.0 - quarters(random, 300);
     // For `left` more readings the meter shows `register * scale + offset`.
     let mut left = 0_i32;
     let mut scale = 1.0_f64;
@@ -320,8 +317,9 @@ fn equals_the_model(make: fn(&mut Rng) -> Case, seeds: u64, flags: &[&str]) {
 }
 
 #[test]
-fn a_faulty_counter_equals_the_naive_walk_however_it_is_cut() {
+fn a_faulty_counter_gives_the_same_however_it_is_cut() {
     let flags = [
+        "backwards",
         "estimated",
         "glitch",
         "provisional",
@@ -329,6 +327,7 @@ fn a_faulty_counter_equals_the_naive_walk_however_it_is_cut() {
         "replaced",
         "reset",
         "rollover",
+        "suspect",
     ];
     equals_the_model(faulty_counter, 1500, &flags);
 }
@@ -345,7 +344,7 @@ fn steps_equal_the_naive_holds_however_they_are_cut() {
 
 #[test]
 fn intervals_equal_the_naive_spread_however_they_are_cut() {
-    equals_the_model(interval, 400, &["estimated", "no_duration"]);
+    equals_the_model(interval, 400, &["estimated", "no_duration", "suspect"]);
 }
 
 #[test]
@@ -369,6 +368,47 @@ fn a_bucket_does_not_depend_on_the_range() {
             );
         }
     }
+}
+
+#[test]
+fn a_counter_needs_only_the_readings_that_it_asks_for() {
+    let spared = Cell::new(0);
+    let mut shortened = 0;
+    for seed in 0..600 {
+        let mut random = Rng::with_seed(seed);
+        let mut case = faulty_counter(&mut random);
+        let start = case.series[random.usize(..case.series.len())].time / DAY * DAY;
+        let edges = [start, start + DAY];
+        let whole = case.walk(&edges, &mut random, &spared);
+        let usable = case
+            .series
+            .iter()
+            .filter(|entry| entry.quality != Quality::Bad);
+        let times: Vec<Nanos> = usable.map(|entry| entry.time).collect();
+        let before = |time| times.partition_point(|other| *other < time);
+        let back = |time| {
+            let index = before(time).checked_sub(Counter::WINDOW_READINGS);
+            Ok::<_, Infallible>(index.map_or(Nanos::MIN, |index| times[index]))
+        };
+        let ahead = |time| {
+            let last = times.get(before(time) + Counter::WINDOW_READINGS - 1);
+            Ok::<_, Infallible>(last.map_or(Nanos::MAX, |last| last + 1))
+        };
+        let needed = Counter::earliest_needed(edges[0], back).unwrap()
+            ..Counter::latest_needed(edges[1], ahead).unwrap();
+        let all = case.series.len();
+        case.series.retain(|entry| needed.contains(&entry.time));
+        shortened += usize::from(case.series.len() < all);
+        assert_same(
+            &case.walk(&edges, &mut random, &spared),
+            &whole,
+            &format!("seed {seed}"),
+        );
+    }
+    assert!(
+        shortened > 50,
+        "only {shortened} series were longer than was needed"
+    );
 }
 
 #[test]

@@ -3,4 +3,6 @@
 mod buckets;
 mod curve_model;
 mod curves;
+mod faults;
+mod registers;
 mod units;

@@ -18,8 +18,14 @@ pub struct FileMessage(Piece);
 impl FileMessage {
     /// `name` is what `$header.file` reads.
     pub fn new(source: &str, name: &str, arrival: Nanos) -> FileMessage {
+        FileMessage::archived(source, name, arrival, false)
+    }
+
+    /// The same for a file that was imported earlier, perhaps with [`Message::lenient_times`].
+    pub fn archived(source: &str, name: &str, arrival: Nanos, lenient_times: bool) -> FileMessage {
         let message = Message {
             headers: vec![("file", name.as_bytes())],
+            lenient_times,
             ..Message::default()
         };
         FileMessage(Piece::whole(&Input::of(source, &message), arrival))

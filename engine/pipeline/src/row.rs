@@ -14,7 +14,7 @@ use weir_model::time::Nanos;
 use weir_model::unit::{Unit, UnitError};
 use weir_rules::convert::ConvertError;
 use weir_rules::timestamp::{TimestampError, plausible};
-use weir_rules::{Expression, Field};
+use weir_rules::{Expression, Field, Rulebook, Target};
 
 /// Why one reading is rejected.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -45,6 +45,32 @@ pub(crate) struct Cell<'r> {
     pub quality: Quality,
     pub time: Nanos,
     pub duration: Nanos,
+}
+
+impl Cell<'_> {
+    fn mark_missing(&mut self, target: &Target) {
+        self.value = Some(target.marker_value(self.value.take()));
+        self.fault = None;
+        self.quality = Quality::Bad;
+    }
+
+    /// Its quality once its field's limits are applied. They come last, so that cleaning may clamp it first.
+    fn stored_quality(&self, dataset: &str, rules: &Rulebook) -> Quality {
+        match (&self.value, rules.target(dataset, &self.name)) {
+            (Some(value), Some(target)) if target.is_out_of_range(value) => Quality::Bad,
+            _ => self.quality,
+        }
+    }
+
+    /// Its value as an expression reads it.
+    fn operand(&self, dataset: &str, rules: &Rulebook) -> Option<Value> {
+        let target = rules.target(dataset, &self.name);
+        let back = target.and_then(|target| target.sent.as_ref()?.for_expressions);
+        match (&self.value, back) {
+            (Some(Value::Float(number)), Some(back)) => Some(Value::Float(back.apply(*number))),
+            _ => self.value.clone(),
+        }
+    }
 }
 
 pub(crate) struct PendingRow<'r> {
@@ -83,6 +109,24 @@ fn read(
     Ok(Some((value, None)))
 }
 
+/// Whether what was sent is one of the field's markers. A table's cell may be one though it is no number.
+#[inline]
+fn is_marker(
+    target: &Target,
+    measured: &Result<Measured, ValueError>,
+    token: Option<usize>,
+    cursor: &Cursor,
+) -> bool {
+    if target.missing.is_empty() {
+        return false;
+    }
+    if let Ok(Some((value, _))) = measured {
+        return target.missing.contains(value);
+    }
+    let text = token.and_then(|token| cursor.document.tokens[token].node.text());
+    text.is_some_and(|text| target.missing.contains_text(&text))
+}
+
 impl<'r> PendingRow<'r> {
     /// A cell for the value at `token`, or an empty one.
     pub fn cell(
@@ -93,15 +137,18 @@ impl<'r> PendingRow<'r> {
         cursor: &mut Cursor,
         out: &Output,
     ) -> Cell<'r> {
-        let wanted = rule
-            .value_type
-            .or_else(|| out.rules.target(self.dataset, &name)?.value_type);
+        let target = out.rules.target(self.dataset, &name);
+        let wanted = rule.value_type.or_else(|| target?.value_type);
         let measured = read(token, wanted, cursor);
-        let mut cell = self.converted(rule, name, measured, cursor, out);
+        let marked = target.filter(|target| is_marker(target, &measured, token, cursor));
+        let mut cell = self.converted(rule, name, measured, target, cursor);
         // Text that is no number may still be a marker that a rule knows.
         if cell.fault.is_some() && cell.raw.is_none() && self.keeps_raw {
             let text = token.and_then(|token| cursor.document.tokens[token].node.text());
             cell.raw = text.map(|text| Value::Text(text.into()));
+        }
+        if let Some(target) = marked {
+            cell.mark_missing(target);
         }
         cell
     }
@@ -114,16 +161,23 @@ impl<'r> PendingRow<'r> {
         cursor: &mut Cursor,
         out: &Output,
     ) -> Cell<'r> {
-        let value = self.evaluate(expression, cursor);
+        let value = self.evaluate(expression, cursor, out.rules);
         let measured = value.map(|value| value.map(|value| (value, None)));
-        let mut cell = self.converted(rule, rule.name.as_str().into(), measured, cursor, out);
+        let target = out.rules.target(self.dataset, &rule.name);
+        let marked = target.filter(|target| is_marker(target, &measured, None, cursor));
+        let mut cell = self.converted(rule, rule.name.as_str().into(), measured, target, cursor);
+        if let Some(target) = marked {
+            cell.mark_missing(target);
+        }
         for input in &self.cells {
             if expression
                 .variables
                 .iter()
                 .any(|path| path.text == input.name)
             {
-                cell.quality = cell.quality.max(input.quality);
+                cell.quality = cell
+                    .quality
+                    .max(input.stored_quality(self.dataset, out.rules));
             }
         }
         cell
@@ -134,8 +188,8 @@ impl<'r> PendingRow<'r> {
         rule: &Field,
         name: Cow<'r, str>,
         measured: Result<Measured, ValueError>,
+        target: Option<&Target>,
         cursor: &mut Cursor,
-        out: &Output,
     ) -> Cell<'r> {
         let mut cell = Cell {
             name,
@@ -152,7 +206,7 @@ impl<'r> PendingRow<'r> {
             cell.quality = status.quality(&text);
         }
         if let Err(fault) =
-            measured.and_then(|measured| self.fill(&mut cell, rule, measured, cursor, out))
+            measured.and_then(|measured| self.fill(&mut cell, rule, measured, target, cursor))
         {
             cell.fault = Some(fault.to_string());
         }
@@ -166,8 +220,8 @@ impl<'r> PendingRow<'r> {
         cell: &mut Cell,
         rule: &Field,
         measured: Measured,
+        target: Option<&Target>,
         cursor: &mut Cursor,
-        out: &Output,
     ) -> Result<(), ValueError> {
         let Some((value, own_unit)) = measured else {
             return Ok(());
@@ -185,8 +239,13 @@ impl<'r> PendingRow<'r> {
             .as_ref()
             .or(named_unit.as_ref())
             .or(rule.unit.as_ref());
-        let target = out.rules.target(self.dataset, &cell.name);
-        let value = rule.convert(value, unit, target.and_then(|target| target.unit.as_ref()))?;
+        let mut value =
+            rule.convert(value, unit, target.and_then(|target| target.unit.as_ref()))?;
+        if unit.is_none()
+            && let Some(target) = target
+        {
+            value = target.convert_sent(value)?;
+        }
         if value.number().is_none_or(f64::is_finite) {
             cell.value = Some(value);
         }
@@ -198,12 +257,13 @@ impl<'r> PendingRow<'r> {
         &self,
         expression: &Expression,
         cursor: &mut Cursor,
+        rules: &Rulebook,
     ) -> Result<Option<Value>, ValueError> {
         let mut values = Vec::with_capacity(expression.variables.len());
         for path in &expression.variables {
             values.push(
                 match self.cells.iter().rfind(|cell| cell.name == path.text) {
-                    Some(cell) => cell.value.clone(),
+                    Some(cell) => cell.operand(self.dataset, rules),
                     None => {
                         let token = cursor.find(path);
                         read(token, None, cursor)?.map(|(value, _)| value)
@@ -242,8 +302,10 @@ impl<'r> PendingRow<'r> {
                 out.reject_reading(self.dataset, &cell.name, reason, text);
                 continue;
             }
+            let is_remembered =
+                remember && cell.stored_quality(self.dataset, out.rules) == Quality::Good;
             let Some(value) = cell.value else { continue };
-            if remember && cell.quality == Quality::Good {
+            if is_remembered {
                 out.memory.note(&self.key, &cell.name, &value);
             }
             let store = |out: &mut Output| -> Result<(), ValueError> {

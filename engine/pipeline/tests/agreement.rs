@@ -10,7 +10,7 @@ use weir_model::registry::SeriesLimit;
 use weir_model::time::SECOND;
 use weir_model::unit::Unit;
 use weir_pipeline::{Piece, Scratch};
-use weir_rules::{Mapping, Rulebook, Target};
+use weir_rules::{Mapping, Markers, Rulebook, SentUnit, Target};
 
 /// Sources that between them use every rule that a template can stand in for.
 pub fn sources() -> Rulebook {
@@ -34,7 +34,24 @@ pub fn sources() -> Rulebook {
     ];
     let compile =
         |rules| Arc::new(Mapping::compile(&serde_json::from_value(rules).unwrap()).unwrap());
+    let litres = Unit::parse("L").unwrap();
+    let cubic_metres = Unit::parse("m3").unwrap();
+    let sent = SentUnit {
+        conversion: litres.conversion_to(&cubic_metres).unwrap().unwrap(),
+        unit: litres,
+        for_expressions: None,
+    };
     let targets = [
+        (
+            "c".to_owned(),
+            Target {
+                unit: Some(cubic_metres),
+                sent: Some(sent),
+                missing: Markers::compile(&[json!(7), json!("x")]).unwrap(),
+                min: Some(0.0),
+                ..Target::default()
+            },
+        ),
         (
             "a".to_owned(),
             Target {

@@ -89,7 +89,10 @@ fn lines_are_read_as_the_reference_parser_reads_them() {
             }
         }
         for source in ["", "s"] {
-            let scratch = run(&mapped, &post(source, &text));
+            // The reference reads every timestamp as nanoseconds.
+            let mut input = post(source, &text);
+            input.precision = Some(weir_model::time::Precision::parse("ns").unwrap());
+            let scratch = run(&mapped, &input);
             assert_eq!(scratch.rejects, [], "seed {seed}");
             let mut found = BTreeMap::new();
             for (dataset, key, readings) in scratch.series() {

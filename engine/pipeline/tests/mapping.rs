@@ -31,6 +31,7 @@ fn paths_filters_quality_and_units_make_readings() {
                         unit,
                         value_type,
                         defined: true,
+                        ..Target::default()
                     },
                 )
             })
@@ -74,7 +75,7 @@ fn the_envelope_gives_tags_and_a_time() {
         headers,
         stamp: Some(60 * SECOND),
         payload: br#"{"a":1,"b":{"c":true},"s":"on"}"#,
-        place: None,
+        ..Message::default()
     };
     let scratch = run(
         &rules,
@@ -202,4 +203,30 @@ fn an_object_an_array_and_lines_are_all_messages_and_a_bad_one_stands_alone() {
             payload
         );
     }
+}
+
+#[test]
+fn a_message_of_an_earlier_release_keeps_the_time_that_it_had() {
+    let stored = |source: &str, payload: &str| {
+        let message = Message {
+            payload: payload.as_bytes(),
+            lenient_times: true,
+            ..Message::default()
+        };
+        Input::of(source, &message)
+    };
+    let rules = rulebook(json!({ "dataset": "d", "time": "at" }));
+    assert_eq!(
+        readings(&run(&rules, &stored("s", r#"{"v":1}"#))),
+        ["d.v{} 2026-12-01T00:00:00Z Float(1.0)"]
+    );
+    assert_eq!(rejected_lines(&run(&rules, &post("s", r#"{"v":1}"#))), [1]);
+    assert_eq!(
+        readings(&run(&rules, &stored("", "m v=1 1000000000"))),
+        ["m.v{} 1970-01-01T00:00:01Z Float(1.0)"]
+    );
+    assert_eq!(
+        readings(&run(&rules, &post("", "m v=1 1000000000"))),
+        ["m.v{} 2001-09-09T01:46:40Z Float(1.0)"]
+    );
 }

@@ -65,7 +65,7 @@ pub struct Rules {
     pub dataset: Option<String>,
     #[serde(default)]
     pub format: Format,
-    /// The unit of line protocol's timestamps: s, ms, us or ns.
+    /// The unit of line protocol's timestamps: s, ms, us or ns. By default, their size tells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub precision: Option<String>,
     /// The character set of text that is neither UTF-8 nor marked, such as `windows-1252`.
@@ -144,6 +144,16 @@ pub struct TimeRule {
     /// The zone of times that name no offset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timezone: Option<String>,
+    /// The time of a message that has none at `from`. By default, such a message is rejected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Fallback {
+    /// The broker's timestamp, or else when Weir received the message.
+    Arrival,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

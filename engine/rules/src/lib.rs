@@ -19,13 +19,14 @@ pub mod path;
 mod presets;
 mod rulebook;
 mod shorthand;
+mod target;
 mod time;
 pub mod timestamp;
 
 pub use clean::{Clean, Violation};
 pub use definition::{
-    Action, CleanRule, CsvRule, FieldRule, Fill, Format, QualityRule, Rules, Stamp, TagRule,
-    TimeRule,
+    Action, CleanRule, CsvRule, Fallback, FieldRule, Fill, Format, QualityRule, Rules, Stamp,
+    TagRule, TimeRule,
 };
 pub use error::{CleanRuleError, RuleError};
 pub use expression::{Expression, ExpressionError};
@@ -34,6 +35,7 @@ pub use filter::Filter;
 pub use formula::Formula;
 pub use grid::{GridRule, NOT_BUILT};
 pub use mapping::{Mapping, Tag};
-pub use rulebook::{Rulebook, Target};
+pub use rulebook::Rulebook;
 pub use shorthand::one_or_many;
+pub use target::{Markers, SentUnit, Target};
 pub use time::Time;

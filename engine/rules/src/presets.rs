@@ -15,8 +15,12 @@ fn preset(format: Format) -> Option<(serde_json::Value, &'static str)> {
             "fields",
         ),
         // The places in rxInfo are the gateways', so only its time is used, and only as the last resort.
+        // A gateway without a clock gives none, and older servers add none of their own.
         Format::Chirpstack | Format::ChirpstackV3 | Format::ChirpstackV4 => (
-            json!({ "time": "time | publishedAt | rxInfo.0.time", "tags": { "device": "deviceInfo.devEui | devEUI" } }),
+            json!({
+                "time": { "from": "time | publishedAt | rxInfo.0.time", "fallback": "arrival" },
+                "tags": { "device": "deviceInfo.devEui | devEUI" },
+            }),
             "object | objectJSON",
         ),
         // The timestamps in rx_metadata count from when each gateway started.
@@ -63,6 +67,7 @@ pub(crate) fn complete(rules: &Rules) -> Rules {
         let usual = preset.time.unwrap_or_default();
         time.from = usual.from;
         time.format = time.format.or(usual.format);
+        time.fallback = time.fallback.or(usual.fallback);
     }
     rules.time = Some(time);
     if rules.tags.values().all(|tag| tag.from.is_none()) {

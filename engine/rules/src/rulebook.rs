@@ -5,22 +5,15 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::mapping::Mapping;
-use weir_model::reading::ValueType;
+use crate::target::Target;
 use weir_model::unit::Unit;
-
-/// What the readings of a field are turned into as they arrive.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Target {
-    pub unit: Option<Unit>,
-    pub value_type: Option<ValueType>,
-    /// Whether the dataset itself defines the field.
-    pub defined: bool,
-}
 
 /// One catalog version, as the pipeline uses it.
 #[derive(Debug, Default)]
 pub struct Rulebook {
     pub version: u64,
+    /// Tells apart the rulebooks that one rebuild derives from the same version. Otherwise 0.
+    pub variant: usize,
     pub max_json_depth: usize,
     pub sources: HashMap<String, Arc<Mapping>>,
     /// By dataset and field.

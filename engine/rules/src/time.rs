@@ -13,6 +13,8 @@ pub struct Time {
     pub from: Vec<Path>,
     pub format: TimeFormat,
     pub locale: Locale,
+    /// Whether a message without a time is rejected.
+    pub is_required: bool,
 }
 
 impl Time {
@@ -27,6 +29,7 @@ impl Time {
             return Err(RuleError::NoZone);
         }
         Ok(Time {
+            is_required: !from.is_empty() && rule.fallback.is_none(),
             from,
             format,
             locale: Locale { zone, offset: None },

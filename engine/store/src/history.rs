@@ -28,6 +28,8 @@ pub struct History {
     pub deletes: Vec<Delete>,
     /// The last is in force, and a rollback takes it off.
     pub reprocessed: Vec<Reprocessed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rolled_back: Vec<RolledBack>,
     /// The last epoch whose segments and rejects were made again from raw.
     pub rebuilt_through: Epoch,
 }
@@ -38,6 +40,9 @@ pub struct Import {
     pub catalog: u64,
     pub arrival: Nanos,
     pub files: Vec<ImportedFile>,
+    /// False for the import of a release that read every timestamp with no precision in nanoseconds.
+    #[serde(default)]
+    pub strict_times: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +70,40 @@ pub struct Reprocessed {
     pub catalog: u64,
     /// For each source whose messages it read under other rules than before, the last version of those.
     pub replaced: BTreeMap<String, u64>,
+    /// The same for each field and its settings.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub replaced_fields: BTreeMap<String, u64>,
+    /// The fields whose sent unit was not known, so that their values kept the unit they had been taken in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_units: Vec<String>,
+}
+
+/// The catalog versions that have the rules of a reprocess are read with the rules that it replaced.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolledBack {
+    pub place: Place,
+    /// The first version that has the earlier rules of itself.
+    pub restored: u64,
+    pub undone: Reprocessed,
+}
+
+impl Reprocessed {
+    /// The versions whose rules or settings it replaced.
+    pub fn replaced_versions(&self) -> impl Iterator<Item = u64> {
+        let of_fields = self.replaced_fields.values();
+        self.replaced.values().chain(of_fields).copied()
+    }
+}
+
+impl RolledBack {
+    /// Whether a catalog version may have rules that this takes back.
+    pub fn covers(&self, version: u64) -> bool {
+        version < self.restored
+            && self
+                .undone
+                .replaced_versions()
+                .any(|earlier| earlier < version)
+    }
 }
 
 impl Place {
@@ -75,14 +114,6 @@ impl Place {
 }
 
 impl History {
-    /// The catalog version for what arrived at `place` under version `own`.
-    pub fn catalog_for(&self, place: Place, own: u64) -> u64 {
-        self.reprocessed
-            .last()
-            .filter(|last| place < last.place)
-            .map_or(own, |last| last.catalog)
-    }
-
     /// The deletes that hide what arrived at `place`.
     pub fn deletes_after(&self, place: Place) -> &[Delete] {
         &self.deletes[self.deletes.partition_point(|delete| delete.place < place)..]

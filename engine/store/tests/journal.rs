@@ -13,6 +13,7 @@ fn record(epoch: u64) -> Record {
         key: b"k",
         headers: vec![("h", b"v")],
         payload: b"m x=1",
+        ..Message::default()
     };
     let input = Input {
         positions: [("t/1".to_owned(), "3".to_owned())].into(),

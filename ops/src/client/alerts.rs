@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use reqwest::Method;
 use serde_json::{Value, json};
+use weir_model::time::{Zone, parse_instant, parse_zone};
+use weir_query::output::local_time;
 
 use super::Client;
 use super::args::repeat;
+use super::catalog::show_and_warn;
 use super::input::read_file;
 use super::table::{self, items, text};
 
@@ -49,9 +52,27 @@ impl Alerts {
         let request = request.query(&[("limit", self.limit), ("offset", self.offset)]);
         let keys = ["id", "alert", "state", "start", "end", "summary"];
         client.show("reading", request, |reply| {
-            table::of_page(reply, "episodes", |all| table::of_objects(all, &keys))
+            table::of_page(reply, "episodes", |all| of_episodes(all, &keys))
         })
     }
+}
+
+/// A table, with each episode's times on the clock of its rule.
+fn of_episodes(episodes: &Value, keys: &[&str]) -> String {
+    let mut episodes = episodes.clone();
+    for episode in episodes.as_array_mut().into_iter().flatten() {
+        let Some(Ok(zone)) = episode["timezone"].as_str().map(parse_zone) else {
+            continue;
+        };
+        for key in ["start", "raised", "end"] {
+            if let Some(text) = episode[key].as_str()
+                && let Ok(time) = parse_instant(text, Zone::UTC, 0)
+            {
+                episode[key] = local_time(time, zone).into();
+            }
+        }
+    }
+    table::of_objects(&episodes, keys)
 }
 
 /// An alert that cannot run must not pass for one that has found nothing. Only admins may ask.
@@ -112,14 +133,14 @@ impl Backtest {
             None => Vec::new(),
         };
         let request = request.query(&[("from", self.from), ("to", self.to)]);
-        client.show("backtesting", request.body(body), describe_backtest)
+        show_and_warn(client, "backtesting", request.body(body), describe_backtest)
     }
 }
 
 fn describe_backtest(reply: &Value) -> String {
     let episodes = &reply["episodes"];
     let series = &reply["series"];
-    let list = table::of_objects(episodes, &["start", "raised", "end", "summary"]);
+    let list = of_episodes(episodes, &["start", "raised", "end", "summary"]);
     let found = match items(episodes).len() {
         0 => format!("no episodes in {series} series"),
         1 => format!("{list}\n1 episode in {series} series"),

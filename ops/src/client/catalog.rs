@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 
 use super::Client;
@@ -39,24 +40,41 @@ pub enum Kind {
     Policy,
 }
 
-/// More changes than this are counted, not listed.
+/// More changes than this are counted, and listed only if they change keys.
 const LISTED_CHANGES: usize = 40;
 
 pub(super) fn list_changes(changes: &Value, most: usize) -> Vec<String> {
+    let is_counted = items(changes).len() > most;
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     let mut lines = Vec::new();
     for change in items(changes) {
         let what = format!("{} {}", text(&change["action"]), text(&change["kind"]));
-        lines.push(format!("{what} {}", text(&change["name"])));
-        *counts.entry(what).or_default() += 1;
+        let keys = items(&change["keys"]);
+        if !is_counted || !keys.is_empty() {
+            lines.push(format!("{what} {}", text(&change["name"])));
+            lines.extend(keys.iter().map(describe_key));
+        }
+        if is_counted {
+            *counts.entry(what).or_default() += 1;
+        }
     }
-    if lines.len() <= most {
-        return lines;
+    for (what, count) in counts {
+        lines.push(format!("{what}: {count}"));
     }
-    counts
-        .into_iter()
-        .map(|(what, count)| format!("{what}: {count}"))
-        .collect()
+    lines
+}
+
+fn describe_key(change: &Value) -> String {
+    let side = |name: &str| match &change[name] {
+        Value::Null => "(none)".to_owned(),
+        value => value.to_string(),
+    };
+    format!(
+        "  {}: {} -> {}",
+        text(&change["key"]),
+        side("before"),
+        side("after")
+    )
 }
 
 pub(super) fn describe_changes(reply: &Value) -> String {
@@ -75,10 +93,29 @@ pub(super) fn describe_changes(reply: &Value) -> String {
     lines.join("\n")
 }
 
+/// As [`Client::show`], and then the reply's warnings on standard error. JSON has them in it.
+pub(super) fn show_and_warn(
+    client: &Client,
+    doing: &'static str,
+    request: RequestBuilder,
+    describe: impl FnOnce(&Value) -> String,
+) -> anyhow::Result<()> {
+    let mut warnings = Value::Null;
+    client.show(doing, request, |reply| {
+        warnings = reply["warnings"].clone();
+        describe(reply)
+    })?;
+    for warning in items(&warnings) {
+        eprintln!("weir: warning: {}", text(warning));
+    }
+    Ok(())
+}
+
 pub fn apply(
     client: &Client,
     file: &Path,
     dry_run: bool,
+    replace: bool,
     adopt: Option<String>,
 ) -> anyhow::Result<()> {
     let ending = file
@@ -89,11 +126,17 @@ pub fn apply(
         Some("csv" | "tsv" | "xlsx") => "points",
         _ => "definitions",
     };
-    client.show(
+    show_and_warn(
+        client,
         "applying",
         client
             .api(Method::POST, &["apply"])
-            .query(&(("dry_run", dry_run), ("format", format), ("adopt", adopt)))
+            .query(&(
+                ("dry_run", dry_run),
+                ("replace", replace),
+                ("format", format),
+                ("adopt", adopt),
+            ))
             .body(read_file(file)?),
         describe_changes,
     )
@@ -124,7 +167,7 @@ pub fn remove(client: &Client, kind: Kind, name: &str) -> anyhow::Result<()> {
     ];
     let section = sections[kind as usize];
     let request = client.api(Method::DELETE, &[section, name]);
-    client.show("removing", request, |reply| {
+    show_and_warn(client, "removing", request, |reply| {
         let mut changes = describe_changes(reply);
         if matches!(kind, Kind::Dataset | Kind::Source) {
             changes.push_str("\nits stored readings stay");

@@ -7,9 +7,9 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::Client;
 use super::args::{EntityFilter, Paging, pair, repeat};
 use super::table::{self, text};
+use super::{Client, zones};
 
 #[derive(Args)]
 pub struct Search {
@@ -145,6 +145,8 @@ impl Describe {
 }
 
 fn describe(dataset: &Value) -> String {
+    let mut dataset = dataset.clone();
+    zones::localise_extent(&mut dataset);
     let keys = [
         "name",
         "title",

@@ -1,7 +1,6 @@
 //! Talks to a server, and turns its error replies into errors.
 
-use std::io::IsTerminal;
-use std::io::Write;
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
@@ -13,6 +12,9 @@ use serde_json::Value;
 
 use super::input::read_file;
 use super::table::printable;
+use super::zones;
+
+const BROKEN_OFF: &str = "the answer was broken off; the server's log has the cause";
 
 #[derive(Args)]
 #[command(next_help_heading = "Client options")]
@@ -125,24 +127,43 @@ impl Client {
     }
 
     pub fn fetch(&self, request: RequestBuilder) -> anyhow::Result<Value> {
-        self.send(request)?
-            .json()
-            .context("the answer was broken off; the server's log has the cause")
+        self.send(request)?.json().context(BROKEN_OFF)
+    }
+
+    /// For a table, with the times of readings on the local clock.
+    fn fetch_to_show(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        let response = self.send(request)?;
+        let headers = response.headers().clone();
+        let mut reply: Value = response.json().context(BROKEN_OFF)?;
+        if !self.json {
+            zones::localise_reply(self, &mut reply, &headers);
+        }
+        Ok(reply)
     }
 
     /// Copies a reply to standard output as it arrives.
     pub fn pass_on(&self, request: RequestBuilder) -> anyhow::Result<()> {
-        let mut reply = self.send(request)?;
+        self.pass_on_through(request, |_| ())
+    }
+
+    /// The same, while `inspect` reads as much of the reply as it likes.
+    pub fn pass_on_through<T>(
+        &self,
+        request: RequestBuilder,
+        inspect: impl FnOnce(&mut dyn Read) -> T,
+    ) -> anyhow::Result<T> {
+        let reply = self.send(request)?;
         let kind = reply
             .headers()
             .get("content-type")
             .and_then(|kind| kind.to_str().ok());
-        if kind.is_some_and(|kind| kind.contains("vnd.apache")) && std::io::stdout().is_terminal() {
+        if kind.is_some_and(|kind| kind.contains("vnd.apache")) && io::stdout().is_terminal() {
             anyhow::bail!("this format is binary; send it to a file, as in `> readings.parquet`");
         }
-        std::io::copy(&mut reply, &mut std::io::stdout().lock())
-            .context("the answer was broken off; the server's log has the cause")?;
-        Ok(())
+        let mut echo = Echo { reply, fault: None };
+        let found = inspect(&mut echo);
+        echo.finish().context(BROKEN_OFF)?;
+        Ok(found)
     }
 
     /// Prints a reply as JSON, or as `describe` puts it. On a terminal, `doing` shows meanwhile.
@@ -154,7 +175,7 @@ impl Client {
     ) -> anyhow::Result<()> {
         let spinner = ProgressBar::new_spinner().with_message(doing);
         spinner.enable_steady_tick(Duration::from_millis(100));
-        let reply = self.fetch(request);
+        let reply = self.fetch_to_show(request);
         spinner.finish_and_clear();
         self.print(&reply?, describe)
     }
@@ -169,6 +190,42 @@ impl Client {
         } else {
             printable(&describe(reply), true)
         };
-        Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+        Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+    }
+}
+
+/// A reply that goes to standard output as it is read.
+struct Echo {
+    reply: Response,
+    /// Kept here, so that a reader who passes over faults cannot make a broken download look whole.
+    fault: Option<io::Error>,
+}
+
+impl Echo {
+    fn pass(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reply.read(buffer)?;
+        io::stdout().write_all(&buffer[..count])?;
+        Ok(count)
+    }
+
+    /// Passes on what has not been read.
+    fn finish(mut self) -> io::Result<()> {
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
+        io::copy(&mut self.reply, &mut io::stdout().lock())?;
+        Ok(())
+    }
+}
+
+impl Read for Echo {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.fault.is_none() {
+            match self.pass(buffer) {
+                Ok(count) => return Ok(count),
+                Err(fault) => self.fault = Some(fault),
+            }
+        }
+        Ok(0)
     }
 }

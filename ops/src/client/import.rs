@@ -56,7 +56,7 @@ pub struct Import {
     /// A tag for every reading
     #[arg(long, value_name = "TAG=VALUE")]
     set: Vec<String>,
-    /// sample, step, counter or interval
+    /// sample, step, counter, interval or direction
     #[arg(long, value_name = "FIELD=KIND")]
     kind: Vec<String>,
     /// The unit that the file's values are in

@@ -6,8 +6,8 @@ use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 
-use super::Client;
 use super::table::{self, text};
+use super::{Client, zones};
 
 pub(super) fn bar(message: String, length: u64) -> ProgressBar {
     let style =
@@ -42,7 +42,11 @@ pub(super) fn follow(
             .iter()
             .filter_map(|key| report.get(*key)?.as_u64())
             .sum::<u64>();
-        client.print(&report.into(), describe)?;
+        let mut report = Value::Object(report);
+        if !client.json {
+            zones::localise_report(client, &mut report);
+        }
+        client.print(&report, describe)?;
         if rejected > 0 {
             eprintln!(
                 "weir: warning: rows or readings were rejected ({rejected}); the report has their lines"

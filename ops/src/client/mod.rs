@@ -4,6 +4,7 @@ mod access;
 mod alerts;
 mod args;
 mod attachments;
+mod backwards;
 mod catalog;
 mod find;
 mod http;
@@ -16,6 +17,7 @@ mod repair;
 mod sql;
 mod table;
 mod upload;
+mod zones;
 
 use std::path::PathBuf;
 
@@ -33,6 +35,9 @@ pub enum Command {
         /// Check the file and say what would change
         #[arg(long)]
         dry_run: bool,
+        /// Replace each dataset whole, so that the keys that the file leaves out go
+        #[arg(long)]
+        replace: bool,
         /// Make the entities of a Brick model that are part of nothing part of this one
         #[arg(long, value_name = "ENTITY")]
         adopt: Option<String>,
@@ -111,8 +116,9 @@ impl Command {
             Command::Apply {
                 file,
                 dry_run,
+                replace,
                 adopt,
-            } => catalog::apply(client, &file, dry_run, adopt),
+            } => catalog::apply(client, &file, dry_run, replace, adopt),
             Command::Export => catalog::export(client),
             Command::Remove { kind, name } => catalog::remove(client, kind, &name),
             Command::Preview { source, file } => catalog::preview(client, &source, file.as_deref()),

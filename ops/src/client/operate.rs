@@ -5,10 +5,12 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::Client;
+use super::catalog::show_and_warn;
 use super::table::{self, items, size, text};
 
 pub fn status(client: &Client) -> anyhow::Result<()> {
-    client.show("asking", client.api(Method::GET, &["status"]), |status| {
+    let request = client.api(Method::GET, &["status"]);
+    show_and_warn(client, "asking", request, |status| {
         let deep = &status["deep"];
         let mut lines = vec![
             format!(

@@ -4,6 +4,7 @@ use clap::Args;
 use reqwest::Method;
 
 use super::args::{EntityFilter, repeat, tag_filter};
+use super::backwards::Backwards;
 use super::{Client, table};
 
 #[derive(Args)]
@@ -35,19 +36,23 @@ pub struct Query {
     /// The width of a bucket: 15m, 1h, 1d, 1w, 1mo, 1y
     #[arg(long, value_name = "D")]
     every: Option<String>,
-    /// The zone of buckets and dates
+    /// The zone of buckets, dates and the times shown. By default, the dataset's
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// count, sum, min, max, mean, stddev, first, last, p95, time_mean, integral, consumption, balance, hdd, cdd
+    /// count, sum, min, max, mean, stddev, first, last, p95, time_mean, integral, consumption, balance, peak,
+    /// hours, starts, hdd, cdd
     #[arg(long, value_name = "A", value_delimiter = ',')]
     agg: Vec<String>,
     /// The base temperature of hdd and cdd
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
     base: Option<String>,
+    /// The time over which a peak is the mean rate. By default, 30m
+    #[arg(long, value_name = "D")]
+    window: Option<String>,
     /// Group by hour, weekday or day_type, in place of time
     #[arg(long, value_delimiter = ',')]
     profile: Vec<String>,
-    /// tag.KEY, entity.TYPE, or all
+    /// tag.KEY, entity.TYPE, class, or all
     #[arg(long, value_delimiter = ',')]
     by: Vec<String>,
     /// The unit to convert to
@@ -69,13 +74,14 @@ pub struct Query {
     #[arg(long, value_name = "NAME")]
     view: Option<String>,
     /// Only the newest reading of each series
-    #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "base", "profile", "fill", "max_points"])]
+    #[arg(long, conflicts_with_all = ["from", "to", "every", "tz", "agg", "by", "base", "window", "profile", "fill", "max_points"])]
     latest: bool,
 }
 
 impl Query {
     pub fn run(self, client: &Client) -> anyhow::Result<()> {
         let streamed = self.format.is_some() || client.json;
+        let may_have_flags = !self.agg.is_empty() || self.view.is_some();
         let once = [
             ("dataset", self.dataset),
             ("view", self.view.clone()),
@@ -87,9 +93,10 @@ impl Query {
             ("unit", self.unit),
             ("fill", self.fill),
             ("base", self.base),
+            ("window", self.window),
             ("max_points", self.max_points),
             ("epoch", self.epoch),
-            ("format", self.format),
+            ("format", self.format.clone()),
         ];
         let route = if self.latest { "latest" } else { "series" };
         let mut request = client
@@ -108,7 +115,14 @@ impl Query {
             request = repeat(request, name, values);
         }
         if streamed {
-            return client.pass_on(request);
+            let format = self.format.as_deref().unwrap_or("json");
+            let backwards = client.pass_on_through(request, |body| match format {
+                "json" if may_have_flags => Backwards::in_json(body),
+                "csv" if may_have_flags => Backwards::in_csv(body),
+                _ => Backwards::default(),
+            })?;
+            backwards.warn();
+            return Ok(());
         }
         let mut of_view = Vec::new();
         if let Some(view) = &self.view {
@@ -127,8 +141,12 @@ impl Query {
             .map(|name| name.trim())
             .chain(["value", "quality", "days", "coverage", "flags", "missing"])
             .collect();
+        let mut backwards = Backwards::default();
         client.show("reading", request, |reply| {
+            backwards = Backwards::in_reply(reply);
             table::of_series(&reply["series"], &columns)
-        })
+        })?;
+        backwards.warn();
+        Ok(())
     }
 }

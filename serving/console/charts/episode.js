@@ -8,13 +8,14 @@ import { plot } from './plot.js';
 import { bucketTraces, joined, readingTraces, unitOf } from './traces.js';
 
 const MOST_POINTS = 1500;
-const TOTALS = ['consumption', 'balance', 'integral', 'sum'];
+const TOTALS = ['consumption', 'balance', 'integral', 'sum', 'hours', 'starts'];
 
 /** @param {Episode} episode @param {AbortSignal} signal @returns {Promise<string>} */
 export async function zoneOf(episode, signal) {
   const own = search(episode.query).get('tz');
   if (own || !episode.query.length) return own ?? 'UTC';
-  return (await ask({ path: path`datasets/${episode.dataset}` }, signal)).timezone ?? 'UTC';
+  const dataset = episode.datasets?.[0] ?? episode.dataset;
+  return (await ask({ path: path`datasets/${dataset}` }, signal)).timezone ?? 'UTC';
 }
 
 /** @param {Episode} episode @returns {Span} */

@@ -6,6 +6,11 @@ import { SECOND, lengthOf } from '../lib/time.js';
 /** A silence is a gap if it is this many times the usual spacing on both sides of it. */
 const GAP_RATIO = 4;
 const NEIGHBOURS = 5;
+/** The flags whose names alone do not say what they mean for the figure. */
+const FLAG_NOTES = new Map([
+  ['suspect', 'Suspect (counted, though far above the meter’s pace)'],
+  ['backwards', 'Backwards (the register keeps falling; net = true counts that as negative use)'],
+]);
 
 /** @param {number[]} time @param {number} from @param {number} to */
 function usualSpacing(time, from, to) {
@@ -33,6 +38,15 @@ function gapsOf(time, { kind, maxGap, most }) {
   };
 }
 
+/** @param {string | null} unit Of a direction. */
+const fullTurn = (unit) => (unit === 'rad' ? 2 * Math.PI : 360);
+
+/** Whether a direction passes north on its way to a reading. A line would draw that the long way round.
+ * @param {Series} series @param {number} index */
+function passesNorth({ value = [], unit }, index) {
+  return Math.abs(Number(value[index]) - Number(value[index - 1])) > fullTurn(unit) / 2;
+}
+
 /** Raw readings as lines. A bad reading is marked, and kept off the line and out of the scale.
  * @param {Series[]} all @param {{kind?: string, maxGap?: string, most: number}} field @returns {Trace[]} */
 export function readingTraces(all, field) {
@@ -44,7 +58,7 @@ export function readingTraces(all, field) {
     const { time, values, notes } = { time: [], values: [], notes: [] };
     series.time.forEach((at, index) => {
       const [value, quality] = [series.value?.[index], series.quality?.[index] ?? 'good'];
-      if (gapBefore(index)) {
+      if (gapBefore(index) || (field.kind === 'direction' && passesNorth(series, index))) {
         time.push(series.time[index - 1] + 1);
         values.push(null);
         notes.push(null);
@@ -63,7 +77,7 @@ export function readingTraces(all, field) {
 export function doubt(series, index) {
   const coverage = series.coverage?.[index] ?? 1;
   const reasons = [
-    ...(series.flags?.[index] ?? []).map(words),
+    ...(series.flags?.[index] ?? []).map((flag) => FLAG_NOTES.get(flag) ?? words(flag)),
     coverage > 0 && coverage < 0.99 && `Readings cover ${number(coverage * 100)}%`,
     series.missing?.[index] && `No figure from ${series.missing[index]}`,
   ];
@@ -149,3 +163,12 @@ export const total = (values) =>
     (sum, value) => (value === null ? sum : (sum ?? 0) + value),
     /** @type {number | null} */ (null),
   );
+
+/** The mean of 350° and 30° is 10°. @param {number[]} values @param {string | null} unit */
+export function meanDirection(values, unit) {
+  const turn = fullTurn(unit);
+  const radians = values.map((value) => (2 * Math.PI * value) / turn);
+  const [east, north] = [Math.sin, Math.cos].map((part) => total(radians.map(part)) ?? 0);
+  if (Math.hypot(east, north) < 1e-9) return null;
+  return ((Math.atan2(east, north) / (2 * Math.PI) + 1) % 1) * turn;
+}

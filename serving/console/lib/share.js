@@ -44,7 +44,8 @@ export function share(name, call) {
     };
     const box = dialog(
       'Download',
-      quiet('The file holds every row of this view, with nothing thinned out. Times are in UTC.'),
+      quiet('The file holds every row of this view, with nothing thinned out.'),
+      quiet('JSON gives times in UTC. The other formats give them with their offset or their zone.'),
       h(
         'div',
         'row',

@@ -30,6 +30,11 @@ function ruleTable(rules) {
     [
       badge(status.error ? 'failed' : enabled === false ? 'off' : 'watching'),
       [status.error, status.delivery_error].map((error) => error && h('small', 'prose', error)),
+      select &&
+        enabled !== false &&
+        !status.error &&
+        status.series === 0 &&
+        h('small', 'prose', h('a', { href: link('status') }, 'It matches no series yet.')),
       status.unjudged > 0 && h('small', 'prose', unjudged(status.unjudged)),
     ],
     status.open ? h('a', { href: link('alerts', { alert: name }) }, status.open) : 0,

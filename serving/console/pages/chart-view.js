@@ -106,7 +106,11 @@ export function viewOf(query, measure, dataset) {
     heat: { agg: meter ? 'consumption' : 'mean', every: '1h' },
     balance: { agg: 'consumption,balance', every: barWidth },
   };
-  const params = amend(selectionOf(query), {
+  // The selection may name a tag that only another of its datasets has, which this one would refuse.
+  const selection = [...selectionOf(query)].filter(
+    ([name]) => !name.startsWith('tag.') || dataset.tags.includes(name.slice(4)),
+  );
+  const params = amend(selection, {
     dataset: measure.dataset,
     field: measure.field,
     from: range.from,

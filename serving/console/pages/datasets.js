@@ -92,7 +92,8 @@ function fieldTable({ name, profiles = [], fields }) {
     text ? 'Text' : words(kind),
     unitName(unit),
     ...[series, readings, bad].map(exact),
-    ...[min, mean, max].map(number),
+    // A profile's mean is arithmetic, which would make south of 350° and 10°.
+    ...[min, kind === 'direction' ? null : mean, max].map(number),
   ]);
   return table(
     'Fields',

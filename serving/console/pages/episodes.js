@@ -9,7 +9,7 @@ import { badge, stat, table } from '../lib/widgets.js';
 
 export const ACTIVE = ['open', 'acknowledged'];
 /** The evidence that is not in the series' unit. */
-const COUNTS = /(hours|days|nights|seconds)$/;
+const COUNTS = /(hours|days|nights|seconds|series)$/;
 
 /** @param {Episode} episode */
 export const episodeLink = (episode) => link(path`alerts/${episode.id}`);

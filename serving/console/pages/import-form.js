@@ -46,6 +46,7 @@ const KINDS = [
   ['step', 'A level, sent on change'],
   ['counter', 'A meter’s running total'],
   ['interval', 'Use in each interval'],
+  ['direction', 'A direction, such as the wind’s'],
 ];
 
 /** @param {any} report @returns {Definition} The rules of the first file. */

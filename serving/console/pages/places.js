@@ -52,6 +52,8 @@ async function sensorsOf({ name, tags, fields = {}, position }, signal) {
     ? [position.lat, position.lon]
     : [LATITUDE, LONGITUDE].map((usual) => names.find((own) => usual.test(own)));
   if (!lat || !lon) return [];
+  // A position may name fields that no reading has brought yet, and asking for those is refused.
+  if (!tags.includes(lat) && !(lat in fields && lon in fields)) return [];
   /** @type {Series[]} */
   const all = tags.includes(lat)
     ? (await ask({ path: 'search', params: { kind: 'series', dataset: name, limit: MOST_SERIES } }, signal))

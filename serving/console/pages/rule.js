@@ -98,15 +98,16 @@ function pruned(definition) {
 }
 
 /**
- * @param {{episodes: Episode[], series: number, unjudged: number}} found
+ * @param {{episodes: Episode[], series: number, unjudged: number, warnings?: string[]}} found
  * @param {Record<string, string>} range
  * @param {AbortSignal} signal
  */
-async function findings({ episodes, series, unjudged: blind }, range, signal) {
+async function findings({ episodes, series, unjudged: blind, warnings = [] }, range, signal) {
   const count = `${counted(episodes.length, 'episode')} over ${counted(series, 'series', 'series')}`;
   const verdict = [
     notice('info', `This rule would have raised ${count}. Nothing was stored, and nobody was told.`),
     blind > 0 && notice('warn', unjudged(blind)),
+    ...warnings.map((warning) => notice('warn', warning)),
   ];
   if (!episodes.length) return verdict;
   const [zone, picture] = [await zoneOf(episodes[0], signal), h('div', 'stack')];

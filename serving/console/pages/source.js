@@ -57,6 +57,15 @@ function rulesForm(rules, bind) {
       labelled('Time is read from', bind(['time', 'from'])),
       labelled('Time format', bind(['time', 'format'], { placeholder: 'rfc3339' })),
       labelled(
+        'A message that lacks the time',
+        bind(['time', 'fallback'], {
+          options: [
+            ['', 'Is rejected'],
+            ['arrival', 'Takes its time of arrival'],
+          ],
+        }),
+      ),
+      labelled(
         'Time zone',
         bind(['time', 'timezone'], {
           options: [['', 'In each message'], 'UTC', ...Intl.supportedValuesOf('timeZone')],
@@ -190,7 +199,7 @@ function repair(source, datasets, { name, signal }) {
 
   async function rollBack() {
     const consequence =
-      'Its readings are made again under the rules from before the last repair. No message is lost.';
+      'The rules from before the last repair come back, also for what has arrived since. No message is lost.';
     if (!(await confirmed(`Roll back ${dataset}?`, consequence, 'Roll back'))) return;
     await report(async () => {
       const done = await runJob({ kind: 'rollback', dataset }, 'Rolling back', progress, signal);

@@ -101,7 +101,7 @@ function flow({ status, metrics, rate }, earlier) {
 }
 
 /** @param {Status} status */
-function troubles({ seal_error, upkeep_error, publish_errors, sources, group }) {
+function troubles({ seal_error, upkeep_error, publish_errors, sources, group, warnings }) {
   const faults = [
     seal_error,
     upkeep_error,
@@ -112,6 +112,7 @@ function troubles({ seal_error, upkeep_error, publish_errors, sources, group }) 
   return [
     faults.map((fault) => fault && notice('bad', fault)),
     short && notice('warn', `The group has ${group.members.length} of its ${group.configured} processes.`),
+    warnings.map((warning) => notice('warn', warning)),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The overview's tiles: for each main field, one figure and its last day.
 
 import { plot } from '../charts/plot.js';
-import { bucketTraces, rangeTraces, total } from '../charts/traces.js';
+import { bucketTraces, meanDirection, rangeTraces, total } from '../charts/traces.js';
 import { h, icon, patch } from '../lib/dom.js';
 import { counted, isPosition, number, unitName } from '../lib/format.js';
 import { poll, readSeries } from '../lib/live.js';
@@ -42,11 +42,11 @@ async function tile(dataset, profile, colour, signal) {
     patch(detail, text);
   };
   const chart = plot({ label: `The last day of ${field} in ${dataset.name}`, zone, size: 'small' });
-  const range = live ? { from: 'now-24h' } : { from: iso(last - DAY), to: iso(last + 1000) };
   const shape = meter ? { agg: 'consumption', every: '1h' } : { agg: 'min,mean,max', every: '30m' };
   let hasLatest = false;
-  // A subscription would start at a whole bucket, and so hold more than 24 hours.
   async function refresh() {
+    // A range from now-24h would start at a whole bucket, and so hold more than 24 hours.
+    const range = live ? { from: iso(Date.now() - DAY) } : { from: iso(last - DAY), to: iso(last + 1000) };
     const all = await readSeries({ dataset: dataset.name, field, by: 'all', ...range, ...shape }, signal);
     const group = all.find((series) => series.unit === unit);
     const traces = meter ? bucketTraces(group ? [group] : [], 'consumption') : rangeTraces(group);
@@ -86,7 +86,9 @@ async function tile(dataset, profile, colour, signal) {
     const age = Date.now() - newest < MINUTE ? 'now' : ago(newest);
     const [low, high] = [Math.min(...values), Math.max(...values)].map(number);
     const spread = `, mean of ${values.length} (${low} to ${high})`;
-    say((total(values) ?? 0) / values.length, age + (values.length > 1 ? spread : ''));
+    const mean =
+      profile.kind === 'direction' ? meanDirection(values, unit) : (total(values) ?? 0) / values.length;
+    say(mean, age + (values.length > 1 ? spread : ''));
   }
 
   const title = h('a', { href: link('chart', { dataset: dataset.name, field }) }, field);

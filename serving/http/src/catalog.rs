@@ -1,6 +1,7 @@
 //! The routes that read and change definitions.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
@@ -8,7 +9,10 @@ use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
-use weir_catalog::{Catalog, Change, Dataset, DefinitionKind, Definitions, Edit, ListRow, Plan};
+use weir_catalog::{
+    Action, Catalog, Change, Dataset, DefinitionKind, Definitions, Edit, Given, KeyChange, ListRow,
+    Plan, toml_as_json,
+};
 use weir_format::Magic;
 use weir_model::time::rfc3339;
 use weir_pipeline::read::table::plain_rows;
@@ -24,17 +28,52 @@ pub(crate) struct Applied {
     /// The catalog's version afterwards.
     version: u64,
     dry_run: bool,
-    changes: Vec<Edit>,
+    changes: Vec<AppliedEdit>,
     /// The datasets whose history was made under rules that have now changed.
     needs_reprocess: Vec<String>,
+    /// What is allowed, and may not be what was meant.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
-/// What a change to the catalog did, or would do.
-struct Outcome {
-    version: u64,
-    edits: Vec<Edit>,
-    /// The datasets whose rules differ. `None` stands for rules that may write to any.
-    remapped: BTreeSet<Option<String>>,
+#[derive(Serialize, ToSchema)]
+struct AppliedEdit {
+    #[serde(flatten)]
+    edit: Edit,
+    /// For an update, each key that comes, changes or goes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    keys: Vec<KeyChange>,
+}
+
+impl Applied {
+    /// What the step from `before` to `after` did, or in a dry run would do.
+    fn of(
+        app: &App,
+        before: &Catalog,
+        after: &Arc<Catalog>,
+        edits: Vec<Edit>,
+        dry_run: bool,
+    ) -> Applied {
+        let snapshot = app.pin().with_catalog(after.clone());
+        let mut warnings = before.unit_warnings(after);
+        warnings.extend(weir_live::warnings_about(&snapshot, &edits));
+        let mut changes = Vec::new();
+        for edit in edits {
+            let keys = match edit.action {
+                Action::Updated => before.changed_keys(after, &edit),
+                _ => Vec::new(),
+            };
+            changes.push(AppliedEdit { edit, keys });
+        }
+        let in_force = if dry_run { before } else { after.as_ref() };
+        Applied {
+            version: in_force.version(),
+            dry_run,
+            changes,
+            needs_reprocess: needs_reprocess(&snapshot, &before.remapped_by(after)),
+            warnings,
+        }
+    }
 }
 
 /// Every change to the catalog passes through here, and is checked before it is committed.
@@ -53,36 +92,22 @@ pub(crate) async fn change(
             grids::check_collections(services, catalog, &plan)?;
             Ok(plan)
         };
-        let outcome = if dry_run {
+        let applied = if dry_run {
             let before = services.speed.pin().catalog;
             let Plan { next, edits } = checked_plan(&before)?;
-            let mut remapped = BTreeSet::new();
             if let Some(next) = &next {
                 services.speed.check(next)?;
-                remapped = before.remapped_by(next);
             }
-            Outcome {
-                version: before.version(),
-                edits,
-                remapped,
-            }
+            let after = next.map_or_else(|| before.clone(), Arc::new);
+            Applied::of(app, &before, &after, edits, dry_run)
         } else {
             let change = services
                 .speed
                 .change_catalog(&app.caller.name(), checked_plan)?;
             services.live.start_missing();
-            Outcome {
-                version: change.after.version(),
-                remapped: change.before.remapped_by(&change.after),
-                edits: change.edits,
-            }
+            Applied::of(app, &change.before, &change.after, change.edits, dry_run)
         };
-        Ok(Json(Applied {
-            version: outcome.version,
-            dry_run,
-            changes: outcome.edits,
-            needs_reprocess: needs_reprocess(&app.pin(), &outcome.remapped),
-        }))
+        Ok(Json(applied))
     })
     .await
 }
@@ -129,22 +154,28 @@ pub(crate) fn json(bytes: &[u8]) -> Result<serde_json::Value> {
         .map_err(|fault| Error::Invalid(format!("the body is not JSON ({fault}); mend it")))
 }
 
-/// Reads a definitions file. TOML never begins with a brace.
-pub(crate) fn definitions(bytes: &[u8]) -> Result<Definitions> {
+/// Reads a definitions file whose datasets are to be merged.
+pub(crate) fn definitions(bytes: &[u8]) -> Result<Given> {
+    Ok(Given::Merged(file_as_json(bytes)?))
+}
+
+/// TOML never begins with a brace.
+fn file_as_json(bytes: &[u8]) -> Result<serde_json::Value> {
     if bytes.trim_ascii_start().starts_with(b"{") {
-        return Ok(Definitions::from_json(json(bytes)?)?);
+        return json(bytes);
     }
     let text = str::from_utf8(bytes).map_err(|fault| {
         Error::Invalid(format!(
             "the definitions are not UTF-8 ({fault}); save them as UTF-8"
         ))
     })?;
-    Ok(Definitions::from_toml(text)?)
+    Ok(toml_as_json(text)?)
 }
 
-/// Applies definitions as one catalog version. It replaces those that it names and removes nothing.
+/// Applies definitions as one catalog version. It merges datasets key by key, replaces other kinds and removes none.
 #[utoipa::path(post, path = "/api/v1/apply", params(("dry_run" = Option<bool>, Query),
     ("format" = Option<String>, Query, description = "definitions (the default), brick for Turtle, or points for CSV or xlsx"),
+    ("replace" = Option<bool>, Query, description = "Replace datasets too, so that the keys which the file leaves out go"),
     ("adopt" = Option<String>, Query, description = "For brick, the entity that those without a parent become part of")),
     request_body(content((Definitions = "application/json"), (String = "application/toml"))),
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
@@ -155,7 +186,7 @@ pub(crate) async fn apply(
     body: Body,
 ) -> Result<Json<Applied>> {
     let received = body::read(&app, &headers, body).await?;
-    let params = params.only(&["dry_run", "format", "adopt"])?;
+    let params = params.only(&["dry_run", "format", "replace", "adopt"])?;
     let said = headers
         .get(header::CONTENT_TYPE)
         .and_then(|kind| kind.to_str().ok())
@@ -176,10 +207,17 @@ pub(crate) async fn apply(
             "adopt is for a Brick model; give a .ttl file, or leave it out".to_owned(),
         ));
     }
-    let given = if format == "definitions" {
-        Some(definitions(&received.bytes)?)
-    } else {
-        None
+    let given: Option<Given> = match (format, params.flag("replace")?) {
+        ("definitions", false) => Some(definitions(&received.bytes)?),
+        ("definitions", true) => {
+            Some(Definitions::from_json(file_as_json(&received.bytes)?)?.into())
+        }
+        (_, false) => None,
+        (_, true) => {
+            return Err(Error::Invalid(
+                "replace is for datasets in a definitions file; leave it out".to_owned(),
+            ));
+        }
     };
     let dry_run = Params::from_pairs(vec![(
         "dry_run".to_owned(),
@@ -187,7 +225,7 @@ pub(crate) async fn apply(
     )]);
     change(&app, dry_run, move |catalog| {
         catalog.apply(match given {
-            Some(given) => given,
+            Some(given) => given.resolve(catalog)?,
             None if format == "brick" => catalog
                 .definitions
                 .of_brick(&received.bytes, adopt.as_deref())?,
@@ -280,7 +318,7 @@ pub(crate) async fn put(
     change(app, params, |catalog| catalog.apply(given)).await
 }
 
-/// Defines one dataset.
+/// Defines one dataset, in place of all its earlier keys.
 #[utoipa::path(put, path = "/api/v1/datasets/{name}", params(("name" = String, Path), ("dry_run" = Option<bool>, Query)), request_body = Dataset,
     responses((status = 200, body = Applied), (status = "default", body = Failure)))]
 pub(crate) async fn put_dataset(

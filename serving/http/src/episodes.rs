@@ -55,8 +55,9 @@ pub(crate) async fn list(app: App, UrlParams(params): UrlParams) -> Result<Json<
             end: instant("to")?.unwrap_or(Nanos::MAX),
         };
         let found = app.services.live.episodes(&snapshot, |episode| {
+            let own_datasets = episode.all_datasets();
             (alerts.is_empty() || alerts.contains(&episode.alert))
-                && (datasets.is_empty() || datasets.contains(&episode.dataset))
+                && (datasets.is_empty() || own_datasets.iter().any(|own| datasets.contains(own)))
                 && (states.is_empty() || states.contains(&episode.state))
                 && episode.span().meets(span)
         })?;

@@ -60,7 +60,7 @@ async fn write(app: &App, params: Params, headers: HeaderMap, body: Body) -> Res
 
 /// Writes line protocol, as to InfluxDB 1. The measurement is the dataset.
 #[utoipa::path(post, path = "/write", request_body(content = String, content_type = "text/plain"),
-    params(("precision" = Option<String>, Query, description = "ns (the default), us, ms, s, m or h")),
+    params(("precision" = Option<String>, Query, description = "ns, us, ms, s, m or h. By default, each timestamp's size tells")),
     responses((status = 204, description = "Durable and visible"),
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]
@@ -75,7 +75,7 @@ pub(crate) async fn write_v1(
 
 /// The same, as to InfluxDB 2.
 #[utoipa::path(post, path = "/api/v2/write", request_body(content = String, content_type = "text/plain"),
-    params(("precision" = Option<String>, Query, description = "ns (the default), us, ms or s")),
+    params(("precision" = Option<String>, Query, description = "ns, us, ms or s. By default, each timestamp's size tells")),
     responses((status = 204, description = "Durable and visible"),
         (status = 400, description = "A partial write: the good lines are stored", body = Failure),
         (status = 503, description = "Nothing was stored; try again", body = Failure)))]

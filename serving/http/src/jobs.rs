@@ -91,10 +91,13 @@ fn request(snapshot: &Snapshot, asked: Asked) -> Result<Request> {
         } => Request::Reprocess {
             dataset: known(dataset)?,
         },
-        Asked::Reprocess { dataset, with, .. } => Request::Preview {
-            dataset: known(dataset)?,
-            with: Box::new(catalog::definitions(with.unwrap_or_default().as_bytes())?),
-        },
+        Asked::Reprocess { dataset, with, .. } => {
+            let dataset = known(dataset)?;
+            let with = catalog::definitions(with.unwrap_or_default().as_bytes())?;
+            // A misspelt key is refused now. The job merges again, with the version that it finds.
+            with.clone().resolve(&snapshot.hot.catalog)?;
+            Request::Preview { dataset, with }
+        }
         Asked::Rollback { dataset } => Request::Rollback {
             dataset: known(dataset)?,
         },

@@ -114,6 +114,7 @@ struct PreviewSeries {
     field: String,
     tags: BTreeMap<String, String>,
     unit: Option<String>,
+    timezone: &'static str,
     time: Vec<String>,
     #[schema(value_type = Vec<Object>)]
     value: Vec<serde_json::Value>,
@@ -142,6 +143,7 @@ impl PreviewSeries {
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
         PreviewSeries {
             unit: catalog.rules.unit(&dataset, &key.field).map(str::to_owned),
+            timezone: catalog.zone(&dataset).name(),
             dataset,
             field: key.field.to_string(),
             tags: tags.collect(),

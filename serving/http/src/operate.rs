@@ -1,6 +1,7 @@
 //! The routes for operators.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::Json;
 use axum::response::Response;
@@ -15,6 +16,9 @@ use crate::error::{Error, Failure, Result};
 use crate::reply;
 use crate::services::Services;
 
+/// How long the status waits for its warnings to be checked, before it gives the last that are known.
+const WAIT_FOR_WARNINGS: Duration = Duration::from_secs(1);
+
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Status {
     version: &'static str,
@@ -28,6 +32,8 @@ pub(crate) struct Status {
     pub subscribers: usize,
     /// By dataset, why its readings cannot be published.
     pub publish_errors: BTreeMap<String, String>,
+    /// The points, views and alerts that match no series, and the series that alerts leave out.
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -90,13 +96,20 @@ impl Status {
             batch,
             subscribers: services.live.subscribers(),
             publish_errors,
+            warnings: services.live.warnings(),
         }
     }
 }
 
-/// The state of each layer and each source.
+/// The state of each layer and each source, and the definitions that watch nothing.
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, body = Status)))]
 pub(crate) async fn status(app: App) -> Json<Status> {
+    // A check may read the store, and the status must still answer when that is down.
+    let refresh = app.blocking(|app| {
+        app.services.live.refresh_warnings();
+        Ok(())
+    });
+    tokio::time::timeout(WAIT_FOR_WARNINGS, refresh).await.ok();
     Json(Status::of(&app.services))
 }
 

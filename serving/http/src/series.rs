@@ -25,7 +25,9 @@ struct Series {
     field: String,
     tags: BTreeMap<String, String>,
     unit: Option<String>,
-    /// RFC 3339, or integers if `epoch` is given.
+    /// The zone of its buckets and dates: `tz`, or else the dataset's.
+    timezone: String,
+    /// RFC 3339 in UTC, or integers if `epoch` is given.
     time: Vec<serde_json::Value>,
     /// Raw readings, each of the type that it came with.
     value: Option<Vec<serde_json::Value>>,

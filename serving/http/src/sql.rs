@@ -1,10 +1,14 @@
 //! The route that runs SQL.
 
+use std::sync::{Arc, OnceLock};
+
 use arrow::array::ArrayRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use axum::body::Body;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
-use weir_query::output::{Format, Spool, Table};
+use weir_model::time::Zone;
+use weir_query::output::{Format, Spool, Table, zone_of};
 use weir_query::{Parameters, ResultTable, Snapshot};
 
 use crate::app::{App, UrlParams};
@@ -18,7 +22,8 @@ struct SqlAnswer {
     rows: Vec<Vec<serde_json::Value>>,
 }
 
-/// Runs one read-only SQL statement.
+/// Runs one read-only SQL statement. JSON has its times in UTC, and the header `Weir-Timezones` gives
+/// the zone of each column that has another.
 #[utoipa::path(post, path = "/api/v1/sql", request_body(content = String, content_type = "text/plain"),
     params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`.")),
     responses((status = 200, content((SqlAnswer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
@@ -43,12 +48,36 @@ pub(crate) async fn answer(
     let histogram = app.metrics.query_seconds.with_label_values(&["sql"]);
     let timer = histogram.start_timer();
     let run = app.services.run_sql;
-    reply::streamed(app, format.content_type(), move |snapshot, spool| {
+    let schema = Arc::new(OnceLock::<SchemaRef>::new());
+    let planned = Arc::clone(&schema);
+    let mut response = reply::streamed(app, format.content_type(), move |snapshot, spool| {
         let _timer = timer;
         let result = run(snapshot, &statement, &values)?;
+        planned.get_or_init(|| result.schema.clone());
         write_table(snapshot, result, format, spool)
     })
-    .await
+    .await?;
+    if let Some(schema) = schema.get()
+        && let Some(zones) = timezones(schema)
+    {
+        response.headers_mut().insert("weir-timezones", zones);
+    }
+    Ok(response)
+}
+
+/// Such as `0=Europe/London,3=Asia/Tokyo`, with columns counted from 0. `None` if all times are in UTC.
+fn timezones(schema: &Schema) -> Option<HeaderValue> {
+    let mut zoned = Vec::new();
+    for (index, column) in schema.fields().iter().enumerate() {
+        let zone = zone_of(column.data_type());
+        if zone != Zone::UTC {
+            zoned.push(format!("{index}={}", zone.name()));
+        }
+    }
+    if zoned.is_empty() {
+        return None;
+    }
+    HeaderValue::from_str(&zoned.join(",")).ok()
 }
 
 fn write_table(

@@ -3,7 +3,7 @@
 //! Start with [`Live`], which has a thread for each definition that needs one. Each thread listens for change
 //! sets, pins a snapshot and advances a continuous query. `view` feeds what has changed to a [`Rollup`], `alerts`
 //! to a [`Rule`], and `publish` to Kafka. A [`Subscription`] has no thread: its reader's connection advances it.
-//! `rollup` and `rules` read no store and no clock.
+//! `rollup` and `rules` read no store and no clock. `warnings` names the definitions that watch nothing.
 
 mod alerts;
 mod error;
@@ -15,6 +15,7 @@ mod subscribers;
 mod subscription;
 mod supervisor;
 mod view;
+mod warnings;
 
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ use publish::Publisher;
 use subscribers::Subscribers;
 use supervisor::Supervisor;
 use view::ViewHandle;
+use warnings::WarningCache;
 
 pub use alerts::{AlertStatus, Backtest, Entry, Episode, Event, State, Time, backtest};
 pub use error::{Error, LimitError, Result};
@@ -40,6 +42,7 @@ pub use rules::{Finding, Rule};
 pub use subscribers::SubscriberPermit;
 pub use subscription::Subscription;
 pub use view::ViewStatus;
+pub use warnings::warnings_about;
 
 /// How long publishers and alerts get to store their state when Weir stops.
 const STOP_WITHIN: Duration = Duration::from_secs(5);
@@ -58,6 +61,7 @@ pub struct Live {
     dataset_publishers: Supervisor<Publisher>,
     alerts: Supervisor<AlertHandle>,
     subscribers: Subscribers,
+    warning_cache: WarningCache,
     closing: Stop,
     stop: Stop,
     started: OnceLock<Nanos>,
@@ -82,6 +86,7 @@ impl Live {
             dataset_publishers: Supervisor::default(),
             alerts: Supervisor::default(),
             subscribers: Subscribers::default(),
+            warning_cache: WarningCache::default(),
             closing: Stop::default(),
             stop: Stop::default(),
             started: OnceLock::new(),

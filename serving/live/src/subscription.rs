@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weir_hot::ChangeSet;
 use weir_model::time::{MINUTE, Nanos, Periods, Precision, Span};
 use weir_query::output::{self, Output, Shape};
-use weir_query::series::{ContinuousQuery, Format, Purpose, Query, Sheet, Stale};
+use weir_query::series::{ContinuousQuery, Format, Purpose, Query, Sheet, Stale, check_names};
 use weir_query::{Params, Result, Snapshot, Stamp, views};
 
 use crate::Live;
@@ -108,7 +108,15 @@ impl Subscription {
                 self.adopt_definition(snapshot, &name)?;
                 self.follow_query(snapshot, changes)?;
             }
-            None => self.follow_query(snapshot, changes)?,
+            None => {
+                // Only at the start: a reader whose policies later hide a field gets deletes, and stays.
+                if self.sent.is_none()
+                    && let Some(own) = &self.own
+                {
+                    check_names(snapshot, &own.query.query)?;
+                }
+                self.follow_query(snapshot, changes)?;
+            }
         }
         Ok(std::mem::take(&mut self.events))
     }

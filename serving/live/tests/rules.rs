@@ -1,6 +1,8 @@
+use std::ops::Range;
+
 use weir_live::{Finding, Rule};
 use weir_model::time::{DAY, HOUR, MINUTE, Nanos, Span};
-use weir_query::series::Sample;
+use weir_query::series::{Missing, Sample};
 
 /// NaN is a bucket without data, and a negative value one that was spread over a gap.
 fn samples(width: Nanos, values: impl IntoIterator<Item = f64>) -> Vec<Sample> {
@@ -13,6 +15,7 @@ fn samples(width: Nanos, values: impl IntoIterator<Item = f64>) -> Vec<Sample> {
         whole: 100.0,
         full: !value.is_nan(),
         measured: value >= 0.0,
+        missing: Missing::default(),
         wall: index * width,
         working_day: index * width / DAY % 7 < 5,
     };
@@ -103,6 +106,64 @@ fn a_day_without_a_quiet_hour_is_a_leak_unless_a_gap_made_it() {
     ]);
     assert_eq!(times(&leak, HOUR), [(1, 25, Some(33))]);
     assert_eq!(figure(&leak[0], "loss_per_day"), 144.0);
+}
+
+#[test]
+fn a_leaks_lowest_hour_is_a_whole_hour_of_it() {
+    let rule = Rule::ContinuousFlow {
+        quiet: 2.0,
+        lasting: DAY,
+    };
+    let hours = repeated(&[(1, 0.0), (1, 3.0), (30, 12.0), (1, 5.0), (1, 0.0)]);
+    let leak = rule.episodes(&samples(HOUR, hours), 0);
+    assert_eq!(
+        ["hours", "lowest_hour", "loss_per_day"].map(|name| figure(&leak[0], name)),
+        [32.0, 12.0, 288.0]
+    );
+}
+
+fn without_a_member(mut all: Vec<Sample>, buckets: Range<usize>) -> Vec<Sample> {
+    for sample in &mut all[buckets] {
+        sample.missing.insert(1);
+    }
+    all
+}
+
+#[test]
+fn an_episode_waits_a_day_for_a_member_that_goes_missing() {
+    let rule = Rule::ContinuousFlow {
+        quiet: 2.0,
+        lasting: DAY,
+    };
+    let ends = |hours: &[(usize, f64)], missing| {
+        let all = without_a_member(samples(HOUR, repeated(hours)), missing);
+        Vec::from_iter(times(&rule.episodes(&all, 0), HOUR).iter().map(|one| one.2))
+    };
+    assert_eq!(ends(&[(30, 9.0), (5, 0.0), (30, 9.0)], 30..35), [None]);
+    assert_eq!(ends(&[(30, 9.0), (40, 0.0)], 30..70), [Some(54)]);
+    assert_eq!(ends(&[(30, 9.0), (40, 0.0)], 0..70), [Some(30)]);
+}
+
+#[test]
+fn a_member_that_goes_or_comes_back_makes_no_day_or_night_unusual() {
+    let unusual = Rule::UnusualDay {
+        deviations: 4.0,
+        share: 0.3,
+        floor: 0.0,
+    };
+    let days = samples(DAY, repeated(&[(28, 100.0), (70, 40.0), (7, 100.0)]));
+    assert_eq!(unusual.episodes(&without_a_member(days, 28..98), 0), []);
+
+    let night_flow = Rule::NightFlow {
+        share: 0.25,
+        floor: 0.0,
+        nights: 3,
+    };
+    let quarters = nights(&[(28, [20.0; 12]), (5, [50.0; 12])]);
+    let joined = without_a_member(quarters.clone(), 0..28 * 96);
+    assert_eq!(night_flow.episodes(&joined, 0), []);
+    let leak = night_flow.episodes(&without_a_member(quarters, 0..33 * 96), 0);
+    assert_eq!(figure(&leak[0], "missing_series"), 1.0);
 }
 
 fn nights(quarters: &[(usize, [f64; 12])]) -> Vec<Sample> {

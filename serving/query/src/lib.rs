@@ -20,6 +20,7 @@ pub mod rejects;
 pub mod search;
 pub mod series;
 mod snapshot;
+pub mod unmatched;
 mod visible;
 
 use std::collections::BTreeMap;

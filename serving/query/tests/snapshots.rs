@@ -13,7 +13,7 @@ fn a_snapshot_does_not_see_later_writes() {
     fixture.write(&lines("air,room=a", "t", &[(0, 5.0), (60, 2.0)]));
     fixture.write(&lines("air,room=b", "t", &[(0, 3.0)]));
 
-    let expected = json!([{"dataset": "air", "field": "t", "tags": {"room": "a"}, "unit": null, "time": [START], "value": [1.0]}]);
+    let expected = json!([{"dataset": "air", "field": "t", "tags": {"room": "a"}, "unit": null, "timezone": "UTC", "time": [START], "value": [1.0]}]);
     assert_eq!(answer(&before, "dataset=air"), expected);
     fixture.seal();
     assert_eq!(answer(&before, "dataset=air"), expected);
@@ -29,7 +29,7 @@ fn an_answer_is_the_same_hot_sealed_and_mixed() {
     let second = lines("air", "t", &[(1800, 3.0), (5400, 8.0)]);
     let query = "dataset=air&every=1h&agg=count,mean,last";
     let expected = json!([{
-        "dataset": "air", "field": "t", "tags": {}, "unit": null,
+        "dataset": "air", "field": "t", "tags": {}, "unit": null, "timezone": "UTC",
         "time": [START, START + 3600], "count": [2, 2], "mean": [2.0, 6.0], "last": [3.0, 8.0],
     }]);
 

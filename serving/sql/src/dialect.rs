@@ -6,7 +6,9 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, Ident,
     ObjectName, Query, Select, SetExpr, Statement, TableFactor,
 };
+use weir_model::time::{Zone, parse_zone};
 
+use crate::dataset::time_type;
 use crate::fault::{BAD_VALUE, Fault, READ_ONLY, Result, UNSUPPORTED};
 use crate::session::{DATABASE, Session};
 use crate::syntax::{
@@ -82,6 +84,13 @@ impl Pass for Translator<'_> {
     fn leave_expr(&mut self, expr: &mut Expr) -> Result<()> {
         if let Some(new) = self.rewritten(expr)? {
             *expr = new;
+        }
+        // Left in the session's zone, June's bucket in London would be shown as 31 May.
+        if self.session.keeps_zones
+            && let Some(zone) = bucket_zone(expr)
+        {
+            let values = [replace(expr, null()), text(time_type(zone).to_string())];
+            *expr = template("arrow_cast(CAST($1 AS timestamptz), $2)", &values);
         }
         Ok(())
     }
@@ -174,6 +183,19 @@ impl Translator<'_> {
             _ => return Ok(None),
         }))
     }
+}
+
+/// The zone that a call of `time_bucket` or `date_trunc` names.
+fn bucket_zone(expr: &mut Expr) -> Option<Zone> {
+    let Expr::Function(function) = expr else {
+        return None;
+    };
+    let name = last_name(&function.name);
+    if name != "time_bucket" && name != "date_trunc" {
+        return None;
+    }
+    let zone = arguments(function).into_iter().nth(2)?;
+    parse_zone(&literal(zone)?).ok()
 }
 
 /// PostgreSQL's `float` is a double, and its catalog has types of its own for text and numbers.

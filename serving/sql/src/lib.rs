@@ -53,7 +53,12 @@ pub fn run(
     }
     let mut statement = statements.remove(0);
     syntax::bind_names(&mut statement, values)?;
-    let planned = Planned::new(snapshot, &Session::default(), statement, Naming::AsWritten)?;
+    let planned = Planned::new(
+        snapshot,
+        &Session::of_request(),
+        statement,
+        Naming::AsWritten,
+    )?;
     let results = planned.start()?;
     Ok(ResultTable {
         schema: results.schema.clone(),

@@ -1,4 +1,4 @@
-//! The series API as a table: `series(...)`, and each view. Its times are in the session's zone.
+//! The series API as a table: `series(...)`, and each view.
 
 use std::sync::Arc;
 
@@ -14,7 +14,11 @@ use crate::fault::external;
 use crate::listing::Listing;
 
 /// A view is a table, unless a dataset has its name.
-pub fn view_table(snapshot: &Arc<Snapshot>, zone: Zone, name: &str) -> Result<Option<Listing>> {
+pub fn view_table(
+    snapshot: &Arc<Snapshot>,
+    zone: Option<Zone>,
+    name: &str,
+) -> Result<Option<Listing>> {
     let is_dataset = snapshot.visible.require_dataset(name).is_ok();
     if is_dataset || views::require(snapshot, name).is_err() {
         return Ok(None);
@@ -23,10 +27,10 @@ pub fn view_table(snapshot: &Arc<Snapshot>, zone: Zone, name: &str) -> Result<Op
     series_table(snapshot, zone, params).map(Some)
 }
 
-/// Takes the parameters of `/api/v1/series`.
+/// Takes the parameters of `/api/v1/series`. Without `zone`, times stay in the zone of their buckets.
 pub fn series_table(
     snapshot: &Arc<Snapshot>,
-    zone: Zone,
+    zone: Option<Zone>,
     params: Vec<(String, String)>,
 ) -> Result<Listing> {
     let table = Arc::new(SeriesTable::new(snapshot, params).map_err(external)?);
@@ -34,7 +38,7 @@ pub fn series_table(
     let time = fields
         .iter()
         .position(|field| matches!(field.data_type(), DataType::Timestamp(..)));
-    if let Some(time) = time {
+    if let Some((time, zone)) = time.zip(zone) {
         let zoned = Field::clone(&fields[time]).with_data_type(time_type(zone));
         fields[time] = Arc::new(zoned);
     }

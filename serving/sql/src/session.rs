@@ -32,6 +32,8 @@ const MAX_SETTINGS: usize = 100;
 pub struct Session {
     pub user: String,
     pub zone: Zone,
+    /// Whether times that were bucketed in a zone stay in it. PostgreSQL's clients expect all in the session's.
+    pub keeps_zones: bool,
     /// From `statement_timeout`. It can only shorten the server's limit.
     pub timeout: Option<Duration>,
     /// What drivers set on connecting. It is shown back, and changes nothing.
@@ -39,6 +41,22 @@ pub struct Session {
 }
 
 impl Session {
+    /// For one statement over HTTP, whose caller has no way to set a zone.
+    pub fn of_request() -> Session {
+        Session {
+            keeps_zones: true,
+            ..Session::default()
+        }
+    }
+
+    /// The zone that the times of `series(...)` and of views are moved to, if any.
+    pub fn imposed_zone(&self) -> Option<Zone> {
+        if self.keeps_zones {
+            return None;
+        }
+        Some(self.zone)
+    }
+
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         let others = self
             .others

@@ -70,7 +70,7 @@ impl Tables<'_> {
             };
             params.push((name, value));
         }
-        series_table(self.snapshot, self.session.zone, params)
+        series_table(self.snapshot, self.session.imposed_zone(), params)
     }
 }
 
@@ -80,11 +80,11 @@ impl ContextProvider for Tables<'_> {
         let table = name.table();
         let listing = match schema {
             Some("weir") => catalog_table(self.snapshot, table),
-            Some("public") => view_table(self.snapshot, self.session.zone, table)?,
+            Some("public") => view_table(self.snapshot, self.session.imposed_zone(), table)?,
             Some(_) => postgres::table(self.snapshot, self.session, schema, table),
             None => match postgres::table(self.snapshot, self.session, None, table) {
                 Some(listing) => Some(listing),
-                None => view_table(self.snapshot, self.session.zone, table)?,
+                None => view_table(self.snapshot, self.session.imposed_zone(), table)?,
             },
         };
         let provider: Arc<dyn TableProvider> = match (listing, schema) {

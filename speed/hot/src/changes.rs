@@ -3,7 +3,7 @@
 //! An epoch is announced after it is visible, and a listener starts before it pins. So whatever its pin
 //! lacks is in a later tick. Ingest never waits: past a bound ticks are dropped, and the listener is told.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +36,8 @@ pub struct Touch {
 #[derive(Default)]
 pub struct Tick {
     pub touched: HashMap<u32, Touch>,
+    /// Those that the tables are in.
+    pub datasets: BTreeSet<Arc<str>>,
     /// The series that may have had no reading until now, with their datasets.
     pub fresh: Vec<(Arc<str>, Series)>,
 }
@@ -119,6 +121,16 @@ impl Tick {
             }
             let spans = spans(times);
             tick.touched.insert(table, Touch { columns, spans });
+        }
+        let tables: Vec<u32> = tick.touched.keys().copied().collect();
+        for tables in tables.chunks(4096) {
+            let registry = deep.registry().read();
+            for table in tables {
+                let dataset = registry.dataset_of(*table);
+                if !tick.datasets.contains(dataset) {
+                    tick.datasets.insert(dataset.clone());
+                }
+            }
         }
         for slots in fresh.chunks(4096) {
             let registry = deep.registry().read();

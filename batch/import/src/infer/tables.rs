@@ -31,6 +31,7 @@ pub(super) fn complete(
         from: layout.time_columns.iter().copied().map(header).collect(),
         format: layout.time.format.name(),
         timezone: zone,
+        fallback: None,
     });
     let mut used: BTreeSet<usize> = layout.time_columns.iter().copied().collect();
     let mut tagged = Vec::new();

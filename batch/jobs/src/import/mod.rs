@@ -23,6 +23,7 @@ use weir_store::logs::LogUpload;
 use crate::context::Context;
 use crate::dataflow::{self, FileOutcome, Loader, Stage};
 use crate::job::{Outcome, RunningJob};
+use crate::versions::Versions;
 use crate::{Error, Result, Upload};
 use grids::{GridReport, PrefetchedGrid};
 use report::{FileReport, Report, RowCounts};
@@ -55,13 +56,17 @@ fn earlier_import(
         .imports
         .iter()
         .flat_map(|import| import.files.iter().map(move |earlier| (import, earlier)));
+    let mut versions = Versions::new(context, &pin, dataset, &history.rolled_back);
     let mut clash = None;
     for (import, earlier) in all.filter(|(_, earlier)| earlier.sha256 == file.sha256) {
-        for version in [
+        let on_arrival = context.catalog(&pin, import.catalog)?;
+        let in_force = versions.for_arrival(
+            &history.reprocessed,
+            import.place,
             import.catalog,
-            history.catalog_for(import.place, import.catalog),
-        ] {
-            let catalog = context.catalog(&pin, version)?;
+            &earlier.source,
+        )?;
+        for catalog in [on_arrival, in_force] {
             let Ok(source) = catalog.source(&earlier.source) else {
                 continue;
             };
@@ -175,6 +180,7 @@ pub(crate) fn run(job: &RunningJob, upload: Upload, choices: &Choices) -> Result
         catalog: version,
         arrival,
         files: imported,
+        strict_times: true,
     });
     let mut outcome = Outcome {
         staged: archived,

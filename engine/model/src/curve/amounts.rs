@@ -1,4 +1,5 @@
-//! Amounts for a duration, each spread evenly over it. Where two overlap, both count.
+//! Amounts for a duration, each spread evenly over it. Where two overlap, both count,
+//! and that time is flagged.
 
 use super::{Flags, Ledger, Stretch};
 use crate::reading::Quality;
@@ -42,6 +43,14 @@ pub(super) fn walk<S: Stretch>(
                 ledger.spread(instant, amount, flags | Flags::NO_DURATION, Nanos::MAX);
             } else {
                 let end = start.saturating_add(duration);
+                let overlap = Span {
+                    start,
+                    end: end.min(covered_until),
+                };
+                // Clocks that drift make neighbours overlap a little.
+                if overlap.end.saturating_sub(start) > duration / 10 {
+                    ledger.each(overlap, |tally, _| tally.flags |= Flags::SUSPECT);
+                }
                 ledger.spread(Span { start, end }, amount, flags, covered_until);
                 covered_until = covered_until.max(end);
             }

@@ -1,65 +1,8 @@
 //! Buckets that pieces of a curve are entered into. A piece that crosses an edge is cut there.
 
-use std::ops::{BitOr, BitOrAssign};
-
-use serde::{Deserialize, Serialize};
-
+use super::{Flags, Heading};
 use crate::summary::{Point, Stats};
 use crate::time::{Nanos, SECOND, Span};
-
-/// What a reader should know about a bucket's figure.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Flags(u8);
-
-impl Flags {
-    pub const NONE: Flags = Flags(0);
-    pub const ESTIMATED: Flags = Flags(1);
-    pub const GLITCH: Flags = Flags(1 << 1);
-    pub const NO_DURATION: Flags = Flags(1 << 2);
-    pub const PROVISIONAL: Flags = Flags(1 << 3);
-    pub const REBASED: Flags = Flags(1 << 4);
-    pub const REPLACED: Flags = Flags(1 << 5);
-    pub const RESET: Flags = Flags(1 << 6);
-    pub const ROLLOVER: Flags = Flags(1 << 7);
-
-    pub fn has(self, other: Flags) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub(super) fn when(self, condition: bool) -> Flags {
-        if condition { self } else { Flags::NONE }
-    }
-
-    pub fn names(self) -> impl Iterator<Item = &'static str> {
-        [
-            "estimated",
-            "glitch",
-            "no_duration",
-            "provisional",
-            "rebased",
-            "replaced",
-            "reset",
-            "rollover",
-        ]
-        .into_iter()
-        .enumerate()
-        .filter_map(move |(bit, name)| (self.0 >> bit & 1 == 1).then_some(name))
-    }
-}
-
-impl BitOr for Flags {
-    type Output = Flags;
-
-    fn bitor(self, other: Flags) -> Flags {
-        Flags(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Flags {
-    fn bitor_assign(&mut self, other: Flags) {
-        self.0 |= other.0;
-    }
-}
 
 /// One bucket of one series. Areas are in value-seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,6 +14,11 @@ pub struct Tally {
     /// The area between the base and the level, where that is below it and where it is above.
     pub below: f64,
     pub above: f64,
+    /// For a step, the seconds for which it was not zero, and how often it left zero.
+    pub on: f64,
+    pub starts: u64,
+    /// For a direction, the area under its unit vector.
+    pub heading: Heading,
     pub flags: Flags,
 }
 
@@ -84,6 +32,9 @@ impl Tally {
         self.amount += other.amount;
         self.below += other.below;
         self.above += other.above;
+        self.on += other.on;
+        self.starts += other.starts;
+        self.heading += other.heading;
         self.flags |= other.flags;
     }
 
@@ -100,12 +51,14 @@ impl Tally {
 pub struct Ledger<'a> {
     edges: &'a [Nanos],
     base: Option<f64>,
+    /// Whether `on` and `starts` are wanted, which no summary has.
+    counts_states: bool,
     pub tallies: Vec<Tally>,
     /// The bucket last entered, which the next piece is most likely in.
     recent: usize,
 }
 
-fn seconds(span: Span) -> f64 {
+pub(super) fn seconds(span: Span) -> f64 {
     span.end.abs_diff(span.start) as f64 / SECOND as f64
 }
 
@@ -115,9 +68,20 @@ impl<'a> Ledger<'a> {
         Ledger {
             edges,
             base,
+            counts_states: false,
             tallies: vec![Tally::default(); edges.len() - 1],
             recent: 0,
         }
+    }
+
+    /// Has a step's walk fill in [`Tally::on`] and [`Tally::starts`].
+    pub fn counting_states(mut self) -> Ledger<'a> {
+        self.counts_states = true;
+        self
+    }
+
+    pub(super) fn counts_states(&self) -> bool {
+        self.counts_states
     }
 
     pub fn span(&self) -> Span {
@@ -227,7 +191,7 @@ impl<'a> Ledger<'a> {
             end: stats.last.time,
         };
         let on_one_side = |base: f64| stats.min >= base || stats.max <= base;
-        self.takes_whole(span) && self.base.is_none_or(on_one_side)
+        !self.counts_states && self.takes_whole(span) && self.base.is_none_or(on_one_side)
     }
 
     pub(super) fn area(&mut self, stats: &Stats, area: f64) {

@@ -1,15 +1,16 @@
 //! Levels, such as a temperature: joined by straight lines, or held from one change to the next.
 
+use super::ledger::seconds;
 use super::{Flags, Ledger, Stretch};
 use crate::reading::{Quality, Readings};
 use crate::summary::{Point, Summary};
-use crate::time::Nanos;
+use crate::time::{Nanos, Span};
 
-type Level = Option<(Point, Flags)>;
+pub(super) type Level = Option<(Point, Flags)>;
 
 /// `None` for a bad reading.
 #[inline]
-fn level(readings: &Readings, index: usize) -> Level {
+pub(super) fn level(readings: &Readings, index: usize) -> Level {
     let flags = Flags::ESTIMATED.when(readings.quality(index) == Quality::Estimated);
     let point = Point {
         time: readings.times()[index],
@@ -67,9 +68,18 @@ pub(super) fn step<S: Stretch>(
         if let Some((from, flags)) = held {
             let time = until.min(from.time.saturating_add(max_gap));
             ledger.line(from, Point { time, ..from }, flags);
+            if ledger.counts_states() && from.value != 0.0 {
+                let span = Span {
+                    start: from.time,
+                    end: time,
+                };
+                ledger.each(span, |tally, part| tally.on += seconds(part));
+            }
         }
     };
     let mut held: Level = None;
+    // By the last reading that was not bad.
+    let mut was_off = false;
     while let Some(stretch) = next()? {
         if let Some(Summary { stats, curve }) = usable_summary(&stretch, max_gap, ledger) {
             hold(held, stats.first.time, ledger);
@@ -81,6 +91,14 @@ pub(super) fn step<S: Stretch>(
         for index in slice.range {
             hold(held, slice.readings.times()[index], ledger);
             held = level(&slice.readings, index);
+            if ledger.counts_states()
+                && let Some((Point { time, value }, _)) = held
+            {
+                if was_off && value != 0.0 {
+                    ledger.each(Span::through(time, time), |tally, _| tally.starts += 1);
+                }
+                was_off = value == 0.0;
+            }
         }
     }
     hold(held, until, ledger);

@@ -5,15 +5,21 @@
 
 mod amounts;
 mod counter;
+mod direction;
+mod flags;
 mod ledger;
 mod levels;
+mod state;
 
 use crate::reading::Slice;
 use crate::summary::Summary;
 use crate::time::{Nanos, Span};
 
 pub use counter::{Counter, Replacement};
-pub use ledger::{Flags, Ledger, Tally};
+pub use direction::Heading;
+pub use flags::Flags;
+pub use ledger::{Ledger, Tally};
+pub use state::State;
 
 /// A series' kind, with its settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +34,10 @@ pub enum Behaviour {
     /// `duration` is for readings that have none of their own, and may be 0.
     Interval {
         duration: Nanos,
+    },
+    /// An angle in degrees, which turns the short way from each reading to the next.
+    Direction {
+        max_gap: Nanos,
     },
 }
 
@@ -48,7 +58,7 @@ impl Behaviour {
     }
 
     /// Enters a series into `ledger`. `next` gives its readings in order of time: all that bear on the
-    /// ledger's range, which for a counter is all from its first. The last of a `step` holds `until` then.
+    /// ledger's range, as [`Counter::earliest_needed`] says for a counter. The last of a `step` holds `until` then.
     pub fn walk<S: Stretch>(
         &self,
         next: impl FnMut() -> Result<Option<S>, S::Error>,
@@ -60,6 +70,7 @@ impl Behaviour {
             Behaviour::Step { max_gap } => levels::step(next, *max_gap, until, ledger),
             Behaviour::Counter(counter) => counter.walk(next, ledger),
             Behaviour::Interval { duration } => amounts::walk(next, *duration, ledger),
+            Behaviour::Direction { max_gap } => direction::walk(next, *max_gap, ledger),
         }
     }
 }

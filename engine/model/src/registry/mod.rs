@@ -322,6 +322,10 @@ impl Registry {
         column
     }
 
+    pub fn dataset_of(&self, table: u32) -> &Arc<str> {
+        &self.datasets[self.tables[table as usize].dataset as usize].name
+    }
+
     /// The series in a slot, and its dataset.
     pub fn describe(&self, slot: Slot) -> (&Arc<str>, Series) {
         let table = &self.tables[slot.table as usize];

@@ -26,7 +26,7 @@ pub(crate) fn clean_values<'r>(
     }
     let check_failed = match &clean.check {
         Some(check) => row
-            .evaluate(check, cursor)?
+            .evaluate(check, cursor, out.rules)?
             .is_some_and(|holds| holds.number() == Some(0.0)),
         None => false,
     };

@@ -12,6 +12,10 @@ pub(super) enum MapError {
     BareValue,
     #[error("it has no time; add one, or name the right one with --time")]
     NoTime,
+    #[error(
+        "it has no time at {path:?}; correct time.from, or set time.fallback = \"arrival\", and reprocess"
+    )]
+    TimeNotFound { path: String },
     #[error("the time is an object or a list; point time.from at one value")]
     TimeIsContainer,
     #[error("tag {tag:?} is an object or a list; point it at one value")]

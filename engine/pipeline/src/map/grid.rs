@@ -116,7 +116,7 @@ fn plain_fields<'m>(
             .unwrap_or_default();
         let is_scaled = rule.scale.or(rule.offset).is_some();
         let is_typed = rule.value_type.or(target.value_type).is_some();
-        if !rule.is_simple() || is_scaled || is_typed {
+        if !rule.is_simple() || is_scaled || is_typed || !target.is_plain() {
             return None;
         }
         let conversion = match (&rule.unit, &target.unit) {

@@ -3,6 +3,8 @@
 //! Lines that no rule changes take a path that allocates nothing once their series are known. Others
 //! become documents for the mapper.
 
+use std::ops::Range;
+
 use super::error::MapError;
 use super::mapper::map_document;
 use crate::output::Output;
@@ -10,11 +12,13 @@ use crate::output::dictionary::{Dictionary, NO_KEY, NO_SERIES};
 use crate::read::document::{Document, Node};
 use crate::read::envelope::Envelope;
 use crate::read::line::{self, LineError};
-use weir_model::reading::{Quality, ValueType};
 use weir_model::tags::{Tags, check_name};
-use weir_model::time::{Nanos, Precision};
+use weir_model::time::{Nanos, Precision, SECOND};
 use weir_rules::Mapping;
 use weir_rules::timestamp::plausible;
+
+/// The years 2001 to 2100, in seconds.
+const LIKELY_SECONDS: Range<i64> = 978_307_200..4_133_980_800;
 
 /// Without a mapping, each line's measurement is its dataset.
 pub(crate) fn map_lines(
@@ -28,7 +32,7 @@ pub(crate) fn map_lines(
         .input
         .precision
         .or(mapping.and_then(|mapping| mapping.precision))
-        .unwrap_or_default();
+        .or(envelope.message.lenient_times.then(Precision::default));
     let scope = dataset.map_or(Dictionary::LINES, |dataset| out.dictionary.dataset(dataset));
     let mut lines = Lines {
         envelope,
@@ -62,11 +66,26 @@ pub(crate) fn map_lines(
     }
 }
 
+/// A timestamp of no stated unit. Whatever this takes for more than nanoseconds would else be early in 1970.
+#[inline]
+fn by_size(count: i64) -> Nanos {
+    if count >= LIKELY_SECONDS.end * 1_000_000 {
+        return count;
+    }
+    for per_second in [1, 1_000, 1_000_000] {
+        if LIKELY_SECONDS.contains(&(count / per_second)) {
+            return count * (SECOND / per_second);
+        }
+    }
+    count
+}
+
 struct Lines<'a> {
     envelope: &'a Envelope<'a>,
     dataset: Option<&'a str>,
     scope: u32,
-    precision: Precision,
+    /// `None` if each timestamp's size tells.
+    precision: Option<Precision>,
     /// Of the line before.
     key: u32,
 }
@@ -110,7 +129,7 @@ impl Lines<'_> {
             {
                 *rest = value;
                 series = guess;
-                takes_floats = matches!(field.declared, None | Some(ValueType::Float));
+                takes_floats = field.takes_floats;
             } else {
                 let name = line::take_field_name(rest)?;
                 series = out.dictionary.series(key, series, &name, out.rules)?;
@@ -122,7 +141,7 @@ impl Lines<'_> {
                     let field = out.dictionary.field_of(series).name.to_string();
                     MapError::LineValue { field, fault }
                 })?;
-                if let Err(fault) = out.push(series, value, Quality::Good, 0) {
+                if let Err(fault) = out.push_sent(series, value) {
                     let dataset = out.dictionary.dataset_of(key).clone();
                     let field = out.dictionary.field_of(series).name.clone();
                     let text = line::first_line(&start[..start.len().min(2048)]);
@@ -146,7 +165,11 @@ impl Lines<'_> {
 
     #[inline]
     fn take_time(&self, rest: &mut &[u8]) -> Result<Option<Nanos>, LineError> {
-        Ok(line::take_timestamp(rest)?.map(|count| count.saturating_mul(self.precision.nanos())))
+        let count = line::take_timestamp(rest)?;
+        Ok(count.map(|count| match self.precision {
+            Some(precision) => count.saturating_mul(precision.nanos()),
+            None => by_size(count),
+        }))
     }
 
     fn mapped(

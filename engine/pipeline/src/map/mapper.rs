@@ -119,9 +119,8 @@ fn map_item<'r>(
             return Ok(());
         }
     }
-    // The time of an import says nothing about when its readings were taken.
-    if own_time.is_none() && out.memory.in_file {
-        return Err(MapError::NoTime);
+    if own_time.is_none() {
+        check_untimed(mapping, cursor.envelope, out)?;
     }
     clean_and_compute(mapping, &mut row, cursor, out)?;
     out.spend(row.text_bytes())?;
@@ -131,6 +130,23 @@ fn map_item<'r>(
     let key = key_number(out.dictionary, &row.key, dataset)?;
     out.decoded.counts.untimed_messages += u64::from(own_time.is_none());
     row.finish(key, mapping.looks_back(), received, text, out);
+    Ok(())
+}
+
+/// Refuses an item without a time, unless its time of arrival may stand in.
+fn check_untimed(mapping: &Mapping, envelope: &Envelope, out: &Output) -> Result<(), MapError> {
+    // The time of an import says nothing about when its readings were taken.
+    if out.memory.in_file {
+        return Err(MapError::NoTime);
+    }
+    if mapping.time.is_required
+        && !envelope.message.lenient_times
+        && let Some(path) = mapping.time.from.first()
+    {
+        return Err(MapError::TimeNotFound {
+            path: path.text.clone(),
+        });
+    }
     Ok(())
 }
 

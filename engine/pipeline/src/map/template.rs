@@ -16,10 +16,9 @@ use crate::read::json::shape::{Leaf, Shape};
 use weir_model::reading::{Quality, Value, ValueType};
 use weir_model::tags::check_name;
 use weir_model::time::{Local, Nanos};
-use weir_model::unit::Unit;
 use weir_rules::path::Path;
 use weir_rules::timestamp::{TimeFormat, plausible};
-use weir_rules::{Field, Mapping, convert};
+use weir_rules::{Field, Mapping, Target, convert};
 
 /// How many are tried for in one input, which bounds the cost of a source where no two messages are alike.
 const ATTEMPTS: usize = 8;
@@ -66,7 +65,9 @@ struct TemplateField {
     name: String,
     /// Unless it takes a value as it is.
     rule: Option<Field>,
-    unit: Option<Unit>,
+    target: Target,
+    /// Whether the value has no unit of its own, and is not in the field's.
+    is_in_sent_unit: bool,
     declared: Option<ValueType>,
 }
 
@@ -232,8 +233,9 @@ impl Template {
                 leaf: own.leaf(token)?,
                 name,
                 rule: changes.then(|| rule.clone()),
-                unit: target.unit,
-                declared: target.value_type,
+                is_in_sent_unit: rule.unit.is_none() && target.sent.is_some(),
+                declared: target.stored_type(),
+                target,
             });
         }
         if fields.is_empty() {
@@ -356,7 +358,8 @@ impl Matched<'_> {
             let TemplateField {
                 leaf,
                 rule,
-                unit,
+                target,
+                is_in_sent_unit,
                 declared,
                 ..
             } = field;
@@ -371,9 +374,16 @@ impl Matched<'_> {
                 Leaf::Float(number) => Value::Float(number),
                 Leaf::Text(..) => Value::Text(self.text(*leaf)?.into()),
             };
+            if target.missing.contains(&value) {
+                return None;
+            }
+            let is_finite = |value: &Value| value.number().is_none_or(f64::is_finite);
             if let Some(rule) = rule {
-                let converted = rule.convert(value, rule.unit.as_ref(), unit.as_ref()).ok();
-                value = converted.filter(|value| value.number().is_none_or(f64::is_finite))?;
+                let converted = rule.convert(value, rule.unit.as_ref(), target.unit.as_ref());
+                value = converted.ok().filter(is_finite)?;
+            }
+            if *is_in_sent_unit {
+                value = target.convert_sent(value).ok().filter(is_finite)?;
             }
             if let Some(declared) = declared {
                 value = convert::to_type(value, *declared).ok()?;

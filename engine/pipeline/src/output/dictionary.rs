@@ -15,7 +15,7 @@ use crate::read::line::spell_field;
 use crate::read::literal::Literal;
 use weir_model::reading::ValueType;
 use weir_model::tags::{NameError, Tags, check_name};
-use weir_rules::Rulebook;
+use weir_rules::{Rulebook, Target};
 
 /// Past either size the dictionary starts again, which bounds it whatever is sent.
 const MOST_SERIES: usize = 1 << 20;
@@ -52,6 +52,10 @@ pub(crate) struct Field {
     /// The name as line protocol writes it, with the equals sign.
     pub spelled: Literal,
     pub declared: Option<ValueType>,
+    /// Whether a float is stored just as it was sent.
+    pub takes_floats: bool,
+    /// Unless it is [plain](Target::is_plain).
+    pub target: Option<Box<Target>>,
 }
 
 struct Series {
@@ -62,7 +66,8 @@ struct Series {
 
 #[derive(Default)]
 pub(crate) struct Dictionary {
-    version: Option<u64>,
+    /// The version and variant of the rules that the fields were looked up in.
+    version: Option<(u64, usize)>,
     hasher: RandomState,
     by_raw: HashTable<u32>,
     raw: Vec<u8>,
@@ -83,7 +88,8 @@ impl Dictionary {
     /// The scope of keys that a mapping puts together.
     pub const MAPPED: u32 = u32::MAX - 1;
 
-    pub fn begin(&mut self, version: u64) {
+    pub fn begin(&mut self, rules: &Rulebook) {
+        let version = (rules.version, rules.variant);
         let full = self.series.len().max(self.keys.len()) > MOST_SERIES
             || self.raw.len() + self.name_bytes > MOST_BYTES;
         if full || self.version != Some(version) {
@@ -230,13 +236,15 @@ impl Dictionary {
         self.name_bytes += 2 * name.len() + 96;
         numbers.insert(name.clone(), number);
         self.additions.fields.push(name.clone());
-        let declared = rules
-            .target(dataset, &name)
-            .and_then(|target| target.value_type);
+        let target = rules.target(dataset, &name);
+        let declared = target.and_then(Target::stored_type);
+        let target = target.filter(|target| !target.is_plain());
         self.fields.push(Field {
             spelled: Literal::new(&spell_field(&name)),
             name,
             declared,
+            takes_floats: target.is_none() && matches!(declared, None | Some(ValueType::Float)),
+            target: target.cloned().map(Box::new),
         });
         Ok(number)
     }

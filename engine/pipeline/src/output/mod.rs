@@ -54,7 +54,7 @@ impl<'a> Output<'a> {
         arrival: Nanos,
         bytes: usize,
     ) -> Output<'a> {
-        dictionary.begin(rules.version);
+        dictionary.begin(rules);
         let decoded = Decoded {
             rows: Rows::with_capacity(bytes / 96, bytes / 20),
             origins: Vec::with_capacity(bytes / 96),
@@ -178,17 +178,38 @@ impl<'a> Output<'a> {
         self.keep_reject(dataset, format_args!("field {field:?}: {reason}"), text);
     }
 
-    /// Adds a reading to the open row, as its field's declared type. NaN and infinities add nothing.
+    /// Adds a value just as it was sent, with no unit and no quality of its own.
+    #[inline]
+    pub fn push_sent(&mut self, series: u32, value: Value) -> Result<(), ConvertError> {
+        let (value, quality) = match &self.dictionary.field_of(series).target {
+            None => (value, Quality::Good),
+            Some(target) if target.missing.contains(&value) => {
+                let converted = target.convert_sent(value).ok();
+                (target.marker_value(converted), Quality::Bad)
+            }
+            Some(target) => (target.convert_sent(value)?, Quality::Good),
+        };
+        self.push(series, value, quality, 0)
+    }
+
+    /// Adds a reading in its field's unit to the open row, as the declared type, and as bad if it is
+    /// out of the field's range. NaN and infinities add nothing.
     #[inline]
     pub fn push(
         &mut self,
         series: u32,
         mut value: Value,
-        quality: Quality,
+        mut quality: Quality,
         duration: Nanos,
     ) -> Result<(), ConvertError> {
-        if let Some(declared) = self.dictionary.field_of(series).declared {
+        let field = self.dictionary.field_of(series);
+        if let Some(declared) = field.declared {
             value = convert::to_type(value, declared)?;
+        }
+        if let Some(target) = &field.target
+            && target.is_out_of_range(&value)
+        {
+            quality = Quality::Bad;
         }
         if !matches!(value, Value::Float(number) if !number.is_finite()) {
             let column = series * 2 + u32::from(matches!(value, Value::Text(_)));
@@ -199,7 +220,7 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    /// The same, for a good reading of a field that is not declared to be anything but a float.
+    /// The same, for a good reading of a field that takes floats as they are.
     #[inline]
     pub fn push_float(&mut self, series: u32, number: f64) {
         if number.is_finite() {

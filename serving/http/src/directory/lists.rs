@@ -89,9 +89,9 @@ pub(super) fn points<'a>(_: &App, snapshot: &'a Snapshot, params: &Params) -> Re
                 .dataset
                 .as_ref()
                 .is_some_and(|own| datasets.contains(own));
-        selector.takes_class(point.class.as_deref())
-            && sets.iter().all(|set| ids().any(|id| set.contains_key(&id)))
-            && in_datasets
+        let classes = &selector.classes;
+        let in_classes = classes.is_empty() || classes.iter().any(|class| point.is_a(class));
+        in_classes && sets.iter().all(|set| ids().any(|id| set.contains_key(&id))) && in_datasets
     });
     let points = wanted.filter_map(move |(name, point)| {
         let lacks = lack_of(snapshot, name, &point);

@@ -73,9 +73,16 @@ pub struct Episode {
     pub title: Option<String>,
     pub rule: RuleKind,
     pub state: State,
+    /// With `by=class`, this and `field` are names joined by commas.
     pub dataset: String,
+    /// With `by=class`, each dataset of the group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub datasets: Vec<String>,
     pub field: String,
     pub tags: BTreeMap<String, String>,
+    /// The zone of the rule's hours and days, unless that is UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     pub start: Time,
     /// When the readings first sufficed to raise it.
     pub raised: Time,
@@ -90,12 +97,16 @@ pub struct Episode {
 /// What an alert's episodes are about. Those of one subject never overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Subject {
+    /// With `by=class`, this and `field` are empty.
     pub dataset: String,
     pub field: String,
     pub tags: Tags,
     pub text: bool,
     /// Whether it is a group of series, and not one.
     pub pooled: bool,
+    /// Tells apart the groups that differ only in their units or kinds, which never pool.
+    #[serde(default)]
+    pub rank: usize,
 }
 
 pub(super) fn short_hash(text: &str) -> String {
@@ -112,9 +123,12 @@ impl Subject {
         raised: Nanos,
         end: Option<Nanos>,
     ) -> Episode {
-        let named =
+        let mut named =
             serde_json::json!([alert, self.dataset, self.field, self.tags, self.text, start])
                 .to_string();
+        if self.rank > 0 {
+            named.push_str(&self.rank.to_string());
+        }
         Episode {
             id: short_hash(&named),
             alert: alert.to_owned(),
@@ -126,12 +140,14 @@ impl Subject {
                 State::Open
             },
             dataset: self.dataset.clone(),
+            datasets: Vec::new(),
             field: self.field.clone(),
             tags: self
                 .tags
                 .iter()
                 .map(|(key, value)| (key.to_owned(), value.to_owned()))
                 .collect(),
+            timezone: None,
             start: Time(start),
             raised: Time(raised),
             end: end.map(Time),
@@ -155,14 +171,17 @@ impl Subject {
         if episode.rule == RuleKind::Balance {
             return false;
         }
+        if self.pooled {
+            return episode.all_datasets().iter().all(|dataset| {
+                let share = grant.share(right, dataset);
+                share.is_some_and(|share| share.is_whole())
+            });
+        }
         let Some(share) = grant.share(right, &self.dataset) else {
             return false;
         };
         if share.is_whole() {
             return true;
-        }
-        if self.pooled {
-            return false;
         }
         let key = SeriesKey {
             tags: self.tags.clone(),
@@ -180,6 +199,14 @@ impl Subject {
 }
 
 impl Episode {
+    /// The datasets of the series that it is about. There is at least one.
+    pub fn all_datasets(&self) -> &[String] {
+        if self.datasets.is_empty() {
+            return std::slice::from_ref(&self.dataset);
+        }
+        &self.datasets
+    }
+
     pub fn span(&self) -> Span {
         Span {
             start: self.start.0,

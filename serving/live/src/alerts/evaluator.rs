@@ -1,16 +1,20 @@
 //! Turns an alert's definition into its rule, and runs that over one group.
 //! Running alerts and backtests both come through here.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use weir_catalog::{Alert, Amount, RuleKind};
-use weir_model::time::{DAY, HOUR, MINUTE, Nanos, SECOND, Span};
+use weir_hot::ChangeSet;
+use weir_model::time::{DAY, HOUR, MINUTE, Nanos, SECOND, Span, Zone};
 use weir_model::unit::Unit;
-use weir_query::series::{ContinuousQuery, Label, Purpose, Query};
+use weir_query::series::{ContinuousQuery, Label, Purpose, Query, Sampling, Stale};
 use weir_query::{Params, Snapshot};
 
 use super::episode::{Episode, Subject};
 use super::wording;
 use crate::error::{Error, LimitError, Result};
 use crate::rules::{Finding, Rule};
+use crate::warnings;
 
 const HORIZON: Nanos = 400 * DAY;
 /// The default horizon of a rule over short buckets has this many.
@@ -18,10 +22,12 @@ const HORIZON_BUCKETS: f64 = 50_000.0;
 /// A running alert looks back no further than this many, however late a reading is.
 const MOST_BUCKETS: f64 = 1_000_000.0;
 
-pub(super) struct Evaluator {
+pub(crate) struct Evaluator {
     name: String,
     pub alert: Alert,
     pub query: ContinuousQuery,
+    /// By group.
+    pub(super) subjects: Vec<Subject>,
 }
 
 impl Evaluator {
@@ -31,17 +37,74 @@ impl Evaluator {
             name: name.to_owned(),
             alert: alert.clone(),
             query: ContinuousQuery::new(query, Purpose::Alert),
+            subjects: Vec::new(),
         })
     }
 
-    pub fn subject(&self, label: &Label) -> Subject {
-        Subject {
-            dataset: label.dataset.clone(),
-            field: label.field.to_string(),
+    /// See [`ContinuousQuery::advance`].
+    pub fn advance(&mut self, snapshot: &Snapshot, changes: &ChangeSet) -> Result<Stale> {
+        let stale = self.query.advance(snapshot, changes)?;
+        if stale.replanned {
+            self.subjects.clear();
+            let mut counts = BTreeMap::<Subject, usize>::new();
+            for group in &self.query.groups {
+                let subject = self.subject(&group.label);
+                let count = counts.entry(subject.clone()).or_default();
+                let rank = *count;
+                *count += 1;
+                self.subjects.push(Subject { rank, ..subject });
+            }
+        }
+        Ok(stale)
+    }
+
+    fn subject(&self, label: &Label) -> Subject {
+        let mut subject = Subject {
             tags: label.tags.clone(),
             text: label.text,
             pooled: self.alert.by.is_some(),
+            ..Subject::default()
+        };
+        // A class keeps its episodes when a series of another field or dataset joins it.
+        if !self.query.query.by_class {
+            subject.dataset.clone_from(&label.dataset);
+            subject.field = label.field.to_string();
         }
+        subject
+    }
+
+    /// What it leaves out of its selection, or why that has no series.
+    pub fn warnings(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let mut left_out = self.query.left_out(snapshot)?;
+        for group in 0..self.query.groups.len() {
+            if let Err(Error::Limit {
+                key, series, fault, ..
+            }) = self.rule(group)
+            {
+                left_out.add(series, format_args!("{key} does not fit it: {fault}"));
+            }
+        }
+        let what = format!("alert {}", self.name);
+        Ok(warnings::of_selection(
+            snapshot,
+            &what,
+            &self.query,
+            &left_out,
+        ))
+    }
+
+    /// If it selects some series and can use none, why not.
+    pub(super) fn nothing_fits(&self, snapshot: &Snapshot) -> Result<Option<String>> {
+        if !self.query.groups.is_empty() {
+            return Ok(None);
+        }
+        let left_out = self.query.left_out(snapshot)?;
+        Ok(left_out.named.first().map(|first| {
+            format!(
+                "every series is left out, such as {}: {}",
+                first.series, first.reason
+            )
+        }))
     }
 
     pub fn lasting(&self) -> Nanos {
@@ -114,7 +177,7 @@ impl Evaluator {
     }
 
     /// `None` for silence, which looks at times and not at buckets.
-    fn rule(&self, group: usize) -> Result<Option<Rule>> {
+    pub(super) fn rule(&self, group: usize) -> Result<Option<Rule>> {
         let alert = &self.alert;
         let label = &self.query.groups[group].label;
         let lasting = self.lasting();
@@ -168,8 +231,9 @@ impl Evaluator {
         snapshot: &Snapshot,
         group: usize,
         changed: Option<Nanos>,
-        newest: Nanos,
+        extent: Span,
     ) -> Result<Nanos> {
+        let newest = extent.end - 1;
         let Some((rule, buckets)) = self.rule(group)?.zip(self.query.buckets(group)) else {
             let horizon = Alert::duration(&self.alert.horizon).unwrap_or(HORIZON);
             let changed = changed.unwrap_or(newest - horizon);
@@ -181,15 +245,14 @@ impl Evaluator {
             Alert::duration(&self.alert.horizon).unwrap_or(HORIZON.min(so_many(HORIZON_BUCKETS)));
         let time = match changed {
             Some(changed) => {
-                let margin = self.max_gap(group) + self.width(group);
+                let window = Alert::duration(&self.alert.window).unwrap_or(0);
+                let margin = self.max_gap(group) + self.width(group).max(window);
                 changed.saturating_sub(rule.lead().saturating_add(margin))
             }
             None => newest.saturating_sub(horizon),
         };
-        let extent = self.query.extent(snapshot, group)?;
-        let first = extent.map_or(newest, |extent| extent.start);
         let furthest = newest.saturating_sub(so_many(MOST_BUCKETS));
-        Ok(buckets.around(time.max(furthest).max(first)).start)
+        Ok(buckets.around(time.max(furthest).max(extent.start)).start)
     }
 
     /// The episodes that start in `span`, as the readings up to its end give them. A series that has not
@@ -199,13 +262,13 @@ impl Evaluator {
         &self,
         snapshot: &Snapshot,
         group: usize,
+        extent: Span,
         span: Span,
         silent_at: Nanos,
     ) -> Result<Option<Vec<Episode>>> {
-        let findings = match (self.rule(group)?, self.query.extent(snapshot, group)?) {
-            (_, None) => return Ok(None),
-            (None, _) => self.silences(snapshot, group, span, silent_at)?,
-            (Some(rule), Some(extent)) => {
+        let findings = match self.rule(group)? {
+            None => self.silences(snapshot, group, span, silent_at)?,
+            Some(rule) => {
                 let start = span.start.saturating_sub(rule.lookback()).max(extent.start);
                 // A night is whole only if the bucket before it is there too.
                 let window = Span {
@@ -215,9 +278,12 @@ impl Evaluator {
                 if window.start >= window.end {
                     return Ok(None);
                 }
-                let samples =
-                    self.query
-                        .samples(snapshot, group, window, extent.end, self.max_gap(group))?;
+                let sampling = Sampling {
+                    newest: extent.end,
+                    max_gap: self.max_gap(group),
+                    pooling: rule.pooling(),
+                };
+                let samples = self.query.samples(snapshot, group, window, sampling)?;
                 let threshold = self.alert.rule == RuleKind::Threshold;
                 let has_evidence = samples
                     .iter()
@@ -228,8 +294,7 @@ impl Evaluator {
                 rule.episodes(&samples, span.start)
             }
         };
-        let label = &self.query.groups[group].label;
-        let episodes = findings.iter().map(|finding| self.episode(label, finding));
+        let episodes = findings.iter().map(|finding| self.episode(group, finding));
         Ok(Some(episodes.collect()))
     }
 
@@ -269,13 +334,23 @@ impl Evaluator {
         Ok(findings)
     }
 
-    fn episode(&self, label: &Label, finding: &Finding) -> Episode {
+    fn episode(&self, group: usize, finding: &Finding) -> Episode {
         let alert = &self.alert;
-        let subject = self.subject(label);
+        let label = &self.query.groups[group].label;
+        let subject = &self.subjects[group];
+        let mut datasets = BTreeSet::<&str>::new();
+        if self.query.query.by_class {
+            let members = self.query.members(group).iter();
+            datasets.extend(members.map(|member| &*member.dataset));
+        }
         Episode {
+            dataset: label.dataset.clone(),
+            field: label.field.to_string(),
+            datasets: datasets.into_iter().map(str::to_owned).collect(),
+            timezone: (label.zone != Zone::UTC).then(|| label.zone.name().to_owned()),
             summary: wording::summary(alert, label, finding),
             evidence: wording::evidence(alert, label, finding),
-            query: wording::narrowed_query(alert, &self.query.query, label),
+            query: wording::narrowed_query(alert, &self.query, group),
             title: alert.title.clone(),
             ..subject.episode(
                 &self.name,

@@ -16,6 +16,7 @@ mod watch;
 mod wording;
 
 pub use episode::{Entry, Episode, Event, State, Time};
+pub(crate) use evaluator::Evaluator;
 pub use handle::AlertStatus;
 pub(crate) use handle::{AlertHandle, STATE};
 pub use requests::{Backtest, backtest};

@@ -27,6 +27,9 @@ pub struct Backtest {
     series: usize,
     /// How many of those had no bucket that it could judge.
     unjudged: usize,
+    /// The series that it left out, or why it selects none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 struct Found {
@@ -133,7 +136,7 @@ impl Live {
         let context = EditContext {
             now: snapshot.now,
             notify: snapshot.hot.catalog.alert(&handle.name)?.notify.as_ref(),
-            arrived: false,
+            arrived_from: None,
             cause: "",
         };
         let entry = Entry {
@@ -164,13 +167,13 @@ pub fn backtest(
         });
     }
     let mut evaluator = Evaluator::new(name, alert)?;
-    evaluator.query.advance(snapshot, &ChangeSet::default())?;
+    evaluator.advance(snapshot, &ChangeSet::default())?;
     let continuous = &evaluator.query;
     let mut episodes = Vec::new();
     let mut unjudged = 0;
-    for (group, tracked) in continuous.groups.iter().enumerate() {
-        let dataset_zone = || snapshot.hot.catalog.zone(&tracked.label.dataset);
-        let zone = continuous.query.zone.unwrap_or_else(dataset_zone);
+    let groups = groups_that_fit(snapshot, &evaluator)?;
+    for &group in &groups {
+        let zone = continuous.groups[group].label.zone;
         let instant = |text: &str| parse_instant(text, zone, snapshot.now);
         let span = Span {
             start: from.map_or(Ok(Nanos::MIN), instant)?,
@@ -179,7 +182,12 @@ pub fn backtest(
         if span.start >= span.end {
             return Err(Error::EmptyRange);
         }
-        match evaluator.episodes(snapshot, group, span, span.end.min(snapshot.now))? {
+        let Some(extent) = continuous.extent(snapshot, group)? else {
+            unjudged += 1;
+            continue;
+        };
+        let silent_at = span.end.min(snapshot.now);
+        match evaluator.episodes(snapshot, group, extent, span, silent_at)? {
             Some(found) => episodes.extend(found),
             None => unjudged += 1,
         }
@@ -188,7 +196,21 @@ pub fn backtest(
     sort_latest_first(&mut episodes);
     Ok(Backtest {
         episodes,
-        series: continuous.groups.len(),
+        series: groups.len(),
         unjudged,
+        warnings: evaluator.warnings(snapshot)?,
     })
+}
+
+/// Those that the rule can be run on. Fails if some series are selected and none fits.
+fn groups_that_fit(snapshot: &Snapshot, evaluator: &Evaluator) -> Result<Vec<usize>> {
+    if let Some(reason) = evaluator.nothing_fits(snapshot)? {
+        return Err(weir_query::Error::Invalid(reason).into());
+    }
+    let all = 0..evaluator.query.groups.len();
+    let fitting: Vec<usize> = all.filter(|group| evaluator.rule(*group).is_ok()).collect();
+    if fitting.is_empty() && !evaluator.query.groups.is_empty() {
+        evaluator.rule(0)?;
+    }
+    Ok(fitting)
 }

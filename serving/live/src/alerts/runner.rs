@@ -66,7 +66,7 @@ fn run(live: &Arc<Live>, name: &str, handle: &AlertHandle) {
             let context = EditContext {
                 now: live.now(),
                 notify: alert.notify.as_ref(),
-                arrived: true,
+                arrived_from: Some(Nanos::MIN),
                 cause: "the alert was turned off, or given another rule",
             };
             if stopping {

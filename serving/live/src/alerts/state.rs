@@ -49,6 +49,9 @@ pub(super) struct AlertState {
     pub since: Nanos,
     pub last_job: u64,
     pub given_up: u64,
+    /// Since the start, episodes that had finished by this time have been pruned.
+    #[serde(skip)]
+    pub pruned_through: Option<Nanos>,
     /// Counts the changes that must be stored.
     #[serde(skip)]
     pub edits: u64,
@@ -81,13 +84,18 @@ mod as_pairs {
 pub(super) struct EditContext<'a> {
     pub now: Nanos,
     pub notify: Option<&'a Notify>,
-    /// Whether readings have just come, so that even an episode of long ago is worth a notice.
-    pub arrived: bool,
+    /// If readings have just come, from when they can have raised an episode. However long ago that is,
+    /// such an episode is worth a notice.
+    pub arrived_from: Option<Nanos>,
     /// Why an episode would be withdrawn.
     pub cause: &'a str,
 }
 
 impl EditContext<'_> {
+    fn is_news(&self, end: Time) -> bool {
+        self.arrived_from.is_some_and(|from| from <= end.0)
+    }
+
     fn entry(&self, event: Event, note: Option<String>) -> Entry {
         Entry {
             event,
@@ -187,6 +195,9 @@ impl AlertState {
                 Some(first) if *first.key() < span.end => Some(first.remove()),
                 _ => withdrawn.remove(&episode.id),
             };
+            if earlier.is_none() && self.was_pruned(&episode, context) {
+                continue;
+            }
             // An episode keeps its id when a late reading moves its start, and another may then start there.
             while earlier.is_none() && !ids.insert(episode.id.clone()) {
                 episode.id = short_hash(&episode.id);
@@ -212,6 +223,14 @@ impl AlertState {
         }
     }
 
+    /// A counter's rule is run over weeks at each reading. What it finds again must not be stored and pruned each time.
+    fn was_pruned(&self, found: &Episode, context: EditContext) -> bool {
+        let Some((end, pruned_through)) = found.end.zip(self.pruned_through) else {
+            return false;
+        };
+        end.0 <= pruned_through && !context.is_news(end)
+    }
+
     /// Records how an episode that the rule has found differs from `earlier`, which it goes on from.
     fn accept(
         &mut self,
@@ -223,7 +242,7 @@ impl AlertState {
             None => true,
             // A gap that has closed by the time it is seen may yet be filled by a backlog.
             Some(_) if found.rule == RuleKind::Silence => false,
-            Some(end) => context.arrived || end.0 >= self.since,
+            Some(end) => context.is_news(end) || end.0 >= self.since,
         };
         let ended = found.end.is_some();
         let had_ended = earlier
@@ -266,7 +285,7 @@ impl AlertState {
 
     fn withdraw(&mut self, stored: &mut StoredEpisode, mut context: EditContext) {
         // A new limit can take back hundreds that are long over, and those are worth no notice.
-        if !context.arrived && stored.episode.end.is_some() {
+        if context.arrived_from.is_none() && stored.episode.end.is_some() {
             context.notify = None;
         }
         let entry = context.entry(Event::Withdrawn, Some(context.cause.to_owned()));
@@ -364,6 +383,7 @@ impl AlertState {
         }
         self.subjects.retain(|_, episodes| !episodes.is_empty());
         self.since = self.since.max(floor + 1);
+        self.pruned_through = self.pruned_through.max(Some(floor));
         self.edits += 1;
     }
 }

@@ -27,8 +27,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Default)]
 struct Due {
-    /// The earliest time that readings have changed.
+    /// The earliest time whose figures may have changed.
     from: Option<Nanos>,
+    /// That of the earliest new reading. For a counter it is weeks after `from`.
+    written: Option<Nanos>,
     /// Whether to look over the whole horizon.
     all: bool,
 }
@@ -39,6 +41,8 @@ struct Timer {
     heard: Nanos,
     /// When the clock alone calls for another look at it.
     look_again: Option<Nanos>,
+    /// For a group, its newest reading at the last look.
+    newest: Option<Nanos>,
 }
 
 pub(super) struct Watch {
@@ -50,6 +54,8 @@ pub(super) struct Watch {
     paused_until: Instant,
     /// The groups that the rule cannot be run on, and why.
     faults: BTreeMap<Arc<Label>, String>,
+    /// Why it has no group at all, if it selects some series.
+    nothing_fits: Option<String>,
     /// Those whose latest buckets were all gaps.
     pub unjudged: BTreeSet<Arc<Label>>,
     /// The source that silence waits for.
@@ -65,13 +71,14 @@ impl Watch {
             caught_up: Nanos::MIN,
             paused_until: now,
             faults: BTreeMap::new(),
+            nothing_fits: None,
             unjudged: BTreeSet::new(),
             awaited: None,
         })
     }
 
     pub fn fault(&self) -> Option<String> {
-        if let Some(fault) = self.faults.values().next() {
+        if let Some(fault) = self.faults.values().next().or(self.nothing_fits.as_ref()) {
             return Some(fault.clone());
         }
         let name = self.awaited.as_ref()?;
@@ -178,7 +185,8 @@ impl Watch {
         handle: &AlertHandle,
         changes: &ChangeSet,
     ) -> Result<()> {
-        let stale = self.evaluator.query.advance(snapshot, changes)?;
+        let stale = self.evaluator.advance(snapshot, changes)?;
+        let first_written = self.evaluator.query.first_written(changes);
         let silence = self.watches_silence();
         for (group, changed) in &stale.groups {
             let label = &self.evaluator.query.groups[*group].label;
@@ -186,6 +194,9 @@ impl Watch {
             let moved: &[Span] = if changes.lost { &[] } else { &changed.moved };
             let spans = changed.members.values().flatten().chain(moved);
             due.from = spans.map(|span| span.start).chain(due.from).min();
+            let held_further = moved.iter().map(|span| span.start);
+            let written = first_written.get(group).copied();
+            due.written = held_further.chain(written).chain(due.written).min();
             due.all |= changed.renewed || changes.lost;
             if silence && (changes.lost || !changed.members.is_empty()) {
                 self.timers.entry(label.clone()).or_default().heard = snapshot.now;
@@ -201,14 +212,12 @@ impl Watch {
             self.unjudged.remove(label);
         }
         let evaluator = &self.evaluator;
-        let groups = evaluator.query.groups.iter();
-        let watched: BTreeSet<Subject> = groups
-            .map(|group| evaluator.subject(&group.label))
-            .collect();
+        self.nothing_fits = evaluator.nothing_fits(snapshot)?;
+        let watched: BTreeSet<&Subject> = evaluator.subjects.iter().collect();
         let context = EditContext {
             now: snapshot.now,
             notify: evaluator.alert.notify.as_ref(),
-            arrived: false,
+            arrived_from: None,
             cause: "the series is no longer selected, or has no readings",
         };
         let mut state = handle.state(&live.deep)?;
@@ -230,15 +239,25 @@ impl Watch {
             return Ok(());
         };
         let newest = extent.end - 1;
-        let changed = due.from.unwrap_or(newest).min(newest + 1);
-        let mut from = evaluator.earliest(snapshot, group, Some(changed), newest)?;
-        if due.all {
-            from = from.min(evaluator.earliest(snapshot, group, None, newest)?);
+        let mut changed = due.from.unwrap_or(newest).min(newest + 1);
+        if evaluator.alert.by.is_some() {
+            // A member that was only late at the last look may be missing now.
+            let timer = self.timers.entry(label.clone()).or_default();
+            changed = changed.min(timer.newest.replace(newest).unwrap_or(newest));
         }
-        let subject = evaluator.subject(label);
+        let earliest = |changed| evaluator.earliest(snapshot, group, changed, extent);
+        let mut from = earliest(Some(changed))?;
+        if due.all {
+            from = from.min(earliest(None)?);
+        }
+        let mut arrived_from = None;
+        if let Some(written) = due.written {
+            arrived_from = Some(earliest(Some(written.min(newest + 1)))?);
+        }
+        let subject = &evaluator.subjects[group];
         let state = handle.state(&live.deep)?;
-        let from = state.restart_point(&subject, from);
-        let open_since = state.open(&subject).map(|episode| episode.start.0);
+        let from = state.restart_point(subject, from);
+        let open_since = state.open(subject).map(|episode| episode.start.0);
         drop(state);
 
         let mut silent_at = Nanos::MIN;
@@ -262,7 +281,7 @@ impl Watch {
             start: from,
             end: Nanos::MAX,
         };
-        let found = evaluator.episodes(snapshot, group, span, silent_at)?;
+        let found = evaluator.episodes(snapshot, group, extent, span, silent_at)?;
 
         if evaluator.alert.rule == RuleKind::Threshold
             && let Some(buckets) = evaluator.query.buckets(group)
@@ -276,19 +295,18 @@ impl Watch {
         } else {
             self.unjudged.insert(label.clone());
         }
-        let arrived = due.from.is_some();
         let context = EditContext {
             now: snapshot.now,
             notify: evaluator.alert.notify.as_ref(),
-            arrived,
-            cause: if arrived {
+            arrived_from,
+            cause: if arrived_from.is_some() {
                 "a late or corrected reading"
             } else {
                 "a change to the readings or the definitions"
             },
         };
         let mut state = handle.state(&live.deep)?;
-        state.settle(&subject, from, found.unwrap_or_default(), context);
+        state.settle(subject, from, found.unwrap_or_default(), context);
         Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! Words what a rule has found, and gives the query that shows what it looked at.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use weir_catalog::{Alert, RuleKind};
-use weir_model::time::rfc3339;
-use weir_query::series::{Label, Query};
+use weir_catalog::{Alert, RuleKind, is_class};
+use weir_query::output::local_time;
+use weir_query::series::{ContinuousQuery, Label};
 
-use crate::rules::Finding;
+use crate::rules::{Finding, MISSING_SERIES};
 
 /// The parameters that shape an alert's buckets, and do not select its series.
-const SHAPING: [&str; 5] = ["agg", "every", "tz", "unit", "base"];
+const SHAPING: [&str; 6] = ["agg", "every", "tz", "unit", "base", "window"];
 
 /// The unit of the evidence. That of a silence is about time alone.
 fn unit<'a>(alert: &Alert, label: &'a Label) -> Option<&'a str> {
@@ -68,9 +68,17 @@ pub(super) fn summary(alert: &Alert, label: &Label, finding: &Finding) -> String
             amount("use"),
             amount("usual")
         ),
-        _ => format!("sent nothing after {}", rfc3339(finding.start)),
+        _ => format!(
+            "sent nothing after {}",
+            local_time(finding.start, label.zone)
+        ),
     };
-    format!("{}.{}{} {said}", label.dataset, label.field, label.tags)
+    let summary = format!("{}.{}{} {said}", label.dataset, label.field, label.tags);
+    let missing = figure(MISSING_SERIES);
+    if missing.is_nan() {
+        return summary;
+    }
+    format!("{summary}, with {missing} of its series missing")
 }
 
 pub(super) fn evidence(alert: &Alert, label: &Label, finding: &Finding) -> BTreeMap<String, Value> {
@@ -85,18 +93,35 @@ pub(super) fn evidence(alert: &Alert, label: &Label, finding: &Finding) -> BTree
 }
 
 /// The alert's query, narrowed to one group.
-pub(super) fn narrowed_query(alert: &Alert, query: &Query, label: &Label) -> Vec<(String, String)> {
-    let mut pairs = vec![
-        ("dataset".to_owned(), label.dataset.clone()),
-        ("field".to_owned(), label.field.to_string()),
-    ];
+pub(super) fn narrowed_query(
+    alert: &Alert,
+    continuous: &ContinuousQuery,
+    group: usize,
+) -> Vec<(String, String)> {
+    let query = &continuous.query;
+    let label = &continuous.groups[group].label;
+    let mut datasets = BTreeSet::new();
+    let mut fields = BTreeSet::new();
+    for member in continuous.members(group) {
+        datasets.insert(&*member.dataset);
+        fields.insert(&*member.series.key.field);
+    }
+    let mut pairs = Vec::new();
+    for dataset in datasets {
+        pairs.push(("dataset".to_owned(), dataset.to_owned()));
+    }
+    for field in fields {
+        pairs.push(("field".to_owned(), field.to_owned()));
+    }
     for (key, value) in label.tags.iter() {
         let kind = key.strip_prefix("entity.").unwrap_or(key);
         let is_entity = query.by_entity.iter().any(|grouped| grouped == kind);
-        let name = if is_entity {
-            "entity".to_owned()
-        } else {
-            format!("tag.{key}")
+        let name = match key {
+            // Naming a class would pool the groups of its subclasses with it.
+            "class" if query.by_class && has_subclass(continuous, value) => continue,
+            "class" if query.by_class => "class".to_owned(),
+            _ if is_entity => "entity".to_owned(),
+            _ => format!("tag.{key}"),
         };
         pairs.push((name, value.to_owned()));
     }
@@ -112,6 +137,13 @@ pub(super) fn narrowed_query(alert: &Alert, query: &Query, label: &Label) -> Vec
         pairs.push((name, value));
     }
     pairs
+}
+
+/// Whether another group is of a subclass of this class.
+fn has_subclass(continuous: &ContinuousQuery, class: &str) -> bool {
+    let groups = continuous.groups.iter();
+    let mut classes = groups.filter_map(|group| group.label.tags.get("class"));
+    classes.any(|other| other != class && is_class(other, class))
 }
 
 /// To three significant figures, or a whole number.

@@ -58,13 +58,18 @@ pub(super) fn unusual_day(
     floor: f64,
 ) -> Vec<Finding> {
     let usual = |index: usize| {
-        let alike =
-            |other: &&Sample| other.measured && other.working_day == days[index].working_day;
+        let day = &days[index];
+        // Against days that lacked one of its members, any day would look high.
+        let alike = |other: &&Sample| {
+            other.measured
+                && other.working_day == day.working_day
+                && other.missing.is_within(day.missing)
+        };
         let before = days[index.saturating_sub(COMPARED_DAYS)..index]
             .iter()
             .filter(alike)
-            .map(|day| day.value);
-        if !days[index].measured || before.clone().count() < ENOUGH_DAYS {
+            .map(|other| other.value);
+        if !day.measured || before.clone().count() < ENOUGH_DAYS {
             return None;
         }
         let middle = median(before.clone());
@@ -77,6 +82,8 @@ pub(super) fn unusual_day(
     let apart = |index: usize| usual[index].map_or(0.0, |usual| judged[index].value - usual.middle);
     let verdict = |index: usize| match usual[index] {
         None => Verdict::Unknown,
+        // The members that are missing may have used the rest.
+        Some(_) if apart(index) < 0.0 && !judged[index].missing.is_empty() => Verdict::Clear,
         Some(usual) if exceeds(apart(index).abs(), usual.allowed) => Verdict::Beyond,
         Some(_) => Verdict::Clear,
     };

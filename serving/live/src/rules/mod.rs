@@ -7,8 +7,13 @@ mod days;
 mod nights;
 mod runs;
 
-use weir_model::time::{DAY, Nanos};
-use weir_query::series::Sample;
+use weir_model::time::{DAY, Nanos, Span};
+use weir_query::series::{Missing, Pooling, Sample};
+
+/// The evidence of how many of a group's members were missing, if any were.
+pub(crate) const MISSING_SERIES: &str = "missing_series";
+/// How long an episode waits for a member that has gone missing, before the others can end it.
+const WAIT_FOR_MISSING: Nanos = DAY;
 
 /// Amounts are in the unit of the samples.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +59,13 @@ pub struct Finding {
 }
 
 impl Rule {
+    pub fn pooling(&self) -> Pooling {
+        match self {
+            Rule::Threshold { .. } | Rule::Stagnation { .. } => Pooling::Known,
+            _ => Pooling::Measured,
+        }
+    }
+
     /// How long before the bucket that raises it an episode can start.
     pub fn lead(&self) -> Nanos {
         match *self {
@@ -118,6 +130,39 @@ impl Rule {
             } => days::unusual_day(samples, first, deviations, share, floor),
         }
     }
+}
+
+/// Keeps an episode from ending just because the member that raised it has gone missing.
+#[derive(Default)]
+struct Attendance {
+    missing_at_start: Missing,
+    /// Until when every other member has been seen.
+    complete_until: Nanos,
+}
+
+impl Attendance {
+    /// Begins with the first bucket of an episode.
+    fn new(span: Span, missing: Missing) -> Attendance {
+        Attendance {
+            missing_at_start: missing,
+            complete_until: span.end,
+        }
+    }
+
+    /// Notes the next bucket, and says whether that one can end the episode.
+    fn note(&mut self, span: Span, missing: Missing) -> bool {
+        if missing.is_within(self.missing_at_start) {
+            self.complete_until = span.end;
+            return true;
+        }
+        span.start - self.complete_until >= WAIT_FOR_MISSING
+    }
+}
+
+/// The most members that any of an episode's buckets went without.
+fn missing_evidence(buckets: impl Iterator<Item = Missing>) -> Option<(&'static str, f64)> {
+    let most = buckets.map(Missing::count).max()?;
+    (most > 0).then_some((MISSING_SERIES, f64::from(most)))
 }
 
 /// Subtracting two registers rounds, and that must not put an amount past a limit that it equals.

@@ -1,9 +1,9 @@
 //! `night_flow`: the lowest rolling hour of each night, against the median of the nights before.
 
 use weir_model::time::{DAY, HOUR, Nanos, Span};
-use weir_query::series::Sample;
+use weir_query::series::{Missing, Sample};
 
-use super::{Finding, exceeds, median};
+use super::{Attendance, Finding, exceeds, median, missing_evidence};
 
 pub(super) const BASELINE_NIGHTS: Nanos = 28;
 /// Fewer measured nights than this make no baseline.
@@ -13,6 +13,7 @@ struct Night {
     day: Nanos,
     span: Span,
     flow: f64,
+    missing: Missing,
 }
 
 /// Only those measured from 02:00 to 05:00. In any other, the lowest hour could be the one that is missing.
@@ -36,7 +37,13 @@ fn nights(quarters: &[Sample]) -> Vec<Night> {
                     end: last.span.end,
                     ..first.span
                 };
-                nights.push(Night { day, span, flow });
+                let missing = night.iter().map(|quarter| quarter.missing);
+                nights.push(Night {
+                    day,
+                    span,
+                    flow,
+                    missing: missing.fold(Missing::default(), Missing::union),
+                });
             }
         }
     }
@@ -54,41 +61,49 @@ pub(super) fn night_flow(
     let mut findings = Vec::new();
     let mut index = nights.partition_point(|night| night.span.start < from);
     while let Some(first) = nights.get(index) {
-        let before =
-            &nights[nights.partition_point(|night| night.day < first.day - BASELINE_NIGHTS)..index];
-        if before.len() < ENOUGH_NIGHTS {
+        let oldest = nights.partition_point(|night| night.day < first.day - BASELINE_NIGHTS);
+        // Against nights that lacked one of its members, any night would look high.
+        let before = nights[oldest..index]
+            .iter()
+            .filter(|night| night.missing.is_within(first.missing));
+        if before.clone().count() < ENOUGH_NIGHTS {
             index += 1;
             continue;
         }
-        let baseline = median(before.iter().map(|night| night.flow));
-        let is_high = |night: &&Night| exceeds(night.flow - baseline, floor.max(share * baseline));
+        let baseline = median(before.map(|night| night.flow));
+        let is_high = |night: &Night| exceeds(night.flow - baseline, floor.max(share * baseline));
         let running = nights.get(index..index + count).filter(|run| {
-            run[count - 1].day - first.day == count as Nanos - 1
-                && run.iter().all(|night| is_high(&night))
+            run[count - 1].day - first.day == count as Nanos - 1 && run.iter().all(is_high)
         });
         let Some(run) = running else {
             index += 1;
             continue;
         };
         // The baseline stays as it was, or a long leak would become its own.
-        let high: Vec<f64> = nights[index..]
-            .iter()
-            .take_while(is_high)
-            .map(|night| night.flow)
-            .collect();
-        let length = high.len();
-        let flow = median(high);
-        index += length;
+        let mut high = Vec::new();
+        let mut attendance = Attendance::new(first.span, first.missing);
+        while let Some(night) = nights.get(index) {
+            let can_end = attendance.note(night.span, night.missing);
+            if is_high(night) {
+                high.push(night);
+            } else if can_end {
+                break;
+            }
+            index += 1;
+        }
+        let flow = median(high.iter().map(|night| night.flow));
+        let mut evidence = vec![
+            ("nights", high.len() as f64),
+            ("night_flow", flow),
+            ("baseline", baseline),
+            ("loss_per_day", 24.0 * (flow - baseline)),
+        ];
+        evidence.extend(missing_evidence(high.iter().map(|night| night.missing)));
         findings.push(Finding {
             start: first.span.start,
             raised: run[count - 1].span.end,
             end: nights.get(index).map(|night| night.span.start),
-            evidence: vec![
-                ("nights", length as f64),
-                ("night_flow", flow),
-                ("baseline", baseline),
-                ("loss_per_day", 24.0 * (flow - baseline)),
-            ],
+            evidence,
         });
     }
     findings

@@ -3,7 +3,7 @@
 use weir_model::time::{DAY, Nanos};
 use weir_query::series::Sample;
 
-use super::{Finding, exceeds, median};
+use super::{Attendance, Finding, exceeds, median, missing_evidence};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verdict {
@@ -23,15 +23,22 @@ pub(super) fn runs(
     evidence: impl Fn(&[usize]) -> Vec<(&'static str, f64)>,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let mut run = Vec::new();
+    let mut run: Vec<usize> = Vec::new();
     let mut raised = None;
-    let finding = |run: &[usize], raised, end| Finding {
-        start: samples[run[0]].span.start,
-        raised,
-        end,
-        evidence: evidence(run),
+    let mut attendance = Attendance::default();
+    let finding = |run: &[usize], raised, end| {
+        let mut evidence = evidence(run);
+        let missing = run.iter().map(|index| samples[*index].missing);
+        evidence.extend(missing_evidence(missing));
+        Finding {
+            start: samples[run[0]].span.start,
+            raised,
+            end,
+            evidence,
+        }
     };
-    for (index, Sample { span, .. }) in samples.iter().enumerate() {
+    for (index, &Sample { span, missing, .. }) in samples.iter().enumerate() {
+        let can_end = run.is_empty() || attendance.note(span, missing);
         match (verdict(index), raised) {
             (Verdict::Beyond, Some(_)) => run.push(index),
             (Verdict::Beyond, None) => {
@@ -41,11 +48,15 @@ pub(super) fn runs(
                 if after_gap {
                     run.clear();
                 }
+                if run.is_empty() {
+                    attendance = Attendance::new(span, missing);
+                }
                 run.push(index);
                 if span.end - samples[run[0]].span.start >= lasting {
                     raised = Some(span.end);
                 }
             }
+            (Verdict::Clear, Some(_)) if !can_end => {}
             (Verdict::Clear, Some(at)) => {
                 findings.push(finding(&std::mem::take(&mut run), at, Some(span.start)));
                 raised = None;
@@ -73,6 +84,10 @@ pub(super) fn threshold(
     // Part of a bucket shows only what the rest cannot take back.
     let verdict = |index: usize| match samples[index] {
         Sample { value, .. } if value.is_nan() => Verdict::Unknown,
+        // The members that are missing may have used the rest.
+        Sample { value, missing, .. } if !above && value < limit && !missing.is_empty() => {
+            Verdict::Unknown
+        }
         Sample { value, full, .. } if sign * value > sign * limit && (above == grows || full) => {
             Verdict::Beyond
         }
@@ -111,11 +126,18 @@ pub(super) fn continuous_flow(hours: &[Sample], quiet: f64, lasting: Nanos) -> V
                 .map(|index| hours[*index].value)
                 .fold(f64::MAX, f64::min)
         };
+        // A leak begins within its first hour and is stopped within its last, so those have only part of it.
+        let next = run[run.len() - 1] + 1;
+        let has_stopped = next < hours.len() && verdict(next) == Verdict::Clear;
+        let whole = match run.get(1..run.len() - usize::from(has_stopped)) {
+            Some(whole) if !whole.is_empty() => whole,
+            _ => run,
+        };
         // A day's quietest hour has little in it but the leak. Part of a day may have no such hour.
-        let leak = median(run.chunks_exact(24.min(run.len())).map(lowest));
+        let leak = median(whole.chunks_exact(24.min(whole.len())).map(lowest));
         vec![
             ("hours", run.len() as f64),
-            ("lowest_hour", lowest(run)),
+            ("lowest_hour", lowest(whole)),
             ("loss_per_day", 24.0 * leak),
         ]
     };

@@ -132,14 +132,22 @@ impl Measured {
             let count = stats.count as f64;
             let figure =
                 |value: f64| Some(value).filter(|value| !text && count > 0.0 && value.is_finite());
+            // A summary has only the arithmetic mean, which says nothing of directions.
+            let linear = |value: f64| {
+                if kind == Kind::Direction {
+                    None
+                } else {
+                    figure(value)
+                }
+            };
             profiles.push(Profile {
                 field: field.to_string(),
                 unit: if text { None } else { unit.map(str::to_owned) },
                 bad: readings - stats.count,
                 min: figure(stats.min),
                 max: figure(stats.max),
-                mean: figure(stats.sum / count),
-                stddev: figure((stats.m2 / (count - 1.0)).sqrt()),
+                mean: linear(stats.sum / count),
+                stddev: linear((stats.m2 / (count - 1.0)).sqrt()),
                 kind,
                 text,
                 series,

@@ -10,6 +10,7 @@ use arrow::array::{
 };
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use weir_model::reading::ValueType;
+use weir_model::time::Zone;
 use weir_store::scan::Slice;
 
 use super::{Column, Format, Head, Holds, Output, Shape, Spool, Table, Values, flag_text};
@@ -33,7 +34,7 @@ impl Shape {
             let types = match holds {
                 Holds::Time => vec![DataType::Timestamp(
                     TimeUnit::Nanosecond,
-                    Some("UTC".into()),
+                    Some(self.zone.name().into()),
                 )],
                 Holds::Count => vec![DataType::Int64],
                 Holds::Number => vec![DataType::Float64],
@@ -64,11 +65,11 @@ impl Shape {
     }
 }
 
-fn array(column: &Column, rows: Range<usize>) -> ArrayRef {
+fn array(column: &Column, rows: Range<usize>, zone: Zone) -> ArrayRef {
     match column {
-        Column::Times(times) => {
-            Arc::new(TimestampNanosecondArray::from(times[rows].to_vec()).with_timezone("UTC"))
-        }
+        Column::Times(times) => Arc::new(
+            TimestampNanosecondArray::from(times[rows].to_vec()).with_timezone(zone.name()),
+        ),
         Column::Counts(counts) => Arc::new(Int64Array::from_iter_values(
             counts[rows].iter().map(|count| *count as i64),
         )),
@@ -152,7 +153,8 @@ impl Output for Batches<'_> {
                         rows.map(|row| readings.quality(row).name()),
                     )));
                 }
-                self.emit(head, vec![Arc::new(times.with_timezone("UTC"))], values)?;
+                let times = times.with_timezone(self.shape.zone.name());
+                self.emit(head, vec![Arc::new(times)], values)?;
             }
         }
         Ok(())
@@ -161,13 +163,14 @@ impl Output for Batches<'_> {
     fn buckets(&mut self, head: Head, keys: &[Column], columns: &[Column]) -> Result<()> {
         let count = keys[0].len();
         let types = self.shape.value_types();
+        let zone = self.shape.zone;
         for rows in (0..count)
             .step_by(ROWS)
             .map(|start| start..count.min(start + ROWS))
         {
             let mut values = Vec::new();
             for (column, (_, holds)) in columns.iter().zip(&self.shape.values) {
-                let own = array(column, rows.clone());
+                let own = array(column, rows.clone(), zone);
                 if *holds != Holds::Value {
                     values.push(own);
                     continue;
@@ -182,7 +185,9 @@ impl Output for Batches<'_> {
             }
             self.emit(
                 head,
-                keys.iter().map(|key| array(key, rows.clone())).collect(),
+                keys.iter()
+                    .map(|key| array(key, rows.clone(), zone))
+                    .collect(),
                 values,
             )?;
         }

@@ -1,6 +1,8 @@
-//! One long table: time, dataset, field, the tags, unit, and then the value or the aggregates.
+//! One long table: time, dataset, field, the tags, unit, and then the value or the aggregates. Each
+//! series has its times in its own zone.
 
 use weir_model::reading::Value;
+use weir_model::time::Zone;
 use weir_store::scan::Slice;
 
 use super::{Column, Head, Output, Shape, Spool, Times, flag_text};
@@ -50,10 +52,10 @@ impl<'a> Csv<'a> {
         self.out.pass_on()
     }
 
-    fn put(&mut self, column: &Column, row: usize) {
+    fn put(&mut self, column: &Column, row: usize, zone: Zone) {
         let out = &mut *self.out;
         match column {
-            Column::Times(times) => self.times.put(out, times[row], ""),
+            Column::Times(times) => self.times.put(out, times[row], zone, ""),
             Column::Counts(counts) => out.put_integer(counts[row]),
             Column::Numbers(numbers) => out.put_float(numbers[row], ""),
             Column::Texts(texts) => put_cell(&mut out.bytes, texts[row].as_deref().unwrap_or("")),
@@ -84,7 +86,7 @@ impl Output for Csv<'_> {
         while let Some(Slice { readings, range }) = next()? {
             for index in range {
                 let out = &mut *self.out;
-                self.times.put(out, readings.times()[index], "");
+                self.times.put(out, readings.times()[index], head.zone, "");
                 out.put(",");
                 out.bytes.extend_from_slice(&names);
                 match readings.value(index) {
@@ -107,11 +109,11 @@ impl Output for Csv<'_> {
         let names = self.names(head);
         for row in 0..keys[0].len() {
             for key in keys {
-                self.put(key, row);
+                self.put(key, row, head.zone);
             }
             self.out.bytes.extend_from_slice(&names);
             for column in columns {
-                self.put(column, row);
+                self.put(column, row, head.zone);
             }
             self.end_row()?;
         }

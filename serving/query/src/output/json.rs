@@ -1,6 +1,9 @@
-//! `{"series": [{"dataset", "field", "tags", "unit", "time": [...], COLUMN: [...]}]}`
+//! `{"series": [{"dataset", "field", "tags", "unit", "timezone", "time": [...], COLUMN: [...]}]}`
+//!
+//! Times are in UTC, whatever `timezone` is.
 
 use weir_model::reading::{Quality, Reading, Readings, Value};
+use weir_model::time::Zone;
 use weir_store::scan::Slice;
 
 use super::{Column, Head, Output, Shape, Spool, Times};
@@ -99,6 +102,9 @@ impl<'a> Json<'a> {
             put_text(out, Some(unit));
         }
         out.put(if head.other_units.is_empty() { "" } else { "}" });
+        out.put(",\"timezone\":\"");
+        out.put(head.zone.name());
+        out.put("\"");
     }
 }
 
@@ -129,7 +135,8 @@ impl Output for Json<'_> {
         };
         self.open(head);
         put_list(self.out, "time", all(), |out, (readings, index)| {
-            self.times.put(out, readings.times()[index], "\"")
+            self.times
+                .put(out, readings.times()[index], Zone::UTC, "\"")
         })?;
         put_list(
             self.out,
@@ -152,7 +159,7 @@ impl Output for Json<'_> {
     fn reading(&mut self, head: Head, reading: Reading) -> Result<()> {
         self.open(head);
         self.out.put(",\"time\":[");
-        self.times.put(self.out, reading.time, "\"");
+        self.times.put(self.out, reading.time, Zone::UTC, "\"");
         self.out.put("],\"value\":[");
         put_value(self.out, reading.value);
         if reading.quality != Quality::Good {
@@ -168,7 +175,7 @@ impl Output for Json<'_> {
         for (name, column) in self.names.iter().zip(keys.iter().chain(columns)) {
             match column {
                 Column::Times(times) => put_list(self.out, name, times.iter(), |out, time| {
-                    self.times.put(out, *time, "\"")
+                    self.times.put(out, *time, Zone::UTC, "\"")
                 }),
                 Column::Flags(flags) => put_list(self.out, name, flags.iter(), |out, flags| {
                     out.put("[");

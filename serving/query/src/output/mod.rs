@@ -5,20 +5,24 @@ mod column;
 mod csv;
 mod json;
 mod table;
+mod times;
 mod values;
 
 use weir_model::curve::Flags;
 use weir_model::reading::{Reading, Readings, ValueType};
 use weir_model::tags::Tags;
-use weir_model::time::{DAY, Nanos, Precision, SECOND, rfc3339};
+use weir_model::time::{Precision, Zone};
 use weir_store::scan::Slice;
 
 use crate::error::Result;
 
+use times::Times;
+
 pub(crate) use batches::Batches;
 pub use column::Column;
 pub use csv::put_cell;
-pub use table::Table;
+pub use table::{Table, zone_of};
+pub use times::local_time;
 pub use values::Values;
 
 /// Says which series, or group of series, some rows belong to.
@@ -30,6 +34,8 @@ pub struct Head<'a> {
     pub unit: Option<&'a str>,
     /// By name, the aggregates that are not in `unit`.
     pub other_units: &'a [(String, String)],
+    /// The query's, or else the dataset's.
+    pub zone: Zone,
 }
 
 /// What a column of a table holds.
@@ -56,6 +62,8 @@ pub struct Shape {
     pub other_units: Vec<String>,
     pub numbers: Option<ValueType>,
     pub texts: bool,
+    /// That of the column of times. It is UTC where the series' zones differ.
+    pub zone: Zone,
 }
 
 impl Shape {
@@ -232,52 +240,5 @@ impl std::io::Write for Spool {
 
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
-    }
-}
-
-struct Times {
-    epoch: Option<Precision>,
-    /// The last day written, and its date.
-    day: Nanos,
-    date: String,
-}
-
-impl Times {
-    fn new(epoch: Option<Precision>) -> Times {
-        Times {
-            epoch,
-            day: Nanos::MIN,
-            date: String::new(),
-        }
-    }
-
-    fn put(&mut self, out: &mut Spool, time: Nanos, quote: &str) {
-        if let Some(unit) = self.epoch {
-            out.put_integer(time.div_euclid(unit.nanos()));
-            return;
-        }
-        out.put(quote);
-        if time % SECOND == 0 {
-            if self.day != time.div_euclid(DAY) {
-                self.day = time.div_euclid(DAY);
-                self.date = rfc3339(time)[.."2026-01-01T".len()].to_owned();
-            }
-            out.put(&self.date);
-            let seconds = time.rem_euclid(DAY) / SECOND;
-            for (part, after) in [
-                (seconds / 3600, b':'),
-                (seconds / 60 % 60, b':'),
-                (seconds % 60, b'Z'),
-            ] {
-                out.bytes.extend_from_slice(&[
-                    b'0' + part as u8 / 10,
-                    b'0' + part as u8 % 10,
-                    after,
-                ]);
-            }
-        } else {
-            out.put(&rfc3339(time));
-        }
-        out.put(quote);
     }
 }

@@ -1,4 +1,4 @@
-//! Any Arrow table, in each format.
+//! Any Arrow table, in each format. JSON gives instants in UTC, and CSV in their column's zone.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
@@ -10,6 +10,7 @@ use arrow::ipc::writer::StreamWriter;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use weir_model::time::Zone;
 
 use super::csv::put_cell;
 use super::json::put_text;
@@ -118,6 +119,14 @@ impl Table {
     }
 }
 
+/// The zone of a column of instants. It is UTC for any other column.
+pub fn zone_of(column: &DataType) -> Zone {
+    match column {
+        DataType::Timestamp(_, Some(name)) => name.parse().unwrap_or(Zone::UTC),
+        _ => Zone::UTC,
+    }
+}
+
 /// A column, cast to one of the few types that are written as text.
 struct Cells {
     array: ArrayRef,
@@ -125,7 +134,7 @@ struct Cells {
 }
 
 enum Style {
-    Instant(Times),
+    Instant(Times, Zone),
     Float,
     Integer,
     /// Text that is a number or a boolean.
@@ -136,10 +145,15 @@ enum Style {
 
 impl Cells {
     fn of(column: &ArrayRef, json: bool) -> Result<Cells> {
+        let shown_in = if json {
+            Zone::UTC
+        } else {
+            zone_of(column.data_type())
+        };
         let (to, style) = match column.data_type() {
             DataType::Timestamp(_, Some(zone)) => (
                 DataType::Timestamp(TimeUnit::Nanosecond, Some(zone.clone())),
-                Style::Instant(Times::new(None)),
+                Style::Instant(Times::new(None), shown_in),
             ),
             DataType::List(_) if json => {
                 let items = Cells::of(column.as_list::<i32>().values(), json)?;
@@ -163,9 +177,10 @@ impl Cells {
         let (null, quote) = if json { ("null", "\"") } else { ("", "") };
         match &mut self.style {
             _ if array.is_null(row) => out.put(null),
-            Style::Instant(times) => times.put(
+            Style::Instant(times, zone) => times.put(
                 out,
                 array.as_primitive::<TimestampNanosecondType>().value(row),
+                *zone,
                 quote,
             ),
             Style::Float => out.put_float(array.as_primitive::<Float64Type>().value(row), null),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use weir_catalog::{EntityId, Point, Reached, same_word};
+use weir_catalog::{EntityId, Point, Reached, is_class};
 use weir_model::registry::{Filter, Series, Slot};
 use weir_model::time::Span;
 
@@ -108,7 +108,7 @@ impl<'a> ResultFilter<'a> {
     fn passing(&self, labels: Labels) -> Option<Labels> {
         let has = |(facet, wanted): &(&str, Vec<String>)| {
             let same = |own: &str, wanted: &str| match *facet {
-                "class" => same_word(own, wanted),
+                "class" => is_class(own, wanted),
                 "unit" | "dataset" => own == wanted,
                 _ => own.eq_ignore_ascii_case(wanted),
             };
@@ -219,11 +219,9 @@ impl<'a> ResultFilter<'a> {
                 if !snapshot.visible.grant.sees_entity(*id) {
                     return None;
                 }
-                add_label(
-                    &mut labels,
-                    "class",
-                    definitions.entities[name].kind.clone(),
-                );
+                for kind in definitions.entities[name].types() {
+                    labels.insert(("class", kind.to_owned()));
+                }
             }
             Entry::Point(name) => {
                 if !snapshot.visible.sees_point(name) {
@@ -233,7 +231,9 @@ impl<'a> ResultFilter<'a> {
                 if let Some(dataset) = &point.dataset {
                     labels = self.of_dataset(dataset).unwrap_or_default();
                 }
-                add_label(&mut labels, "class", point.class.clone());
+                for class in point.classes() {
+                    labels.insert(("class", class.to_owned()));
+                }
                 add_label(&mut labels, "unit", point_unit(snapshot, point));
             }
         }

@@ -243,6 +243,7 @@ impl Entry {
                     entity
                         .kind
                         .iter()
+                        .chain(&entity.other_types)
                         .chain(&entity.description)
                         .chain(&attributes),
                 ) + &ancestors(&entity.part_of);
@@ -257,6 +258,7 @@ impl Entry {
                 let texts = [&point.class, &point.dataset, &point.field, &point.unit]
                     .into_iter()
                     .flatten()
+                    .chain(&point.other_classes)
                     .chain(point.tags.values());
                 let about = joined(texts.chain(&former)) + &ancestors(&point.entity);
                 Described {

@@ -1,10 +1,12 @@
 //! The aggregates, and how each fills a column.
 
+use weir_catalog::Kind;
 use weir_model::suggest::remedy;
 use weir_model::summary::{Stats, percentile};
 
-use super::curves::Pooled;
 use super::gather::Gathered;
+use super::groups::SeriesGroup;
+use super::pooled::Pooled;
 use crate::output::Column;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -39,9 +41,15 @@ pub enum Figure {
     Cdd,
     /// A meter's consumption, less that of its direct sub-meters.
     Balance,
+    /// The highest mean rate over a window.
+    Peak,
+    /// For how long a state was on.
+    Hours,
+    /// How often a state came on.
+    Starts,
 }
 
-const NAMES: [(&str, Aggregate); 16] = [
+const NAMES: [(&str, Aggregate); 19] = [
     ("count", Aggregate::Count),
     ("sum", Aggregate::Sum),
     ("min", Aggregate::Min),
@@ -58,6 +66,9 @@ const NAMES: [(&str, Aggregate); 16] = [
     ("hdd", Aggregate::Curve(Figure::Hdd)),
     ("cdd", Aggregate::Curve(Figure::Cdd)),
     ("balance", Aggregate::Curve(Figure::Balance)),
+    ("peak", Aggregate::Curve(Figure::Peak)),
+    ("hours", Aggregate::Curve(Figure::Hours)),
+    ("starts", Aggregate::Curve(Figure::Starts)),
 ];
 
 impl Aggregate {
@@ -91,8 +102,14 @@ impl Aggregate {
         matches!(
             self,
             Aggregate::Sum
-                | Aggregate::Curve(Figure::Consumption | Figure::Integral | Figure::Balance)
+                | Aggregate::Curve(
+                    Figure::Consumption | Figure::Integral | Figure::Balance | Figure::Peak
+                )
         )
+    }
+
+    pub fn is_of_state(self) -> bool {
+        matches!(self, Aggregate::Curve(Figure::Hours | Figure::Starts))
     }
 
     pub fn is_curve(self) -> bool {
@@ -102,11 +119,12 @@ impl Aggregate {
     /// `factor` turns a curve's figure into the unit shown.
     pub(super) fn column(
         self,
-        text: bool,
+        group: &SeriesGroup,
         gathered: &mut [Gathered],
         pooled: &[Pooled],
         factor: f64,
     ) -> Column {
+        let text = group.text;
         match self {
             Aggregate::Count => {
                 Column::Counts(gathered.iter().map(|bucket| bucket.stats.count).collect())
@@ -114,7 +132,7 @@ impl Aggregate {
             Aggregate::Curve(figure) => Column::Numbers(
                 pooled
                     .iter()
-                    .map(|bucket| bucket.figure(figure) * factor)
+                    .map(|bucket| bucket.figure(figure, group.kind) * factor)
                     .collect(),
             ),
             Aggregate::First | Aggregate::Last if text => {
@@ -127,6 +145,10 @@ impl Aggregate {
                 )
             }
             _ if text => Column::Numbers(vec![f64::NAN; gathered.len()]),
+            Aggregate::Mean if group.kind == Kind::Direction => {
+                let mean = |bucket: &Gathered| bucket.heading.degrees() / group.units.degrees;
+                Column::Numbers(gathered.iter().map(mean).collect())
+            }
             _ => Column::Numbers(gathered.iter_mut().map(|bucket| self.of(bucket)).collect()),
         }
     }

@@ -8,7 +8,8 @@ use weir_model::time::{Nanos, Periods, Span};
 use weir_model::unit::conversion;
 
 use super::buckets::Task;
-use super::curves::{self, Pooled};
+use super::curves::{self, Extras};
+use super::pooled::Pooled;
 use super::select::{Member, bound, join_renamed};
 use crate::error::{Error, Result};
 use crate::snapshot::Wanted;
@@ -35,22 +36,19 @@ pub(super) fn subtract(
     buckets: &mut [Pooled],
 ) -> Result<()> {
     let Task {
-        snapshot,
-        plan,
-        group,
-        ..
+        snapshot, group, ..
     } = task;
-    let bindings = snapshot.hot.catalog.bindings(&plan.dataset);
+    let bindings = snapshot.hot.catalog.bindings(&member.dataset);
     let unit = group.units.walked.as_deref();
     // What a sub-meter used before its parent's first reading, or after the last, is no part of the parent's use.
-    let scan = snapshot.scan_for_curve(member.wanted(&plan.dataset, None), Span::ALL)?;
+    let scan = snapshot.scan_for_curve(member.wanted(None), Span::ALL)?;
     let start = scan
         .parts()
         .map(|part| part.span().start)
         .min()
         .unwrap_or(0);
     let end = match scan.parts().map(|part| part.span().end - 1).max() {
-        Some(last) if group.kind == Kind::Counter => last,
+        Some(last) if member.kind == Kind::Counter => last,
         _ => Nanos::MAX,
     };
     let metered = member.periods().and(&Span { start, end }.into());
@@ -69,16 +67,20 @@ pub(super) fn subtract(
     for (child, periods) in children {
         let parent = Wanted {
             during: Some(&periods),
-            ..member.wanted(&plan.dataset, unit)
+            ..member.wanted(unit)
         };
-        let expected = curves::tallies(snapshot, parent, group.kind, None, edges)?;
-        let (dataset, meters) = meters_of(task, member, child, periods.clone())?;
+        let expected = curves::tallies(snapshot, parent, member.kind, Extras::default(), edges)?;
+        let meters = meters_of(task, member, child, periods.clone())?;
         let mut covered = vec![Coverage::default(); buckets.len()];
         let mut beyond_parent = vec![false; buckets.len()];
         for meter in &meters {
-            let kind = snapshot.kind_of(&dataset, &meter.series);
-            let tallies =
-                curves::tallies(snapshot, meter.wanted(&dataset, unit), kind, None, edges)?;
+            let tallies = curves::tallies(
+                snapshot,
+                meter.wanted(unit),
+                meter.kind,
+                Extras::default(),
+                edges,
+            )?;
             for ((beyond, (own, _)), (parent, width)) in
                 beyond_parent.iter_mut().zip(&tallies).zip(&expected)
             {
@@ -117,17 +119,16 @@ pub(super) fn subtract(
     Ok(())
 }
 
-/// The series of all that are ever direct sub-meters of a member, with their datasets.
-pub(super) fn submeters(task: Task, member: &Member) -> Result<Vec<(String, Member)>> {
-    let bindings = task.snapshot.hot.catalog.bindings(&task.plan.dataset);
+/// The series of all that are ever direct sub-meters of a member.
+pub(super) fn submeters(task: Task, member: &Member) -> Result<Vec<Member>> {
+    let bindings = task.snapshot.hot.catalog.bindings(&member.dataset);
     let mut all = Vec::new();
     for (id, _) in bindings
         .of_series(&member.series.key)
         .flat_map(|point| &point.entities)
     {
         for (child, valid) in bindings.graph.step(*id, Relation::SubmeterOf, false) {
-            let (dataset, meters) = meters_of(task, member, *child, valid.clone())?;
-            all.extend(meters.into_iter().map(|meter| (dataset.clone(), meter)));
+            all.extend(meters_of(task, member, *child, valid.clone())?);
         }
     }
     Ok(all)
@@ -139,18 +140,16 @@ fn meters_of(
     parent: &Member,
     child: EntityId,
     periods: Periods,
-) -> Result<(String, Vec<Member>)> {
+) -> Result<Vec<Member>> {
     let Task {
-        snapshot,
-        plan,
-        group,
-        ..
+        snapshot, group, ..
     } = task;
     let reached = Reached::from([(child, periods)]);
     let select = |dataset: &str, filter: &Filter| {
         let mut meters = bound(snapshot, dataset, filter, Some(&reached), |_| true);
         join_renamed(snapshot, dataset, &mut meters);
-        meters.retain(|Member { series, .. }| {
+        meters.retain_mut(|Member { series, kind, .. }| {
+            *kind = snapshot.kind_of(dataset, series);
             let fits = match (
                 snapshot.unit_of(dataset, &series.key),
                 group.units.walked.as_deref(),
@@ -158,18 +157,18 @@ fn meters_of(
                 (Some(own), Some(wanted)) => conversion(own, wanted).is_ok(),
                 (own, wanted) => own == wanted,
             };
-            fits && !series.key.text && snapshot.kind_of(dataset, series).is_meter()
+            fits && !series.key.text && kind.is_meter()
         });
-        (dataset.to_owned(), meters)
+        meters
     };
     let alike = select(
-        &plan.dataset,
+        &parent.dataset,
         &Filter {
             fields: vec![parent.series.key.field.to_string()],
             ..Filter::default()
         },
     );
-    if !alike.1.is_empty() {
+    if !alike.is_empty() {
         return Ok(alike);
     }
     let mut others: Vec<_> = snapshot
@@ -178,11 +177,11 @@ fn meters_of(
         .iter()
         .map(|dataset| select(dataset, &Filter::default()))
         .collect();
-    others.retain(|(_, meters)| !meters.is_empty());
-    let mut fields = others.iter().flat_map(|(dataset, all)| {
-        all.iter()
-            .map(move |meter| format!("{dataset}.{}", meter.series.key.field))
-    });
+    others.retain(|meters| !meters.is_empty());
+    let mut fields = others
+        .iter()
+        .flatten()
+        .map(|meter| format!("{}.{}", meter.dataset, meter.series.key.field));
     if let Some(first) = fields.next()
         && let Some(second) = fields.find(|field| *field != first)
     {

@@ -3,11 +3,13 @@
 use weir_model::time::{Nanos, Span};
 
 use super::aggregate::Aggregate;
-use super::curves::{self, Pooled};
+use super::curves;
 use super::gather::{Detail, Gathered, gather};
 use super::groups::SeriesGroup;
 use super::plan::Plan;
-use super::{Column, Query, balance, fill};
+use super::pooled::Pooled;
+use super::select::Member;
+use super::{Column, Query, balance, fill, peak};
 use crate::error::Result;
 use crate::snapshot::Snapshot;
 
@@ -44,13 +46,11 @@ impl Task<'_> {
         for start in (0..edges.len() - 1).step_by(WINDOW) {
             let edges = cut(&edges[start..edges.len().min(start + WINDOW + 1)], span);
             let mut gathered = match self.detail() {
-                Some(detail) => {
-                    gather(self.snapshot, self.plan.members(self.group), &edges, detail)?
-                }
+                Some(detail) => gather(self, self.plan.members(self.group), &edges, detail)?,
                 None => Vec::new(),
             };
             let pooled = if self.query.asks_curve() {
-                self.pool(&edges)?
+                self.pool(&self.group.members, &edges)?
             } else {
                 Vec::new()
             };
@@ -61,13 +61,18 @@ impl Task<'_> {
         Ok(columns)
     }
 
-    /// The curves of all members, pooled in the buckets between `edges`.
-    fn pool(self, edges: &[Nanos]) -> Result<Vec<Pooled>> {
+    /// The curves of some members, pooled in the buckets between `edges`.
+    pub fn pool(self, members: &[Member], edges: &[Nanos]) -> Result<Vec<Pooled>> {
         let mut pooled = vec![Pooled::default(); edges.len() - 1];
-        for member in &self.group.members {
+        for member in members {
             let tallies = curves::walk(self, member, edges)?;
-            for (bucket, (tally, width)) in pooled.iter_mut().zip(tallies) {
-                bucket.add(&tally, width);
+            for ((bucket, (tally, width)), ends) in
+                pooled.iter_mut().zip(tallies).zip(edges.windows(2))
+            {
+                bucket.add(&tally, width, ends[1].abs_diff(ends[0]) as f64);
+            }
+            if self.query.asks_peak() {
+                peak::add(self, member, edges, &mut pooled)?;
             }
             if self.query.asks_balance() {
                 balance::subtract(self, member, edges, &mut pooled)?;
@@ -88,11 +93,10 @@ impl Task<'_> {
     }
 
     pub fn finish(self, gathered: &mut [Gathered], pooled: &[Pooled]) -> Vec<Column> {
-        let text = self.group.members[0].series.key.text;
         let factors = &self.group.units.factors;
         let aggregates = self.query.aggregates.iter().zip(factors);
         let mut columns: Vec<Column> = aggregates
-            .map(|((_, aggregate), factor)| aggregate.column(text, gathered, pooled, *factor))
+            .map(|((_, aggregate), factor)| aggregate.column(self.group, gathered, pooled, *factor))
             .collect();
         for (column, (_, aggregate)) in columns.iter_mut().zip(&self.query.aggregates) {
             if aggregate.is_total()

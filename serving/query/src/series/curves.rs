@@ -1,94 +1,25 @@
-//! Walks the curve of each series, with the readings outside the range that bear on it, and pools a group.
-
-use std::sync::Arc;
+//! Walks the curve of one series into buckets.
 
 use weir_catalog::Kind;
-use weir_model::curve::{Behaviour, Flags, Ledger, Tally};
-use weir_model::time::{Nanos, SECOND, Span};
+use weir_model::curve::{Behaviour, Ledger, Tally};
+use weir_model::time::{Nanos, Span};
 use weir_model::unit::conversion;
-use weir_store::scan::{Part, Scan};
 
-use super::aggregate::Figure;
 use super::buckets::Task;
+use super::neighbours;
 use super::select::Member;
 use crate::error::{Error, Result};
 use crate::snapshot::{Snapshot, Wanted};
 
-/// One bucket of a group. Amounts add up, and means are averaged over the series that have one.
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
-pub(super) struct Pooled {
-    members: u32,
-    known: u32,
-    /// How many have a mean, which an interval without a duration has not.
-    timed: u32,
-    amount: f64,
-    /// These are sums over the members.
-    mean: f64,
-    below: f64,
-    above: f64,
-    coverage: f64,
-    pub flags: Flags,
-    /// For a balance: what the sub-meters used, and those whose use is not known.
-    pub submetered: f64,
-    pub missing: Vec<Arc<str>>,
-}
-
-impl Pooled {
-    /// `width` is for how many nanoseconds of the bucket the series was a member.
-    pub fn add(&mut self, tally: &Tally, width: f64) {
-        self.members += u32::from(width > 0.0);
-        self.known += u32::from(tally.is_known());
-        self.amount += tally.amount;
-        self.below += tally.below;
-        self.above += tally.above;
-        self.flags |= tally.flags;
-        if tally.covered > 0 {
-            self.timed += 1;
-            self.mean += tally.amount / (tally.covered as f64 / SECOND as f64);
-            self.coverage += tally.covered as f64 / width;
-        }
-    }
-
-    pub fn merge(&mut self, other: Pooled) {
-        self.members += other.members;
-        self.known += other.known;
-        self.timed += other.timed;
-        self.amount += other.amount;
-        self.mean += other.mean;
-        self.below += other.below;
-        self.above += other.above;
-        self.coverage += other.coverage;
-        self.flags |= other.flags;
-        self.submetered += other.submetered;
-        self.miss(other.missing);
-    }
-
-    /// Each name is listed once.
-    pub fn miss(&mut self, names: impl IntoIterator<Item = Arc<str>>) {
-        for name in names {
-            if !self.missing.contains(&name) {
-                self.missing.push(name);
-            }
-        }
-    }
-
-    /// In the series' unit and seconds. NaN where it is not known.
-    pub fn figure(&self, figure: Figure) -> f64 {
-        match figure {
-            _ if self.known == 0 => f64::NAN,
-            Figure::Consumption | Figure::Integral => self.amount,
-            Figure::Balance if self.missing.is_empty() => self.amount - self.submetered,
-            Figure::Balance => f64::NAN,
-            Figure::TimeMean => self.mean / f64::from(self.timed),
-            Figure::Hdd => self.below / f64::from(self.known),
-            Figure::Cdd => self.above / f64::from(self.known),
-        }
-    }
-
-    /// Rounded, since a range that ends with its last reading is a nanosecond longer than the curve.
-    pub fn coverage(&self) -> f64 {
-        (self.coverage / f64::from(self.members.max(1)) * 1e9).round() / 1e9
-    }
+/// What is tallied only where it is asked for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras {
+    /// For degree days.
+    base: Option<f64>,
+    /// For hours and starts.
+    states: bool,
+    /// For a peak: a counter's use across a longer silence than this is `estimated`.
+    max_gap: Option<Nanos>,
 }
 
 pub(super) fn behaviour(snapshot: &Snapshot, wanted: Wanted, kind: Kind) -> Behaviour {
@@ -103,21 +34,36 @@ pub(super) fn behaviour(snapshot: &Snapshot, wanted: Wanted, kind: Kind) -> Beha
 
 /// One member's tally for each bucket between `edges`, and for how long it was a member then.
 pub(super) fn walk(task: Task, member: &Member, edges: &[Nanos]) -> Result<Vec<(Tally, f64)>> {
-    let wanted = member.wanted(&task.plan.dataset, task.group.units.walked.as_deref());
-    tallies(
-        task.snapshot,
-        wanted,
-        task.group.kind,
-        task.query.base,
-        edges,
-    )
+    let wanted = member.wanted(task.group.units.walked.as_deref());
+    let extras = Extras {
+        base: task.query.base,
+        states: task.query.asks_states(),
+        max_gap: None,
+    };
+    tallies(task.snapshot, wanted, member.kind, extras, edges)
+}
+
+/// As [`walk`], with a counter's `max_gap` held to at most `max_gap`.
+pub(super) fn walk_closely(
+    task: Task,
+    member: &Member,
+    edges: &[Nanos],
+    max_gap: Nanos,
+) -> Result<Vec<(Tally, f64)>> {
+    let wanted = member.wanted(task.group.units.walked.as_deref());
+    let extras = Extras {
+        base: None,
+        states: task.query.asks_states(),
+        max_gap: Some(max_gap),
+    };
+    tallies(task.snapshot, wanted, member.kind, extras, edges)
 }
 
 pub(super) fn tallies(
     snapshot: &Snapshot,
     wanted: Wanted,
     kind: Kind,
-    base: Option<f64>,
+    extras: Extras,
     edges: &[Nanos],
 ) -> Result<Vec<(Tally, f64)>> {
     // The curve is walked whole and cut where the series comes or goes, so nothing is lost at the cut.
@@ -151,7 +97,8 @@ pub(super) fn tallies(
             ..wanted
         },
         kind,
-        Ledger::new(&cuts, base),
+        &cuts,
+        extras,
     )?;
     let mut buckets = vec![(Tally::default(), 0.0); edges.len() - 1];
     let mut bucket = 0;
@@ -170,17 +117,23 @@ fn walk_whole(
     snapshot: &Snapshot,
     wanted: Wanted,
     kind: Kind,
-    mut ledger: Ledger,
+    edges: &[Nanos],
+    extras: Extras,
 ) -> Result<Vec<Tally>> {
-    let series = wanted.series;
-    let behaviour = behaviour(snapshot, wanted, kind);
-    if series.key.text {
-        return Ok(ledger.tallies);
+    let mut ledger = Ledger::new(edges, extras.base);
+    if extras.states {
+        ledger = ledger.counting_states();
     }
-    let mut scan = bearing_on(snapshot, wanted, &behaviour, ledger.span())?;
-    let newest = snapshot
-        .newest(wanted.dataset, series)
-        .map_or(Nanos::MIN, |(reading, _)| reading.time);
+    let until = match kind {
+        Kind::Step => snapshot.hold_until(wanted.dataset, wanted.series),
+        _ if wanted.series.key.text => return Ok(ledger.tallies),
+        _ => Nanos::MIN,
+    };
+    let mut behaviour = behaviour(snapshot, wanted, kind);
+    if let (Behaviour::Counter(counter), Some(max_gap)) = (&mut behaviour, extras.max_gap) {
+        counter.max_gap = counter.max_gap.min(max_gap);
+    }
+    let mut scan = neighbours::scan(snapshot, wanted, &behaviour, ledger.span(), extras.states)?;
     // A walk has no place for an error of its own, so it is ended early and the check made again.
     let next = || {
         if snapshot.check().is_ok() {
@@ -189,68 +142,7 @@ fn walk_whole(
             Ok(None)
         }
     };
-    behaviour.walk(next, snapshot.now.max(newest), &mut ledger)?;
+    behaviour.walk(next, until, &mut ledger)?;
     snapshot.check()?;
     Ok(ledger.tallies)
-}
-
-fn bearing_on(
-    snapshot: &Snapshot,
-    wanted: Wanted,
-    behaviour: &Behaviour,
-    span: Span,
-) -> Result<Scan> {
-    match *behaviour {
-        Behaviour::Counter(_) => snapshot.scan_for_curve(wanted, Span::ALL),
-        Behaviour::Sample { max_gap } => {
-            let end = span.end.saturating_add(max_gap);
-            snapshot.scan_for_curve(
-                wanted,
-                Span {
-                    start: span.start.saturating_sub(max_gap),
-                    end,
-                },
-            )
-        }
-        Behaviour::Step { max_gap } => {
-            let earliest = if max_gap == Nanos::MAX {
-                Nanos::MIN
-            } else {
-                span.start.saturating_sub(max_gap)
-            };
-            let scan = snapshot.scan_for_curve(
-                wanted,
-                Span {
-                    start: earliest,
-                    ..span
-                },
-            )?;
-            let held = scan
-                .parts()
-                .map(|part| part.span().start)
-                .filter(|start| *start <= span.start)
-                .max();
-            Ok(scan.within(Span {
-                start: held.unwrap_or(span.start).max(earliest),
-                ..span
-            }))
-        }
-        Behaviour::Interval { duration } => {
-            let scan = snapshot.scan_for_curve(
-                wanted,
-                Span {
-                    start: Nanos::MIN,
-                    ..span
-                },
-            )?;
-            let longest = scan
-                .parts()
-                .map(Part::longest_duration)
-                .fold(duration, Nanos::max);
-            Ok(scan.within(Span {
-                start: span.start.saturating_sub(longest),
-                ..span
-            }))
-        }
-    }
 }

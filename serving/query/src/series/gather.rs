@@ -5,13 +5,16 @@
 
 use std::sync::Arc;
 
+use weir_catalog::Kind;
+use weir_model::curve::Heading;
 use weir_model::reading::Value;
 use weir_model::summary::Stats;
 use weir_model::time::{Nanos, Span};
 use weir_store::scan::{Part, Slice};
 
+use super::buckets::Task;
 use crate::error::Result;
-use crate::snapshot::{Snapshot, Wanted};
+use crate::snapshot::Wanted;
 
 /// How much must be known of a bucket. The less, the fewer blocks are decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +30,8 @@ pub(super) enum Detail {
 pub(super) struct Gathered {
     pub stats: Stats,
     pub values: Vec<f64>,
+    /// For directions.
+    pub heading: Heading,
     /// For text, the first and last values.
     pub texts: [Option<Arc<str>>; 2],
 }
@@ -36,6 +41,7 @@ impl Gathered {
         let [first, last] = other.texts;
         self.add(&other.stats, || first, || last);
         self.values.extend(other.values);
+        self.heading += other.heading;
     }
 
     #[inline]
@@ -57,17 +63,21 @@ impl Gathered {
 
 /// Pools series into the buckets between `edges`.
 pub(super) fn gather<'a>(
-    snapshot: &Snapshot,
+    task: Task,
     members: impl IntoIterator<Item = Wanted<'a>>,
     edges: &[Nanos],
     detail: Detail,
 ) -> Result<Vec<Gathered>> {
+    let Task {
+        snapshot, group, ..
+    } = task;
     let buckets = vec![Gathered::default(); edges.len() - 1];
     let mut window = Window {
         edges,
         buckets,
         text: false,
         detail,
+        degrees: (group.kind == Kind::Direction).then_some(group.units.degrees),
         kept: 0,
     };
     for wanted in members {
@@ -93,6 +103,8 @@ struct Window<'a> {
     buckets: Vec<Gathered>,
     text: bool,
     detail: Detail,
+    /// For directions, the degrees in one of their unit.
+    degrees: Option<f64>,
     kept: usize,
 }
 
@@ -121,7 +133,8 @@ impl Window<'_> {
     }
 
     fn add(&mut self, part: Part) -> Result<()> {
-        let summaries_suffice = !self.text && self.detail < Detail::Values;
+        let summaries_suffice =
+            !self.text && self.detail < Detail::Values && self.degrees.is_none();
         if summaries_suffice && let Part::Stored(stored) = &part {
             if self.add_summaries(&[stored.stats()]) {
                 return Ok(());
@@ -162,6 +175,11 @@ impl Window<'_> {
                 );
             } else {
                 bucket.stats.merge(&stats);
+            }
+            if let Some(degrees) = self.degrees {
+                for angle in (start..end).filter_map(|index| readings.usable(index)) {
+                    bucket.heading += Heading::of(angle * degrees, 1.0);
+                }
             }
             if self.detail == Detail::Values && !self.text {
                 bucket

@@ -8,23 +8,41 @@ use weir_model::suggest::remedy;
 use weir_model::tags::Tags;
 use weir_model::time::Periods;
 
-use super::aggregate::{Aggregate, Figure};
+use super::aggregate::Aggregate;
+use super::left_out::LeftOut;
 use super::select::{Member, join_renamed};
-use super::submeters::keep_top_meters;
 use super::units::Units;
-use super::{Purpose, Query};
+use super::{Purpose, Query, classes, kinds, states};
 use crate::error::{Error, Result};
 use crate::snapshot::Snapshot;
 
-/// Series of one field.
+/// Series of one field, or with `by=class` of one class.
 pub(super) struct SeriesGroup {
+    pub dataset: Arc<str>,
+    pub field: Arc<str>,
     pub tags: Tags,
-    /// Known only where a curve is asked for.
+    /// Whether its readings are taken as text.
+    pub text: bool,
+    /// `Sample`, unless the kind changes what is asked for. In a class, that of the first member.
     pub kind: Kind,
     pub units: Arc<Units>,
     /// What totals are divided by. NaN if its entity lacks the attribute.
     pub per: f64,
     pub members: Vec<Member>,
+}
+
+impl SeriesGroup {
+    /// Whether the members of both measure the same thing.
+    pub fn pools_with(&self, other: &SeriesGroup) -> bool {
+        let sort = |group: &SeriesGroup| {
+            (
+                group.text,
+                group.kind.is_meter(),
+                group.kind == Kind::Direction,
+            )
+        };
+        sort(self) == sort(other) && self.units.is_same_quantity(&other.units)
+    }
 }
 
 struct Placed {
@@ -36,22 +54,42 @@ struct Placed {
 
 /// Sorted by field and tags.
 pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Vec<SeriesGroup>> {
+    sort(snapshot, query, dataset, &mut LeftOut::default())
+}
+
+/// The same, and notes each selected series that is in no group.
+pub(super) fn sort(
+    snapshot: &Snapshot,
+    query: &Query,
+    dataset: &str,
+    left_out: &mut LeftOut,
+) -> Result<Vec<SeriesGroup>> {
+    // An unfit series must not turn off the watch on all the others.
+    let refuses_unfit = query.purpose != Purpose::Alert;
     let mut selected = query.selector.members(snapshot, dataset, &query.filter)?;
     if !query.selector.is_empty() || query.by.is_some() || query.asks_balance() {
         join_renamed(snapshot, dataset, &mut selected);
     }
     if !query.aggregates.is_empty() && !query.asks(Aggregate::takes_text) {
-        let only_text = selected.iter().all(|member| member.series.key.text);
-        if only_text
+        let first = selected
+            .first()
+            .map(|member| member.series.key.field.clone());
+        selected.retain(|member| {
+            let fits = !member.series.key.text || is_step_of_words(snapshot, query, member);
+            if !fits && states::twin(snapshot, dataset, &member.series).is_none() {
+                left_out.add_member(member, "it holds text; select only fields of numbers");
+            }
+            fits
+        });
+        if refuses_unfit
+            && selected.is_empty()
             && !query.filter.fields.is_empty()
-            && let Some(member) = selected.first()
+            && let Some(field) = first
         {
             return Err(Error::Invalid(format!(
-                "{dataset}.{} holds text; use agg=count, first or last, or no agg",
-                member.series.key.field
+                "{dataset}.{field} holds text; use agg=count, first or last, or no agg"
             )));
         }
-        selected.retain(|member| !member.series.key.text);
     }
     let entity = query
         .selector
@@ -72,10 +110,15 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
     let mut placed: Vec<Placed> = selected.into_iter().map(place).collect();
     for kind in &query.by_entity {
         if snapshot.hot.catalog.bindings(dataset).points().is_empty() {
-            placed.clear();
+            for Placed { member, .. } in placed.drain(..) {
+                note_outside(&member, kind, left_out);
+            }
             break;
         }
-        placed = by_entity(snapshot, query, dataset, kind, placed)?;
+        placed = by_entity(snapshot, query, dataset, kind, placed, left_out)?;
+    }
+    if query.by_class {
+        placed = by_class(snapshot, query, placed, left_out)?;
     }
     placed.sort_by(|a, b| {
         let one = &a.member.series.key;
@@ -91,23 +134,50 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, dataset: &str) -> Result<Ve
     let mut placed = placed.into_iter();
     for length in lengths {
         let field = placed.by_ref().take(length).collect();
-        match add_field(snapshot, query, dataset, field, &mut groups)? {
+        let fault = add_field(snapshot, query, dataset, field, &mut groups, left_out)?;
+        match fault.filter(|_| refuses_unfit) {
             Some(fault) if !query.filter.fields.is_empty() => return Err(Error::Invalid(fault)),
             fault => passed_over = passed_over.or(fault),
         }
-    }
-    if query.by.is_some() && query.asks(Aggregate::is_total) {
-        let field = |group: &SeriesGroup| group.members[0].series.key.field.clone();
-        for alike in groups.chunk_by_mut(|a, b| a.tags == b.tags && field(a) == field(b)) {
-            keep_top_meters(snapshot.hot.catalog.bindings(dataset), alike);
-        }
-        groups.retain(|group| !group.members.is_empty());
     }
     match passed_over {
         Some(fault) if groups.is_empty() && !query.datasets.is_empty() => {
             Err(Error::Invalid(fault))
         }
         _ => Ok(groups),
+    }
+}
+
+/// Whether a series of text gives a curve. Beside one of numbers it does not, since it is part of that one's.
+fn is_step_of_words(snapshot: &Snapshot, query: &Query, member: &Member) -> bool {
+    let Member {
+        dataset, series, ..
+    } = member;
+    let is_step = || {
+        states::is_state(snapshot, dataset, series)
+            || snapshot.kind_of(dataset, series) == Kind::Step
+    };
+    query.asks_curve() && is_step() && states::twin(snapshot, dataset, series).is_none()
+}
+
+/// The kind of a field's series, but for those that a point gives another.
+fn usual_kind(snapshot: &Snapshot, query: &Query, dataset: &str, field: &[Placed]) -> Kind {
+    let name = &field[0].member.series.key.field;
+    let declared = snapshot
+        .hot
+        .catalog
+        .field(dataset, name)
+        .and_then(|field| field.kind);
+    // A threshold holds a step's value through the buckets that have no reading.
+    let holds_steps = query.purpose == Purpose::Alert && !query.aggregates.is_empty();
+    if declared.is_some() || !(query.asks_curve() || holds_steps) {
+        return declared.unwrap_or_default();
+    }
+    let series = field.iter().map(|placed| &placed.member.series);
+    let is_words = query.asks_curve() && series.clone().all(|series| series.key.text);
+    match snapshot.kind(dataset, name, series) {
+        Kind::Sample if is_words || query.asks_states() => Kind::Step,
+        kind => kind,
     }
 }
 
@@ -118,47 +188,48 @@ fn add_field(
     dataset: &str,
     field: Vec<Placed>,
     groups: &mut Vec<SeriesGroup>,
+    left_out: &mut LeftOut,
 ) -> Result<Option<String>> {
     let name = field[0].member.series.key.field.clone();
     let before = groups.len();
-    let series = field.iter().map(|placed| &placed.member.series);
-    let usual = if query.asks_curve() {
-        snapshot.kind(dataset, &name, series)
-    } else {
-        Kind::Sample
-    };
+    let usual = usual_kind(snapshot, query, dataset, &field);
+    let reads_values = query.aggregates.is_empty() || query.asks(|aggregate| !aggregate.is_curve());
     let bindings = snapshot.hot.catalog.bindings(dataset);
     let mut fault = None;
     let mut known: Vec<(_, Arc<Units>)> = Vec::new();
     for Placed {
         tags,
         entity,
-        member,
+        mut member,
     } in field
     {
         let key = &member.series.key;
-        let mut kind = usual;
-        if bindings.has_settings() && query.asks_curve() {
-            kind = snapshot
+        member.kind = usual;
+        if bindings.has_settings() && !query.aggregates.is_empty() {
+            member.kind = snapshot
                 .hot
                 .catalog
                 .settings(dataset, key)
                 .kind
                 .unwrap_or(usual);
         }
-        let text = key.text;
-        let sort = (kind, bindings.unit(key), text);
-        if let Some(unfit) = unfit(query, dataset, &name, kind) {
-            fault.get_or_insert(unfit);
+        if let Err(unfit) = kinds::check(query, dataset, &name, member.kind) {
+            left_out.add_member(&member, &unfit);
+            fault.get_or_insert(unfit.to_string());
             continue;
         }
+        let is_direction = member.kind == Kind::Direction && !query.aggregates.is_empty();
+        let kind = if query.asks_curve() || is_direction {
+            member.kind
+        } else {
+            Kind::Sample
+        };
+        let text = key.text && reads_values;
+        let sort = (kind, bindings.unit(key), key.text);
         if known.iter().all(|(other, _)| *other != sort) {
             match Units::of(snapshot, query, dataset, &member.series, kind) {
-                // One series without a unit must not turn off the watch on all the others.
-                Err(Error::Invalid(unfit))
-                    if query.purpose == Purpose::Alert && query.by.is_none() =>
-                {
-                    fault.get_or_insert(unfit);
+                Err(Error::Invalid(unfit)) if query.purpose == Purpose::Alert => {
+                    left_out.add_member(&member, unfit);
                     continue;
                 }
                 units => known.push((sort, Arc::new(units?))),
@@ -170,11 +241,7 @@ fn add_field(
             .expect("just added");
         // Points may give the series of a field kinds and units of their own, and those never pool.
         let alike = |group: &&mut SeriesGroup| {
-            (
-                group.kind,
-                &group.units.readings,
-                group.members[0].series.key.text,
-            ) == (kind, &units.readings, text)
+            (group.kind, &group.units.readings, group.text) == (kind, &units.readings, text)
         };
         let latest_first = groups[before..].iter_mut().rev();
         let mut same_tags =
@@ -187,7 +254,10 @@ fn add_field(
                     .as_ref()
                     .map_or(1.0, |attribute| attribute_of(snapshot, entity, attribute));
                 groups.push(SeriesGroup {
+                    dataset: member.dataset.clone(),
+                    field: name.clone(),
                     tags,
+                    text,
                     kind,
                     units: units.clone(),
                     per,
@@ -252,6 +322,7 @@ fn by_entity(
     dataset: &str,
     kind: &str,
     all: Vec<Placed>,
+    left_out: &mut LeftOut,
 ) -> Result<Vec<Placed>> {
     let catalog = &snapshot.hot.catalog;
     let mut holders = HashMap::<EntityId, Vec<(EntityId, Periods)>>::new();
@@ -283,6 +354,9 @@ fn by_entity(
                 inside.entry(*holder).or_default().add(&periods.and(bound));
             }
         }
+        if inside.is_empty() {
+            note_outside(&member, kind, left_out);
+        }
         for (holder, periods) in inside {
             let mut member = member.clone();
             if member.narrow(&periods) {
@@ -300,25 +374,31 @@ fn by_entity(
     Ok(split)
 }
 
-/// Why a field of this kind cannot give what is asked for, if it cannot.
-fn unfit(query: &Query, dataset: &str, field: &str, kind: Kind) -> Option<String> {
-    let said = format_args!("{dataset}.{field} is of kind {:?}", kind.name());
-    if kind.is_meter() && query.base.is_some() {
-        return Some(format!(
-            "{said}, and degree days are of a temperature; choose another field"
-        ));
+fn note_outside(member: &Member, kind: &str, left_out: &mut LeftOut) {
+    left_out.add_member(
+        member,
+        format_args!("it is in no entity of type {kind:?}; bind it to one with a point"),
+    );
+}
+
+/// Tags each series with its class, and leaves out those that have none.
+fn by_class(
+    snapshot: &Snapshot,
+    query: &Query,
+    all: Vec<Placed>,
+    left_out: &mut LeftOut,
+) -> Result<Vec<Placed>> {
+    let mut classed = Vec::new();
+    for mut placed in all {
+        if let Some(class) = classes::of(snapshot, query, &placed.member) {
+            placed.tags = placed
+                .tags
+                .with([(classes::TAG, class.as_str())])
+                .map_err(Error::invalid)?;
+            classed.push(placed);
+        } else {
+            left_out.add_member(&placed.member, "it has no class; give it one with a point");
+        }
     }
-    let of_meter = |aggregate| {
-        matches!(
-            aggregate,
-            Aggregate::Curve(Figure::Consumption | Figure::Balance)
-        )
-    };
-    if !kind.is_meter() && query.asks(of_meter) {
-        return Some(format!(
-            "{said}, and consumption is of a meter; under [datasets.{dataset}.fields.{field}] declare \
-             kind = \"counter\" for a register or kind = \"interval\" for amounts, or use agg=integral for a rate"
-        ));
-    }
-    None
+    Ok(classed)
 }

@@ -5,7 +5,7 @@ use weir_model::registry::Series;
 
 use super::plan::{self, Plan};
 use super::units::Units;
-use super::{Format, Query, shape};
+use super::{Format, Query, check_names, shape};
 use crate::error::Result;
 use crate::output::{Head, Output};
 use crate::snapshot::{Snapshot, Wanted};
@@ -36,11 +36,13 @@ pub fn latest(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Re
 /// What dashboards poll. JSON needs no columns worked out beforehand, and planning would take most of the time.
 fn unplanned(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Result<()> {
     let datasets = plan::datasets(snapshot, query)?;
+    check_names(snapshot, query)?;
     output.begin(&shape::of(snapshot, query, &[], false))?;
     for dataset in &datasets {
         snapshot.check()?;
         let mut all = snapshot.visible.series(dataset, &query.filter);
         let bindings = snapshot.hot.catalog.bindings(dataset);
+        let zone = plan::zone_for(snapshot, query, dataset);
         if query.filter.fields.len() != 1 {
             all.sort_by(|a, b| a.key.field.cmp(&b.key.field));
         }
@@ -64,6 +66,7 @@ fn unplanned(snapshot: &Snapshot, query: &Query, output: &mut dyn Output) -> Res
                             tags,
                             unit,
                             other_units: &[],
+                            zone,
                         },
                         reading,
                     )?;

@@ -3,23 +3,28 @@
 mod aggregate;
 mod balance;
 mod buckets;
+mod classes;
 mod continuous;
 mod curves;
 mod fill;
 mod gather;
 mod groups;
+mod kinds;
 mod latest;
-
+mod left_out;
+mod neighbours;
 mod params;
-
+mod peak;
 mod plan;
+mod pooled;
 mod profile;
 mod query;
 mod raw;
 mod select;
 mod shape;
 mod sheet;
-
+mod spelling;
+mod states;
 mod submeters;
 mod table;
 mod units;
@@ -41,15 +46,18 @@ pub use crate::output::{Column, Format};
 pub use crate::params::{Params, names};
 pub use aggregate::{Aggregate, Figure};
 pub use continuous::{
-    ContinuousQuery, EncodedSummary, Sample, Stale, StaleGroup, Tracked, combine,
+    ContinuousQuery, EncodedSummary, Missing, Pooling, Sample, Sampling, Stale, StaleGroup,
+    Tracked, combine,
 };
 pub use fill::Fill;
 pub use latest::latest;
+pub use left_out::{LeftOut, Omission};
 pub use params::{SelectionParams, SeriesParams};
 pub use profile::Key;
 pub use query::{Purpose, Query};
 pub use select::{Member, Selector};
 pub use sheet::{Label, Piece, Sheet};
+pub use spelling::check_names;
 pub use table::SeriesTable;
 
 /// How many buckets are held while groups are worked on side by side.

@@ -18,7 +18,7 @@ pub struct SelectionParams {
     entity: Option<Vec<String>>,
     /// `feeds` also takes in what feeds the entities.
     follow: Option<String>,
-    /// A class of points. Repeat for any-of.
+    /// A class of points, with its subclasses. Repeat for any-of.
     class: Option<Vec<String>>,
     /// A point, by its name or an earlier one. Repeat for any-of.
     point: Option<Vec<String>>,
@@ -45,13 +45,15 @@ pub struct SeriesParams {
     /// The zone of buckets and dates. By default the dataset's, or else UTC.
     tz: Option<String>,
     /// Comma-separated: count, sum, min, max, mean, stddev, first, last, a percentile such as p95,
-    /// time_mean, integral, consumption, balance, hdd or cdd.
+    /// time_mean, integral, consumption, balance, peak, hours, starts, hdd or cdd.
     agg: Option<String>,
     /// The base temperature of hdd and cdd, in the unit shown.
     base: Option<f64>,
+    /// The time over which a peak is the mean rate. By default 30m.
+    window: Option<String>,
     /// Groups by `hour`, `weekday` or `day_type` (comma-separated) in place of time.
     profile: Option<String>,
-    /// Comma-separated `tag.KEY` and `entity.TYPE`, or `all` for one group per field.
+    /// Comma-separated `tag.KEY`, `entity.TYPE` and `class`, or `all` for one group per field.
     by: Option<String>,
     /// Divides totals by an attribute of the entity, such as `area_m2`.
     per: Option<String>,

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use weir_catalog::Kind;
 use weir_model::curve::Behaviour;
 use weir_model::suggest::remedy;
-use weir_model::time::{Buckets, DAY, HOUR, Nanos, Span, parse_instant, rfc3339};
+use weir_model::time::{Buckets, DAY, HOUR, Nanos, Span, Zone, parse_instant, rfc3339};
 
 use super::groups::{self, SeriesGroup};
 use super::select::Member;
-use super::{Format, Purpose, Query, curves, profile, raw};
+use super::{Format, Purpose, Query, check_names, classes, curves, profile, raw, submeters};
 use crate::error::{Error, Result};
 use crate::output::Head;
 use crate::snapshot::{Snapshot, Wanted};
 
 pub(super) struct Plan {
+    /// Empty where classes are pooled across datasets.
     pub dataset: String,
+    pub zone: Zone,
     /// Sorted by field and tags.
     pub groups: Vec<SeriesGroup>,
     /// For aggregates, an open end is closed at the selection's first or last reading.
@@ -32,16 +35,43 @@ pub(super) fn datasets(snapshot: &Snapshot, query: &Query) -> Result<BTreeSet<St
     Ok(query.datasets.iter().cloned().collect())
 }
 
+/// The zone in which a query reads and shows the times of a dataset.
+pub(super) fn zone_for(snapshot: &Snapshot, query: &Query, dataset: &str) -> Zone {
+    query
+        .zone
+        .unwrap_or_else(|| snapshot.hot.catalog.zone(dataset))
+}
+
 /// Whether an end of a range moves with the clock.
 pub(super) fn moves(end: &Option<String>) -> bool {
     end.as_ref()
         .is_some_and(|text| text.trim().starts_with("now"))
 }
 
+/// The zone of groups that are pooled across datasets.
+fn common_zone(snapshot: &Snapshot, query: &Query, groups: &[SeriesGroup]) -> Result<Zone> {
+    if let Some(zone) = query.zone {
+        return Ok(zone);
+    }
+    let members = groups.iter().flat_map(|group| &group.members);
+    let mut zones = members.map(|member| snapshot.hot.catalog.zone(&member.dataset));
+    let first = zones.next().unwrap_or(Zone::UTC);
+    match zones.find(|zone| *zone != first) {
+        Some(other) => Err(Error::Invalid(format!(
+            "by=class pools datasets in both {first} and {other}; choose one zone with tz"
+        ))),
+        None => Ok(first),
+    }
+}
+
 impl Plan {
     pub fn all(snapshot: &Snapshot, query: &Query) -> Result<Vec<Plan>> {
         let names = datasets(snapshot, query)?;
         query.selector.check(snapshot)?;
+        // A view or an alert may be defined before its first reading, and waits for it.
+        if query.purpose == Purpose::Answer {
+            check_names(snapshot, query)?;
+        }
         groups::check(snapshot, query)?;
         for key in query.by.iter().flatten() {
             let tags: BTreeSet<String> = names
@@ -56,16 +86,38 @@ impl Plan {
                 )));
             }
         }
-        names
-            .into_iter()
-            .map(|dataset| Plan::new(snapshot, query, dataset))
-            .collect()
+        let catalog = &snapshot.hot.catalog;
+        let mut groups = Vec::new();
+        for name in &names {
+            groups.push(groups::of(snapshot, query, name)?);
+        }
+        submeters::keep_top_meters(catalog, query, &mut groups);
+        if query.by_class {
+            let groups = classes::pool(groups.into_iter().flatten());
+            let zone = common_zone(snapshot, query, &groups)?;
+            return Ok(vec![Plan::new(
+                snapshot,
+                query,
+                String::new(),
+                zone,
+                groups,
+            )?]);
+        }
+        let mut plans = Vec::new();
+        for (name, groups) in names.into_iter().zip(groups) {
+            let zone = zone_for(snapshot, query, &name);
+            plans.push(Plan::new(snapshot, query, name, zone, groups)?);
+        }
+        Ok(plans)
     }
 
-    fn new(snapshot: &Snapshot, query: &Query, dataset: String) -> Result<Plan> {
-        let zone = query
-            .zone
-            .unwrap_or_else(|| snapshot.hot.catalog.zone(&dataset));
+    fn new(
+        snapshot: &Snapshot,
+        query: &Query,
+        dataset: String,
+        zone: Zone,
+        groups: Vec<SeriesGroup>,
+    ) -> Result<Plan> {
         let instant = |text: &Option<String>| {
             text.as_ref()
                 .map(|text| parse_instant(text, zone, snapshot.now))
@@ -83,15 +135,17 @@ impl Plan {
                 rfc3339(span.end)
             )));
         }
-        let groups = groups::of(snapshot, query, &dataset)?;
+
         let every = query.every.or(profile::width(&query.profile));
         let buckets = every.map(|every| Buckets { every, zone });
-        let sliding = query.purpose == Purpose::ContinuousQuery && moves(&query.from);
+        // A start that moves with the clock would otherwise cut the first bucket at some odd second.
+        let sliding = query.every.is_some() && moves(&query.from);
         if sliding && let Some(buckets) = buckets {
             span.start = buckets.around(span.start).start;
         }
         let mut plan = Plan {
             dataset,
+            zone,
             groups,
             span,
             buckets,
@@ -101,6 +155,7 @@ impl Plan {
         }
         // One sensor whose clock is a year ahead must not stretch every continuous answer that far.
         if sliding
+            && query.purpose == Purpose::ContinuousQuery
             && query.to.is_none()
             && let Some(buckets) = buckets
         {
@@ -116,10 +171,8 @@ impl Plan {
         let mut span = self.span;
         if span.end == Nanos::MAX {
             let mut last = None;
-            for group in &self.groups {
-                for member in &group.members {
-                    last = last.max(self.end_of(snapshot, query, group, member)?);
-                }
+            for member in members() {
+                last = last.max(Plan::end_of(snapshot, query, member)?);
             }
             span.end = last.unwrap_or(0);
         }
@@ -127,7 +180,7 @@ impl Plan {
             span.start = span.end;
             for member in members() {
                 let scan = snapshot.scan_for_curve(
-                    member.wanted(&self.dataset, None),
+                    member.wanted(None),
                     Span {
                         end: span.start,
                         ..Span::ALL
@@ -159,21 +212,15 @@ impl Plan {
     }
 
     /// Where a member's part in its group ends. `None` if it has no reading.
-    fn end_of(
-        &self,
-        snapshot: &Snapshot,
-        query: &Query,
-        group: &SeriesGroup,
-        member: &Member,
-    ) -> Result<Option<Nanos>> {
-        let wanted = member.wanted(&self.dataset, None);
+    fn end_of(snapshot: &Snapshot, query: &Query, member: &Member) -> Result<Option<Nanos>> {
+        let wanted = member.wanted(None);
         let Some(newest) = snapshot.latest(wanted)? else {
             return Ok(None);
         };
         let mut lasts = 0;
         if query.asks_curve()
             && let Behaviour::Interval { duration } =
-                curves::behaviour(snapshot, wanted, group.kind)
+                curves::behaviour(snapshot, wanted, member.kind)
         {
             lasts = if newest.duration == 0 {
                 duration
@@ -184,12 +231,23 @@ impl Plan {
         // A meter that has moved away was in use here until it moved.
         if let Some(during) = &member.during
             && let Some(last) = during.spans().last()
-            && let Some((reading, _)) = snapshot.newest(&self.dataset, &member.series)
+            && let Some((reading, _)) = snapshot.newest(&member.dataset, &member.series)
             && reading.time >= last.end
         {
             return Ok(Some(last.end));
         }
-        Ok(Some(newest.time.saturating_add(lasts.max(1))))
+        let mut end = newest.time.saturating_add(lasts.max(1));
+        // A pump that came on and has said nothing since is still running.
+        if query.asks_curve() && member.kind == Kind::Step {
+            let held = snapshot.hold_until(&member.dataset, &member.series);
+            let member_until = member
+                .periods()
+                .spans()
+                .last()
+                .map_or(held, |last| last.end);
+            end = end.max(held.min(member_until));
+        }
+        Ok(Some(end))
     }
 
     /// The start of each bucket, and then the end of the last.
@@ -202,7 +260,7 @@ impl Plan {
     }
 
     pub fn wanted<'a>(&'a self, group: &'a SeriesGroup, member: usize) -> Wanted<'a> {
-        group.members[member].wanted(&self.dataset, group.units.readings.as_deref())
+        group.members[member].wanted(group.units.readings.as_deref())
     }
 
     pub fn members<'a>(&'a self, group: &'a SeriesGroup) -> impl Iterator<Item = Wanted<'a>> {
@@ -211,11 +269,12 @@ impl Plan {
 
     pub fn head<'a>(&'a self, group: &'a SeriesGroup) -> Head<'a> {
         Head {
-            dataset: &self.dataset,
-            field: &group.members[0].series.key.field,
+            dataset: &group.dataset,
+            field: &group.field,
             tags: &group.tags,
             unit: group.units.shown.as_deref(),
             other_units: &group.units.others,
+            zone: self.zone,
         }
     }
 }

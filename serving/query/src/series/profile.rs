@@ -7,8 +7,9 @@ use weir_model::time::{DAY, Every, HOUR, Nanos};
 
 use super::Column;
 use super::buckets::{Task, cut};
-use super::curves::{self, Pooled};
+use super::curves;
 use super::gather::{Gathered, gather};
+use super::pooled::Pooled;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,13 +105,13 @@ pub(super) fn columns(task: Task, edges: &[Nanos]) -> Result<Vec<Column>> {
     // By bucket, whether it has data as a working day and as a day off: sites differ in their holidays.
     let mut seen = vec![[false; 2]; walls.len()];
     for (wanted, member) in plan.members(group).zip(&group.members) {
-        let calendar = Calendar::of(&snapshot.hot.catalog, &plan.dataset, &wanted.series.key);
+        let calendar = Calendar::of(&snapshot.hot.catalog, wanted.dataset, &wanted.series.key);
         let off: Vec<bool> = walls
             .iter()
             .map(|wall| !calendar.is_working(wall.div_euclid(DAY)))
             .collect();
         if let Some(detail) = task.detail() {
-            for (index, bucket) in gather(snapshot, [wanted], &edges, detail)?
+            for (index, bucket) in gather(task, [wanted], &edges, detail)?
                 .into_iter()
                 .enumerate()
             {
@@ -125,15 +126,18 @@ pub(super) fn columns(task: Task, edges: &[Nanos]) -> Result<Vec<Column>> {
             )?;
         }
         if query.asks_curve() {
-            let mut own = vec![(Tally::default(), 0.0); cells(keys)];
-            for (index, (tally, length)) in curves::walk(task, member, &edges)?.iter().enumerate() {
+            let mut own = vec![(Tally::default(), 0.0, 0.0); cells(keys)];
+            for (index, (tally, member_for)) in
+                curves::walk(task, member, &edges)?.iter().enumerate()
+            {
                 seen[index][usize::from(off[index])] |= tally.is_known();
-                let (sum, width) = &mut own[cell(keys, walls[index], off[index])];
+                let (sum, width, length) = &mut own[cell(keys, walls[index], off[index])];
                 sum.add(tally);
-                *width += length;
+                *width += member_for;
+                *length += edges[index + 1].abs_diff(edges[index]) as f64;
             }
-            for (pooled, (tally, width)) in pooled.iter_mut().zip(own) {
-                pooled.add(&tally, width);
+            for (pooled, (tally, width, length)) in pooled.iter_mut().zip(own) {
+                pooled.add(&tally, width, length);
             }
         }
     }

@@ -36,6 +36,10 @@ enum CombinationError {
     NeedsBase,
     #[error("base is for degree days; add agg=hdd or cdd")]
     UnusedBase,
+    #[error("window is for a peak; add agg=peak")]
+    UnusedWindow,
+    #[error("a peak has no profile; use every")]
+    ProfileOfPeak,
 }
 
 const FILLS: [(&str, Fill); 3] = [
@@ -56,11 +60,13 @@ pub struct Query {
     pub zone: Option<Zone>,
     pub aggregates: Vec<(String, Aggregate)>,
     pub base: Option<f64>,
+    pub window: Option<Every>,
     pub profile: Vec<Key>,
     /// The tags that groups keep. `None` leaves each series alone.
     pub by: Option<Vec<String>>,
     /// The types of entity that groups are split by.
     pub by_entity: Vec<String>,
+    pub by_class: bool,
     pub per: Option<String>,
     pub unit: Option<Unit>,
     pub fill: Fill,
@@ -74,7 +80,7 @@ pub struct Query {
 pub enum Purpose {
     #[default]
     Answer,
-    /// It is kept current, so a `from` that moves with the clock moves by whole buckets.
+    /// It is kept current.
     ContinuousQuery,
     /// A rule chooses its own ranges, so the plan has none.
     Alert,
@@ -116,10 +122,12 @@ impl Query {
                 .map(|aggregate| (name, aggregate))
                 .map_err(Error::invalid)
         };
-        let (by_entity, by): (Vec<_>, Vec<_>) = params
+        let (by_entity, mut by): (Vec<_>, Vec<_>) = params
             .list("by")
             .into_iter()
             .partition(|by| by.starts_with("entity."));
+        let by_class = by.iter().any(|by| by == "class");
+        by.retain(|by| by != "class");
         let query = Query {
             datasets: params.all("dataset"),
             filter: params.filter(),
@@ -139,13 +147,15 @@ impl Query {
                 .map(|name| Key::parse(name))
                 .collect::<Result<_>>()?,
             by: match tag_groups(&by)? {
-                None if !by_entity.is_empty() => Some(Vec::new()),
+                None if by_class || !by_entity.is_empty() => Some(Vec::new()),
                 tags => tags,
             },
             by_entity: by_entity
                 .iter()
                 .map(|by| by["entity.".len()..].to_owned())
                 .collect(),
+            by_class,
+            window: params.one("window", Every::parse)?,
             per: params.text("per")?.map(|per| {
                 if per == "m2" {
                     "area_m2".to_owned()
@@ -189,6 +199,12 @@ impl Query {
         if profiled && self.asks_balance() {
             return Err(CombinationError::ProfileOfBalance);
         }
+        if profiled && self.asks_peak() {
+            return Err(CombinationError::ProfileOfPeak);
+        }
+        if self.window.is_some() && !self.asks_peak() {
+            return Err(CombinationError::UnusedWindow);
+        }
         if self.per.is_some() && !self.asks(Aggregate::is_total) {
             return Err(CombinationError::PerWithoutTotal);
         }
@@ -223,6 +239,14 @@ impl Query {
         self.asks(|aggregate| aggregate == Aggregate::Curve(Figure::Balance))
     }
 
+    pub fn asks_peak(&self) -> bool {
+        self.asks(|aggregate| aggregate == Aggregate::Curve(Figure::Peak))
+    }
+
+    pub fn asks_states(&self) -> bool {
+        self.asks(Aggregate::is_of_state)
+    }
+
     pub fn asks_curve(&self) -> bool {
         self.asks(Aggregate::is_curve)
     }
@@ -242,7 +266,7 @@ fn tag_groups(by: &[String]) -> Result<Option<Vec<String>>> {
     let key = |item: &String| match item.strip_prefix("tag.") {
         Some(key) if !key.is_empty() => Ok(key.to_owned()),
         _ => Err(Error::Invalid(format!(
-            "by: {item:?} is not a grouping; write tag.{item} or entity.{item}, or all on its own"
+            "by: {item:?} is not a grouping; write tag.{item} or entity.{item}, or class, or all on its own"
         ))),
     };
     match by {

@@ -2,8 +2,9 @@
 //! periods in which it belongs.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
-use weir_catalog::{Bound, BoundingBox, Reached, same_word};
+use weir_catalog::{Bound, BoundingBox, Kind, Reached};
 use weir_model::registry::{Filter, Series};
 use weir_model::tags::{SeriesKey, Tags};
 use weir_model::time::Periods;
@@ -24,6 +25,9 @@ pub struct Selector {
 
 #[derive(Clone)]
 pub struct Member {
+    pub dataset: Arc<str>,
+    /// Known once it is in a group that has aggregates.
+    pub kind: Kind,
     pub series: Series,
     /// What it was called before.
     pub former: Vec<Series>,
@@ -32,9 +36,19 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn wanted<'a>(&'a self, dataset: &'a str, unit: Option<&'a str>) -> Wanted<'a> {
+    fn new(snapshot: &Snapshot, dataset: &Arc<str>, series: Series) -> Member {
+        Member {
+            dataset: dataset.clone(),
+            kind: Kind::Sample,
+            during: snapshot.visible.permitted(dataset, &series.key),
+            series,
+            former: Vec::new(),
+        }
+    }
+
+    pub fn wanted<'a>(&'a self, unit: Option<&'a str>) -> Wanted<'a> {
         Wanted {
-            dataset,
+            dataset: &self.dataset,
             series: &self.series,
             unit,
             former: &self.former,
@@ -76,9 +90,9 @@ impl Selector {
         !self.names_points() && self.bbox.is_none()
     }
 
-    pub fn takes_class(&self, class: Option<&str>) -> bool {
-        self.classes.is_empty()
-            || class.is_some_and(|own| self.classes.iter().any(|class| same_word(class, own)))
+    /// `is_a` says whether a point is of a class.
+    pub fn takes_class(&self, is_a: impl Fn(&str) -> bool) -> bool {
+        self.classes.is_empty() || self.classes.iter().any(|class| is_a(class))
     }
 
     /// The entities that `entity` takes in, with dates as a dataset reads them. `None` if none is named.
@@ -107,8 +121,9 @@ impl Selector {
                 .filter_map(|(name, point)| Some((name, point.class.as_deref()?)))
         };
         for class in &self.classes {
-            if !classes()
-                .any(|(name, own)| same_word(class, own) && snapshot.visible.sees_point(name))
+            if !points
+                .iter()
+                .any(|(name, point)| point.is_a(class) && snapshot.visible.sees_point(name))
             {
                 let seen = classes()
                     .filter(|(name, _)| snapshot.visible.sees_point(name))
@@ -147,7 +162,7 @@ impl Selector {
                 .map(|name| snapshot.visible.require_point(name))
                 .collect::<Result<_>>()?;
             let wanted = |point: &Bound| {
-                self.takes_class(point.class.as_deref())
+                self.takes_class(|class| point.is_a(class))
                     && (names.is_empty() || names.contains(&point.name.as_str()))
             };
             bound(
@@ -160,11 +175,8 @@ impl Selector {
         } else if boxed.is_some() && positions.is_none() {
             bound(snapshot, dataset, filter, boxed.as_ref(), |_| true)
         } else {
-            let member = |series: Series| Member {
-                during: snapshot.visible.permitted(dataset, &series.key),
-                series,
-                former: Vec::new(),
-            };
+            let name = Arc::from(dataset);
+            let member = |series| Member::new(snapshot, &name, series);
             snapshot
                 .select(dataset, filter)
                 .into_iter()
@@ -230,13 +242,10 @@ pub(super) fn bound(
     snapshot
         .hot
         .prefetch(found.values().map(|(series, _)| series.slot));
+    let name = Arc::from(dataset);
     let member = |(series, periods): (Series, Periods)| {
         snapshot.newest(dataset, &series)?;
-        let mut member = Member {
-            during: snapshot.visible.permitted(dataset, &series.key),
-            series,
-            former: Vec::new(),
-        };
+        let mut member = Member::new(snapshot, &name, series);
         member.narrow(&periods).then_some(member)
     };
     found.into_values().filter_map(member).collect()

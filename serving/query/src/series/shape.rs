@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use weir_model::reading::{Types, ValueType};
+use weir_model::time::Zone;
 
 use super::aggregate::Aggregate;
 use super::plan::Plan;
@@ -35,6 +36,7 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, plans: &[Plan], quality: bo
     if query.format == Format::Json {
         return shape;
     }
+    shape.zone = shared_zone(plans);
     let groups = || plans.iter().flat_map(|plan| &plan.groups);
     let tag_keys: BTreeSet<&str> = groups()
         .flat_map(|group| group.tags.iter().map(|(key, _)| key))
@@ -50,25 +52,40 @@ pub(super) fn of(snapshot: &Snapshot, query: &Query, plans: &[Plan], quality: bo
         .filter(differs)
         .cloned()
         .collect();
-    shape.texts = groups().any(|group| group.members[0].series.key.text);
+    shape.texts = groups().any(|group| group.text);
     let mut types = Types::default();
     for plan in plans {
+        if !query.aggregates.is_empty() || query.unit.is_some() {
+            if plan.groups.iter().any(|group| !group.text) {
+                types.add(Types::of(ValueType::Float));
+            }
+            continue;
+        }
         let fields = snapshot.fields(&plan.dataset);
-        for key in plan
-            .groups
-            .iter()
-            .map(|group| &group.members[0].series.key)
-            .filter(|key| !key.text)
-        {
-            let as_stored = query.aggregates.is_empty() && query.unit.is_none();
-            types.add(match fields.get(&*key.field) {
-                Some(stored) if as_stored => *stored,
-                _ => Types::of(ValueType::Float),
-            });
+        for group in plan.groups.iter().filter(|group| !group.text) {
+            types.add(
+                fields
+                    .get(&*group.field)
+                    .copied()
+                    .unwrap_or(Types::of(ValueType::Float)),
+            );
         }
     }
     shape.numbers = types.for_numbers();
     shape
+}
+
+/// The zone that the plans agree on, or else UTC. A dataset without series has no say, unless all are such.
+fn shared_zone(plans: &[Plan]) -> Zone {
+    let is_empty = plans.iter().all(|plan| plan.groups.is_empty());
+    let mut zones = plans
+        .iter()
+        .filter(|plan| is_empty || !plan.groups.is_empty())
+        .map(|plan| plan.zone);
+    match zones.next() {
+        Some(first) if zones.all(|zone| zone == first) => first,
+        _ => Zone::UTC,
+    }
 }
 
 fn values(query: &Query, quality: bool) -> Vec<(String, Holds)> {

@@ -1,19 +1,19 @@
 //! An answer of buckets that is held in memory, as a view's is.
 
-use std::collections::BTreeSet;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use weir_catalog::Kind;
 use weir_model::suggest::remedy;
 use weir_model::tags::Tags;
-use weir_model::time::{Buckets, Nanos, Span, parse_instant};
+use weir_model::time::{Buckets, Nanos, Span, Zone, parse_instant};
 
 use super::{Column, Query};
 use crate::error::{Error, Result};
 use crate::output::{Head, Output, Shape};
 
 /// What tells one series of an answer from the others. It sorts as they do.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label {
     pub dataset: String,
     pub field: Arc<str>,
@@ -22,9 +22,36 @@ pub struct Label {
     pub unit: Option<String>,
     pub other_units: Vec<(String, String)>,
     pub kind: Kind,
+    pub zone: Zone,
+}
+
+impl Ord for Label {
+    fn cmp(&self, other: &Label) -> Ordering {
+        self.sort_key().cmp(&other.sort_key())
+    }
+}
+
+impl PartialOrd for Label {
+    fn partial_cmp(&self, other: &Label) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Label {
+    /// Zones have no order of their own, so their names stand in.
+    fn sort_key(&self) -> impl Ord {
+        (
+            &self.dataset,
+            &self.field,
+            &self.tags,
+            self.text,
+            &self.unit,
+            &self.other_units,
+            self.kind,
+            self.zone.name(),
+        )
+    }
+
     pub fn head(&self) -> Head<'_> {
         let Label {
             dataset,
@@ -32,6 +59,7 @@ impl Label {
             tags,
             unit,
             other_units,
+            zone,
             ..
         } = self;
         Head {
@@ -40,6 +68,7 @@ impl Label {
             tags,
             unit: unit.as_deref(),
             other_units,
+            zone: *zone,
         }
     }
 }
@@ -76,16 +105,15 @@ pub struct Sheet {
 impl Sheet {
     /// The series that have the tags of `choice`, and the whole buckets that meet its range.
     pub fn only(&self, choice: &Query, now: Nanos) -> Result<Sheet> {
-        let keys: BTreeSet<&str> = self.shape.tag_keys.iter().map(String::as_str).collect();
-        if let Some(key) = choice
-            .filter
-            .tags
-            .keys()
-            .find(|key| !keys.is_empty() && !keys.contains(key.as_str()))
+        let known = &self.shape.tag_keys;
+        let unknown = choice.filter.tags.keys().find(|key| !known.contains(key));
+        // A view that waits for its first series cannot tell which tags it will have.
+        if let Some(key) = unknown
+            && !self.series.is_empty()
         {
-            return Err(Error::Invalid(format!(
+            return Err(Error::NotFound(format!(
                 "the view has no tag {key:?}; {}",
-                remedy(key, keys)
+                remedy(key, known.iter().map(String::as_str))
             )));
         }
         let mut series = Vec::new();

@@ -1,63 +1,127 @@
-//! No total counts a meter together with one that it is a sub-meter of.
+//! No total counts a meter together with one that it is a sub-meter of, in whichever field or dataset.
 
-use weir_catalog::{Bindings, Reached, Relation};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use weir_catalog::{Catalog, EntityId, Relation};
+use weir_model::tags::Tags;
 use weir_model::time::Periods;
-use weir_model::unit::conversion;
 
+use super::Query;
+use super::aggregate::{Aggregate, Figure};
 use super::groups::SeriesGroup;
 use super::select::Member;
+use super::units::Units;
 
-/// Leaves a meter out for as long as one that it is a sub-meter of, at any remove, is counted. `alike`
-/// differ only in the kinds and units that points give.
-pub(super) fn keep_top_meters(bindings: &Bindings, alike: &mut [SeriesGroup]) {
-    let present_beside = |own: &SeriesGroup| {
-        let same_quantity =
-            |other: &&SeriesGroup| match (&own.units.readings, &other.units.readings) {
-                (Some(own), Some(other)) => conversion(own, other).is_ok(),
-                (own, other) => own == other,
-            };
-        let mut present = Reached::new();
-        for member in alike
-            .iter()
-            .filter(same_quantity)
-            .flat_map(|group| &group.members)
-        {
-            for (id, bound) in bindings
-                .of_series(&member.series.key)
-                .flat_map(|point| &point.entities)
-            {
-                present
-                    .entry(*id)
-                    .or_default()
-                    .add(&member.periods().and(bound));
-            }
+/// A series of a total, for as long as it is bound to one entity.
+struct Counted {
+    dataset: Arc<str>,
+    field: Arc<str>,
+    is_meter: bool,
+    units: Arc<Units>,
+    periods: Periods,
+}
+
+impl Counted {
+    fn has_field_of(&self, other: &Counted) -> bool {
+        self.dataset == other.dataset && self.field == other.field
+    }
+
+    /// Whether a sub-meter's series is part of what this counts. `siblings` are all of that sub-meter's.
+    fn includes(&self, series: &Counted, siblings: &[Counted]) -> bool {
+        if !self.units.is_same_quantity(&series.units) {
+            return false;
         }
-        present
-    };
-    let present: Vec<Reached> = alike.iter().map(present_beside).collect();
-    for (group, present) in alike.iter_mut().zip(present) {
-        drop_counted(bindings, &present, &mut group.members);
+        if self.has_field_of(series) {
+            return true;
+        }
+        // A sub-meter with this very field, and another of the same unit, measures two things.
+        let has_own = siblings.iter().any(|sibling| self.has_field_of(sibling));
+        let is_alike =
+            self.is_meter == series.is_meter && (self.is_meter || self.units.readings.is_some());
+        is_alike && !has_own
     }
 }
 
-fn drop_counted(bindings: &Bindings, present: &Reached, members: &mut Vec<Member>) {
-    members.retain_mut(|member| {
-        let own: Vec<_> = bindings
-            .of_series(&member.series.key)
-            .flat_map(|point| &point.entities)
-            .collect();
-        let mut counted = Periods::default();
-        for (id, bound) in &own {
-            let above = bindings.graph.beyond(*id, Relation::SubmeterOf, true);
-            for (parent, periods) in above
-                .iter()
-                .filter(|(parent, _)| own.iter().all(|(id, _)| id != *parent))
-            {
-                if let Some(there) = present.get(parent) {
-                    counted.add(&periods.and(there).and(bound));
+/// By entity, what the groups with one set of tags count of it.
+type Present = HashMap<EntityId, Vec<Counted>>;
+
+fn is_total(query: &Query, group: &SeriesGroup) -> bool {
+    let adds_rates = |aggregate| aggregate == Aggregate::Curve(Figure::TimeMean);
+    query.asks(Aggregate::is_total) || (group.kind.is_meter() && query.asks(adds_rates))
+}
+
+fn bindings_of(catalog: &Catalog, member: &Member, units: &Arc<Units>) -> Vec<(EntityId, Counted)> {
+    let points = catalog
+        .bindings(&member.dataset)
+        .of_series(&member.series.key);
+    let counted = |(entity, bound): &(EntityId, Periods)| {
+        let counted = Counted {
+            dataset: member.dataset.clone(),
+            field: member.series.key.field.clone(),
+            is_meter: member.kind.is_meter(),
+            units: units.clone(),
+            periods: member.periods().and(bound),
+        };
+        (*entity, counted)
+    };
+    points
+        .flat_map(|point| &point.entities)
+        .map(counted)
+        .collect()
+}
+
+/// Leaves a meter out for as long as one that it is a sub-meter of, at any remove, is counted under the same tags.
+pub(super) fn keep_top_meters(catalog: &Catalog, query: &Query, datasets: &mut [Vec<SeriesGroup>]) {
+    if query.by.is_none() || catalog.definitions.points.is_empty() {
+        return;
+    }
+    let mut present = HashMap::<Tags, Present>::new();
+    for group in datasets
+        .iter()
+        .flatten()
+        .filter(|group| is_total(query, group))
+    {
+        let present = present.entry(group.tags.clone()).or_default();
+        for member in &group.members {
+            for (entity, counted) in bindings_of(catalog, member, &group.units) {
+                present.entry(entity).or_default().push(counted);
+            }
+        }
+    }
+    for groups in datasets {
+        for group in groups.iter_mut().filter(|group| is_total(query, group)) {
+            let present = &present[&group.tags];
+            group.members.retain_mut(|member| {
+                let twice = counted_above(catalog, present, member, &group.units);
+                twice.is_empty() || member.narrow(&Periods::always().without(&twice))
+            });
+        }
+        groups.retain(|group| !group.members.is_empty());
+    }
+}
+
+/// When a meter above a member counts what the member does.
+fn counted_above(
+    catalog: &Catalog,
+    present: &Present,
+    member: &Member,
+    units: &Arc<Units>,
+) -> Periods {
+    let graph = &catalog.bindings(&member.dataset).graph;
+    let own = bindings_of(catalog, member, units);
+    let mut twice = Periods::default();
+    for (entity, series) in &own {
+        for (parent, below) in graph.beyond(*entity, Relation::SubmeterOf, true) {
+            if own.iter().any(|(other, _)| *other == parent) {
+                continue;
+            }
+            for above in present.get(&parent).into_iter().flatten() {
+                if above.includes(series, &present[entity]) {
+                    twice.add(&below.and(&above.periods).and(&series.periods));
                 }
             }
         }
-        counted.is_empty() || member.narrow(&Periods::always().without(&counted))
-    });
+    }
+    twice
 }

@@ -2,14 +2,13 @@
 
 use weir_catalog::Kind;
 use weir_model::registry::Series;
-use weir_model::unit::Unit;
+use weir_model::unit::{Unit, conversion};
 
 use super::Query;
 use super::aggregate::{Aggregate, Figure};
 use crate::error::{Error, Result};
 use crate::snapshot::Snapshot;
 
-#[derive(Default)]
 pub(super) struct Units {
     pub readings: Option<String>,
     /// What the curve is walked in. A meter keeps its own, which its settings are in.
@@ -20,9 +19,18 @@ pub(super) struct Units {
     pub shown: Option<String>,
     /// By name, the aggregates that are in another.
     pub others: Vec<(String, String)>,
+    /// For directions, the degrees in one of `readings`.
+    pub degrees: f64,
 }
 
 impl Units {
+    pub fn is_same_quantity(&self, other: &Units) -> bool {
+        match (&self.readings, &other.readings) {
+            (Some(own), Some(other)) => conversion(own, other).is_ok(),
+            (own, other) => own == other,
+        }
+    }
+
     pub fn of(
         snapshot: &Snapshot,
         query: &Query,
@@ -30,19 +38,14 @@ impl Units {
         series: &Series,
         kind: Kind,
     ) -> Result<Units> {
-        if series.key.text {
-            return Ok(Units {
-                factors: vec![1.0; query.aggregates.len()],
-                ..Units::default()
-            });
-        }
         let field = &series.key.field;
         let meter = kind.is_meter();
-        let own = snapshot
-            .unit_of(dataset, &series.key)
-            .map(Unit::parse)
-            .transpose()
-            .map_err(Error::invalid)?;
+        let own = if series.key.text {
+            None
+        } else {
+            snapshot.unit_of(dataset, &series.key)
+        };
+        let own = own.map(Unit::parse).transpose().map_err(Error::invalid)?;
         // A difference, such as a meter's use, is stretched and never shifted.
         let in_asked = |(unit, factor): (Option<Unit>, f64)| {
             let asked = query
@@ -58,8 +61,13 @@ impl Units {
             }
         };
         let (readings, stretch) = in_asked((own.clone(), 1.0));
+        let to_degrees = readings
+            .as_ref()
+            .and_then(|unit| conversion(unit.name(), "deg").ok().flatten());
+        let degrees = to_degrees.map_or(1.0, |change| change.stretch(1.0));
         let each: Vec<(Option<Unit>, f64)> = (query.aggregates.iter())
             .map(|(_, aggregate)| match aggregate {
+                Aggregate::Curve(_) if kind == Kind::Direction => (readings.clone(), 1.0 / degrees),
                 Aggregate::Curve(figure) if meter => {
                     in_asked(of_meter(*figure, readings.as_ref(), stretch))
                 }
@@ -68,6 +76,7 @@ impl Units {
             })
             .collect();
         if let Some(asked) = &query.unit
+            && !series.key.text
             && readings.as_ref() != Some(asked)
             && each.iter().all(|(unit, _)| unit.as_ref() != Some(asked))
         {
@@ -102,9 +111,15 @@ impl Units {
         let shown = common
             .map(|(_, unit)| unit.clone())
             .or_else(|| name(&readings));
+        let walked = match kind {
+            Kind::Direction if to_degrees.is_some() => Some("deg".to_owned()),
+            _ if meter => name(&own),
+            _ => name(&readings),
+        };
         Ok(Units {
             readings: name(&readings),
-            walked: name(if meter { &own } else { &readings }),
+            walked,
+            degrees,
             factors: each.iter().map(|(_, factor)| *factor).collect(),
             others: named
                 .into_iter()
@@ -117,14 +132,16 @@ impl Units {
 
 fn of_meter(figure: Figure, unit: Option<&Unit>, stretch: f64) -> (Option<Unit>, f64) {
     match figure {
-        Figure::TimeMean => (unit.map(Unit::hourly), stretch * 3600.0),
+        Figure::TimeMean | Figure::Peak => (unit.map(Unit::hourly), stretch * 3600.0),
         _ => (unit.cloned(), stretch),
     }
 }
 
 fn of_level(figure: Figure, unit: Option<&Unit>) -> (Option<Unit>, f64) {
     match figure {
-        Figure::TimeMean => (unit.cloned(), 1.0),
+        Figure::TimeMean | Figure::Peak => (unit.cloned(), 1.0),
+        Figure::Hours => (Unit::parse("h").ok(), 1.0 / 3600.0),
+        Figure::Starts => (None, 1.0),
         Figure::Hdd | Figure::Cdd => (unit.map(|unit| unit.times("d")), 1.0 / 86_400.0),
         _ => unit
             .map(Unit::integral)

@@ -4,19 +4,21 @@
 //! It is pinned for one caller, and gives nothing that the caller may not read.
 
 mod layers;
+mod recency;
 mod schema;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use parking_lot::RwLockReadGuard;
+use parking_lot::{Mutex, RwLockReadGuard};
 use weir_catalog::{Catalog, Dataset, Kind};
 use weir_format::Magic;
 use weir_hot::HotPin;
 use weir_model::Epoch;
-use weir_model::reading::{Reading, Types};
+use weir_model::curve::State;
+use weir_model::reading::{Reading, Types, Value};
 use weir_model::registry::{Filter, Registry, Series};
 use weir_model::tags::SeriesKey;
 use weir_model::time::{Nanos, Periods, Span};
@@ -40,6 +42,8 @@ pub struct Snapshot {
     pub now: Nanos,
     deadline: Instant,
     keep: Keep,
+    /// By dataset, those that a step has needed.
+    newest_times: Mutex<HashMap<String, Nanos>>,
     /// Says whether the caller has gone away.
     abandoned: Box<dyn Fn() -> bool + Send + Sync>,
 }
@@ -115,6 +119,7 @@ impl Snapshot {
             now,
             deadline,
             keep: Keep::WhileThereIsRoom,
+            newest_times: Mutex::default(),
             abandoned,
         }
     }
@@ -241,29 +246,38 @@ impl Snapshot {
         declared.unwrap_or_else(|| self.kind(dataset, &series.key.field, [series]))
     }
 
-    /// The kind that a field declares. Without one, readings that have durations are intervals.
+    /// The kind that a field declares. Without one, readings that have durations are intervals, and
+    /// booleans and states are steps.
     pub fn kind<'a>(
         &self,
         dataset: &str,
         field: &str,
         series: impl IntoIterator<Item = &'a Series>,
     ) -> Kind {
-        let lasts = |series| {
-            self.newest(dataset, series)
-                .is_some_and(|(reading, _)| reading.duration > 0)
-        };
-        let declared = self
-            .hot
-            .catalog
-            .field(dataset, field)
-            .and_then(|field| field.kind);
-        declared.unwrap_or_else(|| {
-            if series.into_iter().any(lasts) {
-                Kind::Interval
-            } else {
-                Kind::Sample
+        let declared = self.hot.catalog.field(dataset, field);
+        if let Some(kind) = declared.and_then(|field| field.kind) {
+            return kind;
+        }
+        let mut kind = Kind::Sample;
+        for (reading, _) in series
+            .into_iter()
+            .filter_map(|series| self.newest(dataset, series))
+        {
+            match &reading.value {
+                _ if reading.duration > 0 => return Kind::Interval,
+                Value::Boolean(_) => kind = Kind::Step,
+                Value::Text(text) if State::parse(text).and_then(State::level).is_some() => {
+                    kind = Kind::Step
+                }
+                _ => {}
             }
-        })
+        }
+        kind
+    }
+
+    /// Until when the last value of a step holds.
+    pub fn hold_until(&self, dataset: &str, series: &Series) -> Nanos {
+        recency::hold_until(self, dataset, series)
     }
 
     /// A dataset's fields, with the types of their values once those are in the unit shown.

@@ -114,7 +114,9 @@ impl Relation {
         let listing = if self.oid < FIRST_DATASET {
             catalog_table(snapshot, &self.name)
         } else {
-            view_table(snapshot, Zone::UTC, &self.name).ok().flatten()
+            view_table(snapshot, Some(Zone::UTC), &self.name)
+                .ok()
+                .flatten()
         };
         match listing {
             Some(listing) => listing.schema(),

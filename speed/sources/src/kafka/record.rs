@@ -28,6 +28,7 @@ pub(super) fn append<'a>(record: &'a BorrowedMessage, messages: &mut Vec<u8>) {
             .map(|header| (header.key, header.value.unwrap_or_default()))
             .collect(),
         payload: record.payload().unwrap_or_default(),
+        lenient_times: false,
     };
     message.append_to(messages);
 }

@@ -1,24 +1,39 @@
 //! Turns a cumulative register into use, through the faults that real meters have.
 //!
-//! The rules, in their order, are those of "Counters" in `docs/aggregates.md`. This file has those
-//! that need only two readings, and `walk` applies them all to a series.
+//! A reading is judged by its neighbours, and never by all of history. Time is cut into fixed
+//! **periods** of eight days. The readings of a period are judged from its **neighbourhood**: the
+//! period, and a window on each side. So a figure costs the same after ten years as after one, and
+//! does not depend on the range that is asked for.
+//!
+//! - `glitches` says which readings of a neighbourhood are false.
+//! - `pace` says how much the meter usually passes.
+//! - `step` gives the use from one accepted reading to the next.
+//! - `walk` takes a series through those three, a period at a time.
 
+mod glitches;
+mod pace;
+mod step;
 mod walk;
 
-use super::Flags;
-use crate::summary::Point;
-use crate::time::{HOUR, Nanos};
+use crate::time::{DAY, HOUR, Nanos, Span};
 
 /// Subtracting two registers rounds, and that must not put a difference past a limit that it equals.
 const SLACK: f64 = 1.0 + 1e-9;
+/// A week of false readings, with a true one on each side.
+const WINDOW: Nanos = 8 * DAY;
+/// A change of up to this share of the register is never doubted, so that the summary of a block of
+/// frequent readings can stand in for it.
+const NEGLIGIBLE: f64 = 1e-4;
+/// No new meter shows so nearly what the old one did, so a smaller fall never begins a new count.
+const SMALL_FALL: f64 = 1e-3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counter {
     pub max_gap: Nanos,
     pub modulus: Option<f64>,
-    /// Per hour.
+    /// Per hour. By default, a rise is judged by the meter's pace.
     pub max_rate: Option<f64>,
-    /// By default, a thousandth of the register.
+    /// By default, a few of the register's smallest steps.
     pub jitter: Option<f64>,
     pub resets: bool,
     pub net: bool,
@@ -35,71 +50,91 @@ pub struct Replacement {
     pub new_initial: f64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Register {
     time: Nanos,
     value: f64,
     estimated: bool,
+    /// It is the last reading of a stretch that has not been decoded, and follows the first.
+    folded: bool,
 }
 
-impl From<Point> for Register {
-    fn from(Point { time, value }: Point) -> Register {
-        Register {
-            time,
-            value,
-            estimated: false,
-        }
+/// The period that holds `time`.
+fn period(time: Nanos) -> Span {
+    let into = time.rem_euclid(WINDOW);
+    Span {
+        start: time.saturating_sub(into),
+        end: time.saturating_add(WINDOW - into),
     }
 }
 
-/// What the rules make of a reading: where to go on from, the use up to there, and why.
-struct Outcome {
-    to: Register,
-    /// `None` where the use is not known.
-    amount: Option<f64>,
-    flags: Flags,
-}
-
-impl Outcome {
-    fn known(to: Register, amount: f64, flags: Flags) -> Outcome {
-        Outcome {
-            to,
-            amount: Some(amount),
-            flags,
-        }
-    }
-}
-
-/// The use between two readings, over all the meters that were in service between them.
-fn use_across(replacements: &[Replacement], last: Register, reading: Register) -> f64 {
-    let mut used = 0.0;
-    let mut from = last.value;
-    for replacement in replacements {
-        used += replacement.old_final.unwrap_or(from) - from;
-        from = replacement.new_initial;
-    }
-    used + (reading.value - from)
-}
-
-/// From the accepted reading before it to this one.
-struct Step<S> {
-    to: Register,
-    /// `None` where the use is not known.
-    amount: Option<f64>,
-    flags: Flags,
-    /// The readings that it stands for, if it was made from their summary.
-    folded: Option<Box<S>>,
+/// Whether a step from `from` to `to` may pass over so many false readings.
+fn is_within_window(from: Nanos, to: Nanos, passed_over: usize) -> bool {
+    passed_over < Counter::WINDOW_READINGS || to.saturating_sub(from) <= WINDOW
 }
 
 impl Counter {
-    fn allows(&self, rise: f64, from: Register, to: Register) -> bool {
-        self.max_rate.is_none_or(|rate| {
-            rise <= rate * (to.time.abs_diff(from.time) as f64 / HOUR as f64) * SLACK
-        })
+    /// A window reaches this many readings beyond its days, so that it serves monthly reads too.
+    pub const WINDOW_READINGS: usize = 17;
+
+    /// From when readings bear on the curve from `time` on. `back` gives a time with
+    /// [`Counter::WINDOW_READINGS`] usable readings between it and the time that it is given, or with all.
+    pub fn earliest_needed<E>(
+        time: Nanos,
+        mut back: impl FnMut(Nanos) -> Result<Nanos, E>,
+    ) -> Result<Nanos, E> {
+        let accepted = back(time.saturating_sub(WINDOW))?;
+        back(period(accepted).start.saturating_sub(WINDOW))
+    }
+
+    /// Until when readings bear on the curve up to `time`. `ahead` is the mirror of `back` above.
+    pub fn latest_needed<E>(
+        time: Nanos,
+        mut ahead: impl FnMut(Nanos) -> Result<Nanos, E>,
+    ) -> Result<Nanos, E> {
+        let accepted = ahead(time.saturating_add(WINDOW))?;
+        ahead(period(accepted).end.saturating_add(WINDOW))
+    }
+
+    /// From when the curve can be changed by a reading at `time`.
+    pub fn earliest_changed<E>(
+        time: Nanos,
+        mut back: impl FnMut(Nanos) -> Result<Nanos, E>,
+    ) -> Result<Nanos, E> {
+        let judged_again = period(back(time)?.saturating_sub(WINDOW));
+        back(judged_again.start.saturating_sub(WINDOW))
+    }
+
+    fn is_within_max_rate(&self, rise: f64, from: Register, to: Register) -> bool {
+        let hours = to.time.abs_diff(from.time) as f64 / HOUR as f64;
+        self.max_rate
+            .is_none_or(|rate| rise <= rate * hours * SLACK)
     }
 
     fn rises(&self, from: Register, to: Register) -> bool {
-        to.value >= from.value && self.allows(to.value - from.value, from, to)
+        to.value >= from.value && self.is_within_max_rate(to.value - from.value, from, to)
+    }
+
+    /// Whether a register stands at zero or below, as a new meter does, and one that has dropped out.
+    #[inline]
+    fn is_dark(&self, from: Register, to: Register) -> bool {
+        to.value <= 0.0 && to.value == from.value && !self.resets && !self.net
+    }
+
+    /// Whether a step is believed whatever its neighbours are.
+    #[inline]
+    fn is_plain(&self, from: Register, to: Register) -> bool {
+        let change = to.value - from.value;
+        if self.net {
+            return change.abs() <= NEGLIGIBLE * from.value.abs();
+        }
+        if self.is_dark(from, to) {
+            return false;
+        }
+        if self.max_rate.is_some() {
+            return self.rises(from, to);
+        }
+        change >= 0.0 && change <= NEGLIGIBLE * from.value.abs()
     }
 
     fn replaced(&self, after: Nanos, through: Nanos) -> &[Replacement] {
@@ -110,44 +145,12 @@ impl Counter {
         &later[..later.partition_point(|replacement| replacement.time <= through)]
     }
 
-    /// The modulus, if these values reach into its top and its bottom tenth.
-    fn spanned_modulus(&self, high: f64, low: f64) -> Option<f64> {
-        self.modulus
-            .filter(|modulus| high >= 0.9 * modulus && low < 0.1 * modulus)
-    }
-
-    /// The use between two readings, if the register turned over between them. One beyond the modulus
-    /// is not of the register that the modulus describes.
+    /// The use between two readings, if the register went from the top tenth of its modulus to the
+    /// bottom tenth. One beyond the modulus is not of the register that the modulus describes.
     fn turnover(&self, high: f64, low: f64) -> Option<f64> {
-        let modulus = self
-            .spanned_modulus(high, low)
-            .filter(|modulus| high <= *modulus && low >= 0.0)?;
-        Some(modulus - high + low)
-    }
-
-    fn is_jitter(&self, last: Register, fall: f64) -> bool {
-        fall > 0.0 && fall <= self.jitter.unwrap_or(last.value.abs() / 1000.0) * SLACK
-    }
-
-    /// A net register runs both ways, and can turn over in either.
-    fn net_outcome(&self, last: Register, reading: Register) -> Outcome {
-        if let Some(amount) = self.turnover(last.value, reading.value) {
-            return Outcome::known(reading, amount, Flags::ROLLOVER);
-        }
-        if let Some(amount) = self.turnover(reading.value, last.value) {
-            return Outcome::known(reading, -amount, Flags::ROLLOVER);
-        }
-        Outcome::known(reading, reading.value - last.value, Flags::NONE)
-    }
-
-    fn step<S>(&self, from: Register, to: Register, amount: Option<f64>, flags: Flags) -> Step<S> {
-        let guessed =
-            from.estimated || to.estimated || to.time.saturating_sub(from.time) > self.max_gap;
-        Step {
-            to,
-            amount,
-            flags: flags | Flags::ESTIMATED.when(guessed && amount.is_some()),
-            folded: None,
-        }
+        let modulus = self.modulus?;
+        let turned =
+            (0.9 * modulus..=modulus).contains(&high) && (0.0..0.1 * modulus).contains(&low);
+        turned.then_some(modulus - high + low)
     }
 }

@@ -1,17 +1,22 @@
-//! Takes a counter's readings in order, and enters a step only once nothing can take it back.
+//! Takes a counter's readings a period at a time, and holds only that period's neighbourhood.
 //!
-//! A step stays open for a day, since a later fall can show it to have been a peak, and a fall looks
-//! a day ahead.
+//! A stretch in which every step is plain is held as its first and last readings. It is decoded only
+//! if a neighbourhood that it lies in has a step that is not.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::{Counter, Outcome, Register, SLACK, Step, use_across};
+use super::glitches::{self, Verdict};
+use super::pace::Pace;
+use super::step::Step;
+use super::{Counter, NEGLIGIBLE, Register, WINDOW, is_within_window, period};
 use crate::curve::{Flags, Ledger, Stretch};
 use crate::reading::{Quality, Slice};
-use crate::summary::Summary;
-use crate::time::{DAY, HOUR, Nanos, SECOND, Span};
+use crate::summary::{Point, Summary};
+use crate::time::{HOUR, Nanos, SECOND, Span};
 
-const WINDOW: Nanos = DAY;
+/// A summary is rounded otherwise than a step, so it must be this far within a limit.
+const MARGIN: f64 = 0.999;
 
 impl Counter {
     pub(in crate::curve) fn walk<S: Stretch>(
@@ -19,15 +24,18 @@ impl Counter {
         next: impl FnMut() -> Result<Option<S>, S::Error>,
         ledger: &mut Ledger,
     ) -> Result<(), S::Error> {
-        Walk {
+        let mut walk = Walk {
             counter: self,
             next,
             ledger,
-            settled: None,
-            open: VecDeque::new(),
-            ahead: VecDeque::new(),
-        }
-        .run()
+            readings: Vec::new(),
+            folded: BTreeMap::new(),
+            entered: 0,
+            accepted: None,
+            passed_over: 0,
+        };
+        while walk.enter_period()? {}
+        Ok(())
     }
 }
 
@@ -35,243 +43,225 @@ struct Walk<'a, 'e, S, N> {
     counter: &'a Counter,
     next: N,
     ledger: &'a mut Ledger<'e>,
-    /// The last accepted reading that nothing can take back. The steps up to it are in the ledger.
-    settled: Option<Register>,
-    open: VecDeque<Step<S>>,
-    ahead: VecDeque<Register>,
+    readings: Vec<Register>,
+    /// The stretches that have not been decoded, by the time of their last reading.
+    folded: BTreeMap<Nanos, S>,
+    /// How many of `readings` are done with, but as neighbours.
+    entered: usize,
+    /// The last accepted reading, and what it really showed. The steps up to it are in the ledger.
+    accepted: Option<(Register, f64)>,
+    /// The false readings since then.
+    passed_over: usize,
 }
 
 fn registers(Slice { readings, range }: Slice) -> impl Iterator<Item = Register> {
     range.filter_map(move |index| {
-        let estimated = readings.quality(index) == Quality::Estimated;
         Some(Register {
             time: readings.times()[index],
             value: readings.usable(index)?,
-            estimated,
+            estimated: readings.quality(index) == Quality::Estimated,
+            folded: false,
         })
     })
 }
 
+fn good(Point { time, value }: Point, folded: bool) -> Register {
+    Register {
+        time,
+        value,
+        estimated: false,
+        folded,
+    }
+}
+
 impl<S: Stretch, N: FnMut() -> Result<Option<S>, S::Error>> Walk<'_, '_, S, N> {
-    fn run(mut self) -> Result<(), S::Error> {
-        while self
-            .settled
-            .is_none_or(|settled| settled.time < self.ledger.span().end)
-        {
-            if let Some(reading) = self.ahead.pop_front() {
-                self.consider(reading)?;
-            } else if let Some(stretch) = (self.next)()? {
-                self.take(stretch)?;
-            } else {
-                break;
+    /// Says whether to go on.
+    fn enter_period(&mut self) -> Result<bool, S::Error> {
+        let end = self.ledger.span().end;
+        if self.accepted.is_some_and(|(last, _)| last.time >= end) {
+            return Ok(false);
+        }
+        while self.entered == self.readings.len() {
+            if !self.read()? {
+                return Ok(false);
             }
         }
-        self.settle(Nanos::MAX);
-        Ok(())
-    }
-
-    fn accepted(&self) -> Option<Register> {
-        self.open.back().map(|step| step.to).or(self.settled)
-    }
-
-    fn take(&mut self, stretch: S) -> Result<(), S::Error> {
-        let Some(Summary { stats, .. }) =
-            stretch.summary().filter(|summary| self.only_rises(summary))
-        else {
-            self.ahead.extend(registers(stretch.load()?));
-            return Ok(());
-        };
-        self.consider(stats.first.into())?;
-        if stats.count > 1 {
-            let amount = Some(stats.last.value - stats.first.value);
-            let folded = Some(Box::new(stretch));
-            self.accept(Step {
-                to: stats.last.into(),
-                amount,
-                flags: Flags::NONE,
-                folded,
-            });
+        let period = period(self.readings[self.entered].time);
+        let around = self.neighbourhood(period)?;
+        let readings = &self.readings[around.clone()];
+        if self.is_quiet(readings) {
+            let verdicts: Vec<Verdict> = readings.iter().map(Verdict::as_read).collect();
+            self.enter(period, around.clone(), &verdicts, &Pace::default());
+        } else if readings.iter().any(|reading| reading.folded) || self.ends_in_fold(around.end) {
+            self.unfold(around)?;
+            return Ok(true);
+        } else {
+            let verdicts = glitches::judge(self.counter, readings);
+            let pace = Pace::of(self.counter, readings, &verdicts);
+            self.enter(period, around.clone(), &verdicts, &pace);
         }
-        Ok(())
+        self.forget(around.start);
+        Ok(true)
     }
 
-    /// Whether every step into and through a stretch is an ordinary one, and no bucket needs them apart.
-    fn only_rises(&self, Summary { stats, curve }: &Summary) -> bool {
+    /// Takes in the next stretch. Says whether there was one.
+    fn read(&mut self) -> Result<bool, S::Error> {
+        let Some(stretch) = (self.next)()? else {
+            return Ok(false);
+        };
+        match stretch.summary().filter(|summary| self.may_fold(summary)) {
+            Some(Summary { stats, .. }) => {
+                self.readings.push(good(stats.first, false));
+                self.readings.push(good(stats.last, true));
+                self.folded.insert(stats.last.time, stretch);
+            }
+            None => self.readings.extend(registers(stretch.load()?)),
+        }
+        Ok(true)
+    }
+
+    /// Whether every step in a stretch is plain, and no bucket needs them apart.
+    fn may_fold(&self, Summary { stats, curve }: &Summary) -> bool {
         let counter = self.counter;
-        let before = self.accepted().unwrap_or(stats.first.into());
         let span = Span {
             start: stats.first.time,
             end: stats.last.time,
         };
-        let ordinary = if counter.net {
-            counter.spanned_modulus(stats.max, stats.min).is_none()
-        } else {
-            let steepest = curve.steepest_rise * (HOUR / SECOND) as f64;
-            !curve.falls
-                && counter.rises(before, stats.first.into())
-                && counter.max_rate.is_none_or(|rate| steepest <= rate)
+        let steepest_allowed = match counter.max_rate {
+            Some(rate) if !counter.net => rate / (HOUR / SECOND) as f64,
+            _ => NEGLIGIBLE * stats.min / (curve.largest_gap as f64 / SECOND as f64),
         };
-        ordinary
-            && counter.replaced(before.time, span.end).is_empty()
+        stats.count > 1
+            && !curve.falls
+            && stats.min > 0.0
+            && curve.steepest_rise <= steepest_allowed * MARGIN
+            && counter.replaced(span.start, span.end).is_empty()
             && self.ledger.takes_whole(span)
             && (curve.largest_gap <= counter.max_gap || !self.ledger.span().meets(span))
     }
 
-    fn consider(&mut self, reading: Register) -> Result<(), S::Error> {
-        let counter = self.counter;
-        let mut flags = Flags::NONE;
-        while let Some(last) = self.accepted() {
-            let fall = last.value - reading.value;
-            let replaced = counter.replaced(last.time, reading.time);
-            let outcome = if !replaced.is_empty() {
-                Outcome::known(
-                    reading,
-                    use_across(replaced, last, reading),
-                    Flags::REPLACED,
-                )
-            } else if counter.net {
-                counter.net_outcome(last, reading)
-            } else if counter.rises(last, reading) {
-                Outcome::known(reading, reading.value - last.value, Flags::NONE)
-            } else if counter.is_jitter(last, fall) {
-                let held = Register {
-                    value: last.value,
-                    ..reading
-                };
-                Outcome::known(held, 0.0, Flags::NONE)
-            } else if fall > 0.0 && counter.resets {
-                Outcome::known(reading, reading.value, Flags::RESET)
-            } else if fall > 0.0 && self.discard_peak(reading, fall)? {
-                flags = Flags::GLITCH;
-                continue;
-            } else {
-                self.explain(last, reading)?
-            };
-            self.accept(counter.step(last, outcome.to, outcome.amount, flags | outcome.flags));
-            return Ok(());
+    fn count_before(&self, time: Nanos) -> usize {
+        self.readings.partition_point(|reading| reading.time < time)
+    }
+
+    /// Reads as far as a period's neighbourhood goes. With folded stretches in it, it may be too wide.
+    fn neighbourhood(&mut self, period: Span) -> Result<Range<usize>, S::Error> {
+        let days_end = period.end.saturating_add(WINDOW);
+        let mut end = self.count_before(days_end) + Counter::WINDOW_READINGS;
+        while end > self.readings.len() && self.read()? {
+            end = self.count_before(days_end) + Counter::WINDOW_READINGS;
         }
-        self.settled = Some(reading);
+        let start = self.count_before(period.start.saturating_sub(WINDOW));
+        Ok(start.saturating_sub(Counter::WINDOW_READINGS)..end.min(self.readings.len()))
+    }
+
+    fn is_quiet(&self, readings: &[Register]) -> bool {
+        let counter = self.counter;
+        let last = readings[readings.len() - 1];
+        let is_plain = |pair: &[Register]| pair[1].folded || counter.is_plain(pair[0], pair[1]);
+        counter.replaced(readings[0].time, last.time).is_empty()
+            && readings.windows(2).all(is_plain)
+    }
+
+    fn ends_in_fold(&self, end: usize) -> bool {
+        self.readings.get(end).is_some_and(|next| next.folded)
+    }
+
+    /// Decodes the folded stretches that meet these readings.
+    fn unfold(&mut self, around: Range<usize>) -> Result<(), S::Error> {
+        let entered_through = self
+            .entered
+            .checked_sub(1)
+            .map(|last| self.readings[last].time);
+        let end = around.end + usize::from(self.ends_in_fold(around.end));
+        let mut all = Vec::new();
+        for reading in &self.readings[around.start..end] {
+            match self.folded.remove(&reading.time) {
+                Some(stretch) => all.extend(registers(stretch.load()?).skip(1)),
+                None => all.push(*reading),
+            }
+        }
+        self.readings.splice(around.start..end, all);
+        if let Some(time) = entered_through {
+            self.entered = self
+                .readings
+                .partition_point(|reading| reading.time <= time);
+        }
         Ok(())
     }
 
-    /// Takes back the latest steps if they were a peak that `reading` has come down from.
-    fn discard_peak(&mut self, reading: Register, fall: f64) -> Result<bool, S::Error> {
-        let mut kept = self.open.len();
-        while let Some(step) = kept.checked_sub(1).map(|index| &mut self.open[index])
-            && step.to.value > reading.value
-        {
-            if reading.time.saturating_sub(step.to.time) > WINDOW || step.flags.has(Flags::REPLACED)
-            {
-                return Ok(false);
-            }
-            let Some(stretch) = step.folded.take() else {
-                kept -= 1;
+    /// Enters the steps that end in a period. There is a verdict for each reading of `around`.
+    fn enter(&mut self, period: Span, around: Range<usize>, verdicts: &[Verdict], pace: &Pace) {
+        let end = self.count_before(period.end).max(self.entered + 1);
+        let mut moved = 0;
+        for index in self.entered..end {
+            let reading = self.readings[index];
+            let verdict = verdicts[index - around.start];
+            let Some(value) = verdict.value else {
+                self.passed_over += 1;
                 continue;
             };
-            let later = self.open.split_off(kept);
-            let all = Vec::from_iter(registers(stretch.load()?));
-            self.open.pop_back();
-            let step = |pair: &[Register]| {
-                self.counter.step(
-                    pair[0],
-                    pair[1],
-                    Some(pair[1].value - pair[0].value),
-                    Flags::NONE,
-                )
+            let to = Register { value, ..reading };
+            let passed_over = std::mem::take(&mut self.passed_over);
+            let Some((from, shown)) = self.accepted.replace((to, reading.value)) else {
+                continue;
             };
-            self.open.extend(all.windows(2).map(step));
-            kept = self.open.len();
-            self.open.extend(later);
-        }
-        let before = kept
-            .checked_sub(1)
-            .map(|index| self.open[index].to)
-            .or(self.settled);
-        let is_peak = before
-            .zip(self.open.get(kept))
-            .is_some_and(|(before, first)| {
-                before.value <= reading.value
-                    && (first.to.value - before.value) * SLACK >= 0.9 * fall
-            });
-        if is_peak {
-            self.open.truncate(kept);
-        }
-        Ok(is_peak)
-    }
-
-    /// Looks ahead to explain a fall or an impossible rise.
-    fn explain(&mut self, last: Register, reading: Register) -> Result<Outcome, S::Error> {
-        let counter = self.counter;
-        let fall = last.value - reading.value;
-        let mut index = 0;
-        let mut provisional = Flags::NONE;
-        loop {
-            let Some(&later) = self.ahead.get(index) else {
-                if let Some(stretch) = (self.next)()? {
-                    self.ahead.extend(registers(stretch.load()?));
-                    continue;
+            // Only two periods that disagree give a longer step, and a narrow range would not see its start.
+            if is_within_window(from.time, to.time, passed_over) {
+                let later = &self.readings[index + 1..around.end];
+                let mut resumes = None;
+                if value <= 0.0 {
+                    moved = moved.max(index + 1);
+                    while moved < around.end && self.readings[moved].value == reading.value {
+                        moved += 1;
+                    }
+                    if moved < around.end {
+                        resumes = Some([self.readings[moved - 1], self.readings[moved]]);
+                    }
                 }
-                let newest = self.ahead.back().unwrap_or(&reading).time;
-                provisional = Flags::PROVISIONAL.when(fall > 0.0 && newest - reading.time < WINDOW);
-                break;
-            };
-            let too_late = later.time.saturating_sub(reading.time) > WINDOW;
-            if too_late || !counter.replaced(last.time, later.time).is_empty() {
-                break;
-            }
-            if counter.rises(last, later) {
-                self.ahead.drain(..=index);
-                return Ok(Outcome::known(
+                let step = Step {
+                    from,
+                    to,
+                    shown,
                     later,
-                    later.value - last.value,
-                    Flags::GLITCH,
-                ));
+                    resumes,
+                    pace,
+                };
+                let flags = verdict.flags | Flags::GLITCH.when(passed_over > 0);
+                enter_step(self.counter, &step, flags, self.ledger);
             }
-            if fall > 0.0 && later.value - reading.value > fall / 2.0 {
-                break;
-            }
-            index += 1;
         }
-        let restarted = fall > 0.0
-            && counter.max_rate.is_some()
-            && counter.allows(reading.value.abs(), last, reading);
-        let (amount, flag) = match counter.turnover(last.value, reading.value) {
-            Some(amount) => (Some(amount), Flags::ROLLOVER),
-            None if restarted => (Some(reading.value), Flags::RESET),
-            None => (None, Flags::REBASED),
-        };
-        Ok(Outcome {
-            to: reading,
-            amount,
-            flags: flag | provisional,
-        })
+        self.entered = end;
     }
 
-    fn accept(&mut self, step: Step<S>) {
-        self.settle(step.to.time.saturating_sub(WINDOW));
-        self.open.push_back(step);
-    }
-
-    fn settle(&mut self, before: Nanos) {
-        while let Some(Step {
-            to, amount, flags, ..
-        }) = self.open.pop_front_if(|step| step.to.time < before)
-        {
-            let from = self.settled.replace(to).expect("a step follows a reading");
-            let uncovered_until = if amount.is_some() {
-                Nanos::MIN
-            } else {
-                Nanos::MAX
-            };
-            self.ledger.spread(
-                Span {
-                    start: from.time,
-                    end: to.time,
-                },
-                amount.unwrap_or(0.0),
-                flags,
-                uncovered_until,
-            );
+    /// Lets go of the first `count` readings, once they are a good part of what is held.
+    fn forget(&mut self, count: usize) {
+        if count > self.readings.len() / 4 {
+            self.folded = self.folded.split_off(&self.readings[count].time);
+            self.readings.drain(..count);
+            self.entered -= count;
         }
+    }
+}
+
+#[inline]
+fn enter_step(counter: &Counter, step: &Step, flags: Flags, ledger: &mut Ledger) {
+    let Step { from, to, .. } = *step;
+    let span = Span {
+        start: from.time,
+        end: to.time,
+    };
+    if !ledger.span().meets(span) {
+        return;
+    }
+    let used = step.measure(counter);
+    match used.amount {
+        Some(amount) => {
+            let was_silent = !to.folded && to.time.saturating_sub(from.time) > counter.max_gap;
+            let estimated = Flags::ESTIMATED.when(from.estimated || to.estimated || was_silent);
+            ledger.spread(span, amount, flags | used.flags | estimated, Nanos::MIN);
+        }
+        None if flags.has(Flags::BACKWARDS) => ledger.spread(span, 0.0, flags, Nanos::MAX),
+        None => ledger.spread(span, 0.0, flags | used.flags, Nanos::MAX),
     }
 }

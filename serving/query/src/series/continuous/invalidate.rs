@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use weir_catalog::Kind;
 use weir_hot::{ChangeSet, Tick, Touch};
-use weir_model::curve::Behaviour;
+use weir_model::curve::{Behaviour, Counter};
 use weir_model::registry::Series;
-use weir_model::time::{DAY, Nanos, SECOND, Span};
+use weir_model::time::{Nanos, SECOND, Span};
 
 use super::{ContinuousQuery, Input, Stale, Tracked};
 use crate::error::Result;
-use crate::series::buckets::Task;
-use crate::series::curves;
-use crate::series::fill::{Fill, usable_time};
-use crate::snapshot::{Snapshot, Stamp, Wanted};
+use crate::series::{Fill, curves, neighbours, peak};
+use crate::snapshot::{Snapshot, Stamp};
 
 impl ContinuousQuery {
     /// Whether [`ContinuousQuery::advance`] could find anything. It reads nothing.
@@ -102,6 +100,10 @@ impl ContinuousQuery {
             || changes
                 .ticks
                 .iter()
+                .any(|tick| !tick.datasets.is_disjoint(&self.quiet_datasets))
+            || changes
+                .ticks
+                .iter()
                 .any(|tick| tick.fresh.iter().any(joins))
     }
 
@@ -147,52 +149,50 @@ impl ContinuousQuery {
         if !self.query.asks_curve() {
             return Ok(spans);
         }
-        let Task { plan, group, .. } = self.task(snapshot, input.group);
-        let (wanted, kind) = match input.submeter.as_deref() {
-            Some((dataset, meter)) => (
-                meter.wanted(dataset, None),
-                snapshot.kind_of(dataset, &meter.series),
-            ),
-            None => (
-                group.members[input.member].wanted(&plan.dataset, None),
-                group.kind,
-            ),
-        };
+        let task = self.task(snapshot, input.group);
+        let member = input
+            .submeter
+            .as_deref()
+            .unwrap_or(&task.group.members[input.member]);
+        let wanted = member.wanted(None);
         let first = spans
             .iter()
             .map(|span| span.start)
             .min()
             .unwrap_or(Nanos::MAX);
-        let start = match curves::behaviour(snapshot, wanted, kind) {
-            Behaviour::Sample { max_gap } => {
+        let onwards = |start| {
+            vec![Span {
+                start,
+                end: Nanos::MAX,
+            }]
+        };
+        let mut reached = match curves::behaviour(snapshot, wanted, member.kind) {
+            Behaviour::Sample { max_gap } | Behaviour::Direction { max_gap } => {
                 let widen = |span: Span| Span {
                     start: span.start.saturating_sub(max_gap),
                     end: span.end.saturating_add(max_gap),
                 };
-                return Ok(spans.into_iter().map(widen).collect());
+                spans.into_iter().map(widen).collect()
             }
-            Behaviour::Step { .. } | Behaviour::Interval { .. } => first,
-            Behaviour::Counter(_) => settled_until(snapshot, wanted, first)?,
+            // A reading from the future has the value before it held from now until then.
+            Behaviour::Step { .. } => onwards(first.min(snapshot.now)),
+            Behaviour::Interval { .. } => onwards(first),
+            Behaviour::Counter(_) => {
+                let back = |time| neighbours::back(snapshot, wanted, time);
+                onwards(Counter::earliest_changed(first, back)?)
+            }
         };
-        Ok(vec![Span {
-            start,
-            end: Nanos::MAX,
-        }])
+        if self.query.asks_peak() {
+            let windows = peak::windows(task);
+            for span in &mut reached {
+                if span.start > Nanos::MIN {
+                    span.start = windows.around(span.start).start;
+                }
+                if span.end < Nanos::MAX {
+                    span.end = windows.around(span.end).end;
+                }
+            }
+        }
+        Ok(reached)
     }
-}
-
-/// Up to when a counter's curve cannot be changed by a reading at `time`.
-///
-/// However much later it is, the reading ends the wait for what could explain a fall in the day before the
-/// last reading. That fall can have taken back a peak of a day before.
-fn settled_until(snapshot: &Snapshot, wanted: Wanted, time: Nanos) -> Result<Nanos> {
-    let always = Wanted {
-        during: None,
-        ..wanted
-    };
-    let before = |end| usable_time(snapshot, always, Span { end, ..Span::ALL }, true);
-    let Some(last) = before(time)? else {
-        return Ok(Nanos::MIN);
-    };
-    Ok(before(last.saturating_sub(2 * DAY))?.unwrap_or(Nanos::MIN))
 }

@@ -1,21 +1,17 @@
 //! What a rule is shown of a group: its buckets, each with whether it was really measured.
-//!
-//! Use that is spread over a gap looks just like a leak, so gaps are found from the readings themselves.
 
 use weir_catalog::{Calendar, Kind};
-
-use weir_model::curve::{Behaviour, Flags};
-use weir_model::time::{DAY, Nanos, Periods, SECOND, Span};
+use weir_model::curve::Behaviour;
+use weir_model::time::{DAY, Nanos, SECOND, Span};
 
 use super::ContinuousQuery;
+use super::totals::{self, Missing, Sampling, Trust};
 use crate::error::Result;
 use crate::series::buckets::Task;
 use crate::series::fill::usable_time;
-use crate::series::{Aggregate, Column, balance, curves};
-use crate::snapshot::{Snapshot, Wanted};
+use crate::series::{Aggregate, Column, Figure, Member, curves};
+use crate::snapshot::Snapshot;
 
-/// Coverage is rounded to this.
-const ROUNDING: f64 = 1e-9;
 /// A reading from further ahead of the clock is passed over, or it would stand for the present for months.
 const MOST_AHEAD: Nanos = DAY;
 
@@ -27,10 +23,12 @@ pub struct Sample {
     pub value: f64,
     /// For a balance, the meter's own use.
     pub whole: f64,
-    /// Whether the value is of all of the bucket.
+    /// Whether the value is of all of the bucket, for every member that is not missing.
     pub full: bool,
     /// Whether it is full, and none of it was spread over a gap or estimated.
     pub measured: bool,
+    /// With any, a total is too low. So it can show too much use, and never too little.
+    pub missing: Missing,
     /// Its start on the local clock.
     pub wall: Nanos,
     pub working_day: bool,
@@ -39,41 +37,15 @@ pub struct Sample {
 impl ContinuousQuery {
     /// From a group's first reading, or a little before, to just after its last.
     pub fn extent(&self, snapshot: &Snapshot, group: usize) -> Result<Option<Span>> {
-        let Task { plan, group, .. } = self.task(snapshot, group);
         let mut extent: Option<Span> = None;
-        for wanted in plan.members(group) {
-            let Some(newest) = snapshot.latest(wanted)? else {
+        for member in self.members(group) {
+            let Some(end) = end_of(snapshot, member)? else {
                 continue;
             };
-            let kind = snapshot.kind_of(wanted.dataset, wanted.series);
-            let lasts = match curves::behaviour(snapshot, wanted, kind) {
-                Behaviour::Interval { duration } if newest.duration == 0 => duration,
-                _ => newest.duration,
-            };
-            let credible = Span {
-                end: snapshot.now + MOST_AHEAD,
-                ..Span::ALL
-            };
-            let last = if credible.contains(newest.time) {
-                Some(newest.time)
-            } else {
-                usable_time(snapshot, wanted, credible, true)?
-            };
-            let start = snapshot
-                .scan(wanted, credible)?
-                .parts()
-                .map(|part| part.span().start)
-                .min();
-            let Some((start, last)) = start.zip(last) else {
+            let scan = snapshot.scan(member.wanted(None), credible(snapshot))?;
+            let Some(start) = scan.parts().map(|part| part.span().start).min() else {
                 continue;
             };
-            let end = last
-                .saturating_add(lasts.max(1))
-                .max(if kind == Kind::Step {
-                    snapshot.now
-                } else {
-                    last
-                });
             extent = Some(extent.map_or(Span { start, end }, |extent| Span {
                 start: extent.start.min(start),
                 end: extent.end.max(end),
@@ -142,15 +114,15 @@ impl ContinuousQuery {
         Ok((pauses, last))
     }
 
-    /// The buckets that meet `span`, as far as the group's readings go, which is to `newest`.
+    /// The buckets that meet `span`, as far as the group's readings go.
     pub fn samples(
         &self,
         snapshot: &Snapshot,
         group: usize,
         span: Span,
-        newest: Nanos,
-        max_gap: Nanos,
+        sampling: Sampling,
     ) -> Result<Vec<Sample>> {
+        let newest = sampling.newest;
         let task = self.task(snapshot, group);
         let buckets = task
             .plan
@@ -158,38 +130,39 @@ impl ContinuousQuery {
             .expect("a rule over buckets gives their width");
         snapshot.check_memory(buckets.estimate(span) * 100.0)?;
         let edges = buckets.boundaries(span);
-        let whole = Span {
-            start: edges[0],
-            end: edges[edges.len() - 1],
-        };
-        let columns = task.unfilled(&edges, whole)?;
         let aggregate = self.query.aggregates[0].1;
+        let adds_up =
+            aggregate.is_total() || aggregate.is_of_state() || aggregate == Aggregate::Count;
+        let adds_rates = aggregate == Aggregate::Curve(Figure::TimeMean)
+            && task.group.kind.is_meter()
+            && task.group.members.len() > 1;
+        let (columns, trusts) = if aggregate.is_curve() && (adds_up || adds_rates) {
+            totals::of(task, &edges, sampling)?
+        } else {
+            (task.unfilled(&edges, Span::ALL)?, Vec::new())
+        };
         let number = |column: usize, row: usize| match &columns[column] {
             Column::Numbers(numbers) => numbers[row],
             Column::Counts(counts) => counts[row] as f64,
             _ => f64::NAN,
         };
-        let coverage = self.query.aggregates.len();
-        let adds_up = aggregate.is_total() || aggregate == Aggregate::Count;
-        let gaps = if aggregate.is_curve() && adds_up {
-            gaps(task, &edges, max_gap)?
-        } else {
-            Periods::default()
-        };
         // A point that is logged on change has its value through the buckets without a reading.
-        let held = match Vec::from_iter(task.plan.members(task.group))[..] {
-            [only]
-                if !adds_up
-                    && !aggregate.is_curve()
-                    && snapshot.kind_of(only.dataset, only.series) == Kind::Step =>
-            {
-                curves::tallies(snapshot, only, Kind::Step, None, &edges)?
+        let held = match &task.group.members[..] {
+            [only] if !adds_up && !aggregate.is_curve() && only.kind == Kind::Step => {
+                let wanted = task.plan.wanted(task.group, 0);
+                let extras = curves::Extras::default();
+                curves::tallies(snapshot, wanted, Kind::Step, extras, &edges)?
             }
             _ => Vec::new(),
         };
+        let over_until = if adds_up {
+            newest
+        } else {
+            newest.max(snapshot.now)
+        };
         let calendar = Calendar::of(
             &snapshot.hot.catalog,
-            &task.plan.dataset,
+            &task.group.members[0].dataset,
             &task.group.members[0].series.key,
         );
         let sample = |(row, ends): (usize, &[Nanos])| {
@@ -198,14 +171,16 @@ impl ContinuousQuery {
                 end: ends[1],
             };
             let wall = buckets.wall(ends[0]);
-            let (full, doubtful) = match columns.get(coverage + 1) {
-                _ if !adds_up => (span.end <= newest.max(snapshot.now), false),
-                Some(Column::Flags(flags)) => (
-                    number(coverage, row) >= 1.0 - ROUNDING,
-                    flags[row].has(Flags::ESTIMATED | Flags::GLITCH),
-                ),
-                _ => (span.end <= newest, false),
-            };
+            let is_over = span.end <= over_until;
+            let Trust {
+                full,
+                measured,
+                missing,
+            } = trusts.get(row).copied().unwrap_or(Trust {
+                full: is_over,
+                measured: is_over,
+                missing: Missing::default(),
+            });
             let value = match (number(0, row), held.get(row)) {
                 // Until it is over, a mean can go either way.
                 _ if !(full || adds_up || matches!(aggregate, Aggregate::Min | Aggregate::Max)) => {
@@ -222,9 +197,10 @@ impl ContinuousQuery {
                     ..span
                 },
                 value,
-                whole: number(coverage - 1, row),
+                whole: number(self.query.aggregates.len() - 1, row),
                 full,
-                measured: full && !doubtful && gaps.meeting(span).is_empty(),
+                measured,
+                missing,
                 wall,
                 working_day: calendar.is_working(wall.div_euclid(DAY)),
             }
@@ -233,97 +209,35 @@ impl ContinuousQuery {
     }
 }
 
-/// The gaps of a group's members and of their sub-meters. One that lies inside a bucket changes nothing in it.
-fn gaps(task: Task, edges: &[Nanos], max_gap: Nanos) -> Result<Periods> {
-    let Task {
-        snapshot,
-        plan,
-        group,
-        query,
-    } = task;
-    let mut gaps = Vec::new();
-    let whole = Span {
-        start: edges[0],
-        end: edges[edges.len() - 1],
-    };
-    for (member, wanted) in group.members.iter().zip(plan.members(group)) {
-        gaps.extend(gaps_of(snapshot, wanted, group.kind, whole, max_gap)?.spans());
-        if !query.asks_balance() {
-            continue;
-        }
-        for (dataset, meter) in balance::submeters(task, member)? {
-            let kind = snapshot.kind_of(&dataset, &meter.series);
-            gaps.extend(
-                gaps_of(snapshot, meter.wanted(&dataset, None), kind, whole, max_gap)?.spans(),
-            );
-        }
+fn credible(snapshot: &Snapshot) -> Span {
+    Span {
+        end: snapshot.now + MOST_AHEAD,
+        ..Span::ALL
     }
-    let next_edge = |gap: &Span| edges.get(edges.partition_point(|edge| *edge <= gap.start));
-    Ok(gaps
-        .into_iter()
-        .filter(|gap| next_edge(gap).is_some_and(|edge| *edge < gap.end))
-        .collect())
 }
 
-/// Where a member's curve rests on readings further apart than `max_gap`, or on an interval that is longer.
-fn gaps_of(
-    snapshot: &Snapshot,
-    wanted: Wanted,
-    kind: Kind,
-    span: Span,
-    max_gap: Nanos,
-) -> Result<Periods> {
-    let usual = match curves::behaviour(snapshot, wanted, kind) {
-        Behaviour::Step { .. } => return Ok(Periods::default()),
-        Behaviour::Interval { duration } => Some(duration),
-        _ => None,
+/// Just after a member's last reading, or where that ceases to hold. `None` if it has none.
+pub(super) fn end_of(snapshot: &Snapshot, member: &Member) -> Result<Option<Nanos>> {
+    let wanted = member.wanted(None);
+    let Some(newest) = snapshot.latest(wanted)? else {
+        return Ok(None);
     };
-    let longest = match usual {
-        Some(usual) => snapshot
-            .scan_for_curve(wanted, Span::ALL)?
-            .parts()
-            .map(|part| part.longest_duration())
-            .fold(usual, Nanos::max),
-        None => max_gap.saturating_add(1),
+    let last = if credible(snapshot).contains(newest.time) {
+        Some(newest.time)
+    } else {
+        usable_time(snapshot, wanted, credible(snapshot), true)?
     };
-    let wider = Span {
-        start: span.start.saturating_sub(longest),
-        end: span.end.saturating_add(longest),
+    let Some(last) = last else {
+        return Ok(None);
     };
-    let mut scan = snapshot.scan_for_curve(wanted, wider)?;
-    let mut gaps = Vec::new();
-    let mut last = wider.start;
-    while let Some(slice) = scan.next_slice()? {
-        snapshot.check()?;
-        for index in slice
-            .range
-            .filter(|index| slice.readings.usable(*index).is_some())
-        {
-            let time = slice.readings.times()[index];
-            let own = slice.readings.duration(index);
-            let stretch = match usual {
-                Some(usual) => Span {
-                    start: time,
-                    end: time.saturating_add(if own == 0 { usual } else { own }),
-                },
-                None => Span {
-                    start: std::mem::replace(&mut last, time),
-                    end: time,
-                },
-            };
-            if stretch.end.saturating_sub(stretch.start) > max_gap {
-                gaps.push(stretch);
-            }
-        }
+    let lasts = match curves::behaviour(snapshot, wanted, member.kind) {
+        Behaviour::Interval { duration } if newest.duration == 0 => duration,
+        _ => newest.duration,
+    };
+    let mut end = last.saturating_add(lasts.max(1));
+    if member.kind == Kind::Step {
+        let held = snapshot.hold_until(&member.dataset, &member.series);
+        end = end.max(held.min(snapshot.now));
     }
-    if usual.is_none() {
-        gaps.push(Span {
-            start: last,
-            end: wider.end,
-        });
-    }
-    let gaps = Periods::from_iter(gaps);
-    Ok(wanted
-        .during
-        .map_or_else(|| gaps.clone(), |during| gaps.and(during)))
+    Ok(Some(end))
 }

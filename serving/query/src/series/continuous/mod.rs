@@ -1,26 +1,30 @@
 //! A query that is kept current. From the changes of the speed layer, the catalog and the clock, it works out
 //! which buckets of which series may have changed. It may name too many, and never too few.
 
+mod gaps;
 mod invalidate;
 mod measure;
 mod partial;
 mod replan;
+mod totals;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use weir_hot::ChangeSet;
 use weir_model::time::{Buckets, Nanos, Periods, Span};
 use weir_store::scan::Scan;
 
 use super::buckets::Task;
-use super::plan::Plan;
-use super::{Fill, Format, Label, Member, Piece, Purpose, Query, raw};
+use super::plan::{self, Plan};
+use super::{Fill, Format, Label, LeftOut, Member, Piece, Purpose, Query, groups, raw};
 use crate::error::{Error, Result};
 use crate::output::{Output, Shape};
 use crate::snapshot::{Snapshot, Stamp};
 
 pub use measure::Sample;
 pub use partial::{EncodedSummary, combine};
+pub use totals::{Missing, Pooling, Sampling};
 
 /// Readings or buckets in all of one continuous answer.
 const MOST_POINTS: usize = 1_000_000;
@@ -40,6 +44,8 @@ pub struct ContinuousQuery {
     expires: Nanos,
     /// Whether its members depend on their readings, as those selected by position do.
     by_position: bool,
+    /// The datasets that have gone quiet, and whose newest reading a step is held until.
+    quiet_datasets: BTreeSet<Arc<str>>,
     /// Up to when steps have been held, if it has any.
     held_until: Option<Nanos>,
 }
@@ -59,8 +65,8 @@ struct Input {
     column: u32,
     group: usize,
     member: usize,
-    /// With its dataset, unless it is the member itself.
-    submeter: Option<Box<(String, Member)>>,
+    /// `None` if it is the member itself.
+    submeter: Option<Box<Member>>,
 }
 
 #[derive(Default)]
@@ -112,6 +118,7 @@ impl ContinuousQuery {
             stamp: Stamp::default(),
             expires: 0,
             by_position: false,
+            quiet_datasets: BTreeSet::new(),
             held_until: None,
         }
     }
@@ -128,6 +135,34 @@ impl ContinuousQuery {
 
     pub fn buckets(&self, group: usize) -> Option<Buckets> {
         self.plans[self.groups[group].plan].buckets
+    }
+
+    pub fn members(&self, group: usize) -> &[Member] {
+        let tracked = &self.groups[group];
+        &self.plans[tracked.plan].groups[tracked.group].members
+    }
+
+    /// The series that it selects and cannot use. This costs as much as a new plan.
+    pub fn left_out(&self, snapshot: &Snapshot) -> Result<LeftOut> {
+        let mut left_out = LeftOut::default();
+        for dataset in plan::datasets(snapshot, &self.query)? {
+            groups::sort(snapshot, &self.query, &dataset, &mut left_out)?;
+        }
+        Ok(left_out)
+    }
+
+    /// By group, the time of its earliest reading in `changes`. What that makes stale may begin weeks before.
+    pub fn first_written(&self, changes: &ChangeSet) -> HashMap<usize, Nanos> {
+        let mut first: HashMap<usize, Nanos> = HashMap::new();
+        for (table, touch) in changes.ticks.iter().flat_map(|tick| &tick.touched) {
+            for input in self.inputs.get(table).into_iter().flatten() {
+                if touch.columns.binary_search(&input.column).is_ok() {
+                    let time = first.entry(input.group).or_insert(Nanos::MAX);
+                    *time = touch.spans[0].start.min(*time);
+                }
+            }
+        }
+        first
     }
 
     /// The whole answer, as `/series` gives it.

@@ -8,9 +8,10 @@ use weir_model::time::{Nanos, Span};
 use super::ContinuousQuery;
 use crate::error::Result;
 use crate::series::buckets::cut;
-use crate::series::curves::{self, Pooled};
+
+use crate::series::Piece;
 use crate::series::gather::{Gathered, gather};
-use crate::series::{Piece, balance};
+use crate::series::pooled::Pooled;
 use crate::snapshot::Snapshot;
 
 /// The part of one or more series in one bucket. Only this module reads the bytes.
@@ -73,20 +74,15 @@ impl ContinuousQuery {
                 return Ok((span, Vec::new()));
             }
             let edges = cut(whole, task.plan.span);
-            let own = &task.group.members[member];
+
             let wanted = [task.plan.wanted(task.group, member)];
             let gathered = task
                 .detail()
-                .map(|detail| gather(snapshot, wanted, &edges, detail))
+                .map(|detail| gather(task, wanted, &edges, detail))
                 .transpose()?;
             let mut pooled = Vec::new();
             if self.query.asks_curve() {
-                for (tally, width) in curves::walk(task, own, &edges)? {
-                    pooled.push_mut(Pooled::default()).add(&tally, width);
-                }
-            }
-            if self.query.asks_balance() {
-                balance::subtract(task, own, &edges, &mut pooled)?;
+                pooled = task.pool(&task.group.members[member..=member], &edges)?;
             }
             let mut gathered = gathered.into_iter().flatten();
             let mut pooled = pooled.into_iter();

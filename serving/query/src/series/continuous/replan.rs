@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use weir_catalog::{Calendar, Kind};
+use weir_model::registry::Series;
 use weir_model::time::{MINUTE, Nanos, SECOND, Span, parse_instant};
 
 use super::{ContinuousQuery, Input, MOST_POINTS, Stale, StaleGroup, Tracked, too_many};
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::position::Positions;
 use crate::series::buckets::Task;
 use crate::series::plan::{self, Plan};
-use crate::series::{Label, Member, Purpose, balance, curves, shape};
+use crate::series::{Label, Member, Purpose, Query, balance, curves, shape, states};
 use crate::snapshot::Snapshot;
 
 /// An embargo's end and a token's are announced by nothing.
@@ -29,8 +30,16 @@ impl ContinuousQuery {
             .map(|plan| if ranged { plan.edges() } else { Vec::new() })
             .collect();
         self.shape = shape::of(snapshot, &self.query, &plans, false);
-        let has_positions = |plan: &Plan| Positions::of(snapshot, &plan.dataset).is_some();
-        self.by_position = self.query.selector.bbox.is_some() && plans.iter().any(has_positions);
+        let groups = plans.iter().flat_map(|plan| &plan.groups);
+        let members = groups.flat_map(|group| &group.members);
+        self.by_position = self.query.selector.bbox.is_some()
+            && plan::datasets(snapshot, &self.query)?
+                .iter()
+                .any(|dataset| Positions::of(snapshot, dataset).is_some());
+        self.quiet_datasets = members
+            .filter(|member| held_until(snapshot, &self.query, member).is_some())
+            .map(|member| member.dataset.clone())
+            .collect();
         self.stamp = snapshot.stamp();
         self.expires = self.expiry(&plans, snapshot.now);
         let old_plans = std::mem::replace(&mut self.plans, plans).into_iter();
@@ -64,7 +73,7 @@ impl ContinuousQuery {
             if lost {
                 moved.push(Span::ALL);
             }
-            if let Some(old_span) = old_spans.get(&group.label.dataset) {
+            if let Some(old_span) = old_spans.get(&self.plans[group.plan].dataset) {
                 add_moved_ends(*old_span, self.plans[group.plan].span, &mut moved);
             }
             if !same || !moved.is_empty() {
@@ -129,15 +138,16 @@ impl ContinuousQuery {
                     group,
                 };
                 let fingerprints = add_inputs(task, self.groups.len(), &mut self.inputs)?;
-                let key = &group.members[0].series.key;
+
                 let label = Arc::new(Label {
-                    dataset: plan.dataset.clone(),
-                    field: key.field.clone(),
+                    dataset: group.dataset.to_string(),
+                    field: group.field.clone(),
                     tags: group.tags.clone(),
-                    text: key.text,
+                    text: group.text,
                     unit: group.units.shown.clone(),
                     other_units: group.units.others.clone(),
                     kind: group.kind,
+                    zone: plan.zone,
                 });
                 self.groups.push(Tracked {
                     label,
@@ -179,12 +189,10 @@ fn add_inputs(task: Task, group: usize, inputs: &mut HashMap<u32, Vec<Input>>) -
             Vec::new()
         };
         for submeter in [None].into_iter().chain(submeters.into_iter().map(Some)) {
-            let (dataset, own) = match &submeter {
-                Some((dataset, meter)) => (dataset, meter),
-                None => (&task.plan.dataset, member),
-            };
-            dependencies(task, dataset, own).hash(&mut hasher);
-            for series in own.former.iter().chain([&own.series]) {
+            let own = submeter.as_ref().unwrap_or(member);
+            let all_series = series_of(task, own);
+            dependencies(task, own, &all_series).hash(&mut hasher);
+            for series in &all_series {
                 let input = Input {
                     column: series.slot.column,
                     group,
@@ -199,8 +207,30 @@ fn add_inputs(task: Task, group: usize, inputs: &mut HashMap<u32, Vec<Input>>) -
     Ok(fingerprints)
 }
 
+/// The series that a member is read from.
+fn series_of(task: Task, member: &Member) -> Vec<Series> {
+    let mut all = member.former.clone();
+    all.push(member.series.clone());
+    if member.kind == Kind::Step
+        && let Some(twin) = states::twin(task.snapshot, &member.dataset, &member.series)
+    {
+        all.push(twin);
+    }
+    all
+}
+
+/// Where a step's curve ends, if that is before now.
+fn held_until(snapshot: &Snapshot, query: &Query, member: &Member) -> Option<Nanos> {
+    let reads_curve = query.asks_curve() || query.purpose == Purpose::Alert;
+    if member.kind != Kind::Step || !reads_curve {
+        return None;
+    }
+    let until = snapshot.hold_until(&member.dataset, &member.series);
+    (until < snapshot.now).then_some(until)
+}
+
 /// All but its readings that a member's figures depend on, as text to hash.
-fn dependencies(task: Task, dataset: &str, member: &Member) -> String {
+fn dependencies(task: Task, member: &Member, all_series: &[Series]) -> String {
     let Task {
         snapshot,
         query,
@@ -209,19 +239,14 @@ fn dependencies(task: Task, dataset: &str, member: &Member) -> String {
     } = task;
     let catalog = &snapshot.hot.catalog;
     let series = &member.series;
-    let all_names = member.former.iter().chain([series]);
-    let slots: Vec<_> = all_names.map(|series| series.slot).collect();
+    let dataset = &*member.dataset;
+    let slots: Vec<_> = all_series.iter().map(|series| series.slot).collect();
     let mut curve = None;
     if query.asks_curve() {
-        let kind = if query.asks_balance() {
-            snapshot.kind_of(dataset, series)
-        } else {
-            group.kind
-        };
         curve = Some(curves::behaviour(
             snapshot,
-            member.wanted(dataset, None),
-            kind,
+            member.wanted(None),
+            member.kind,
         ));
     }
     let units = (
@@ -248,9 +273,12 @@ fn dependencies(task: Task, dataset: &str, member: &Member) -> String {
             slots,
             &member.during,
             curve,
+            held_until(snapshot, query, member),
+            group.kind,
             units,
             stored,
             plan.buckets,
+            plan.zone,
             graph,
             calendar
         )
