@@ -158,6 +158,13 @@ pub struct Settings {
     pub query_memory: Option<usize>,
 }
 
+impl Settings {
+    /// Whether a process with another `--data` can reach the store.
+    pub fn has_shared_store(&self) -> bool {
+        self.store.as_deref().is_some_and(|url| !url.is_empty())
+    }
+}
+
 /// A variable that has no flag, since a command line is there for all users to see.
 pub fn secret(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())

@@ -327,6 +327,65 @@ fn a_delete_whose_end_was_lost_spares_what_was_written_since() {
     }
 }
 
+/// Not yet started. It takes Cassandra to sync as it does by default, which that of the tests does not.
+fn waiting_for_sync(keyspace: &Keyspace) -> Weir {
+    let mut weir = keyspace.weir(&[]);
+    weir.arguments[1].push_str("?wait_for_sync=true");
+    weir
+}
+
+#[test]
+#[ignore = "needs Cassandra: run ops/test"]
+fn a_job_succeeds_only_once_it_is_synced_and_holds_up_no_other() {
+    let keyspace = Keyspace::new();
+    let mut weir = waiting_for_sync(&keyspace);
+    weir.start();
+    for day in [1, 2] {
+        let file = format!("time,v\n2026-01-0{day}T00:00:00Z,{day}\n");
+        assert_eq!(weir.try_post("/api/v1/import?dataset=m", file).0, 202);
+    }
+    wait_for(|| weir.count("m"), |count| *count == 2);
+    assert_eq!(weir.get("/api/v1/jobs/1")["state"], "running");
+    weir.crash_and_restart();
+    assert_eq!(weir.get("/api/v1/jobs/1")["state"], "running");
+    assert_eq!(weir.get("/api/v1/jobs/2?wait=1m")["state"], "succeeded");
+    assert_eq!(weir.get("/api/v1/jobs/1")["state"], "succeeded");
+    assert_eq!(values(&weir), json!([1.0, 2.0]));
+}
+
+#[test]
+#[ignore = "needs Cassandra: run ops/test"]
+fn a_source_imports_again_the_files_whose_imports_were_lost() {
+    let keyspace = Keyspace::new();
+    let mut weir = waiting_for_sync(&keyspace);
+    let folder = weir.folder.path().join("exports");
+    fs::create_dir(&folder).unwrap();
+    let root = folder.display().to_string();
+    weir.arguments
+        .extend(["--source-root".to_owned(), root.clone()]);
+    weir.start();
+    weir.apply(&format!(
+        "[sources.s]
+         dataset = 'm'
+         time = {{ from = 't', format = 'epoch_s' }}
+         fields.v = {{ type = 'float' }}
+         files.path = '{root}/*.json'"
+    ));
+    weir.seal();
+    let old = keyspace.head();
+    for number in 1..=3 {
+        // JSON that spans lines is imported whole.
+        let export = format!("[\n{{\"t\": {number}, \"v\": {number}}}\n]\n");
+        fs::write(folder.join(format!("{number}.json")), export).unwrap();
+    }
+    wait_for(|| weir.count("m"), |count| *count == 3);
+    weir.kill();
+    keyspace.put_back(&old);
+    weir.start();
+    wait_for(|| weir.count("m"), |count| *count == 3);
+    assert_eq!(values(&weir), json!([1.0, 2.0, 3.0]));
+}
+
 #[test]
 #[ignore = "needs Cassandra: run ops/test"]
 fn a_lost_drop_and_rename_are_done_again_at_their_own_places() {

@@ -16,12 +16,17 @@ fn source(dataset: &str) -> String {
     )
 }
 
+/// The same, with other values of the tag.
+fn by_meter(dataset: &str) -> String {
+    source(dataset).replace("tags.who = 'who'", "tags.who = 'meter'")
+}
+
 /// One message, with two meters.
 fn fed() -> Weir {
     let weir = Weir::started(&[]);
     weir.apply(&source("a"));
-    let items = r#"[{"t": 1700000000, "who": "Zq7a", "v": 1, "w": 3},
-                    {"t": 1700000000, "who": "other", "v": 2, "w": 4}]"#;
+    let items = r#"[{"t": 1700000000, "who": "Zq7a", "meter": "m1", "v": 1, "w": 3},
+                    {"t": 1700000000, "who": "other", "meter": "m2", "v": 2, "w": 4}]"#;
     weir.post("/api/v1/sources/s/messages", items);
     weir
 }
@@ -94,4 +99,58 @@ fn an_erased_reading_is_in_no_report_of_the_dataset_that_it_came_from() {
         assert_eq!(weir.get("/api/v1/jobs/2")["report"], json!(null));
         assert_gone(&weir, &["Zq7"]);
     }
+}
+
+#[test]
+fn a_correction_stays_with_a_reading_that_was_moved_and_then_lost_its_message() {
+    let weir = fed();
+    job(
+        &weir,
+        "correct a v 2023-11-14T22:13:20Z 8 --where who=other --note Zq8misread",
+    );
+    weir.apply(&by_meter("a"));
+    job(&weir, "reprocess a");
+    for command in ["erase a --where who=m1", "erase a w", "reprocess a"] {
+        job(&weir, command);
+        let traced = job(&weir, "trace a v 2023-11-14T22:13:20Z");
+        assert_eq!(traced["arrivals"][0]["status"], "corrected");
+        assert_eq!(traced["arrivals"][0]["edits"][0]["note"], "Zq8misread");
+        assert_eq!(weir.column("dataset=a&field=v", "value"), json!([8.0]));
+    }
+    job(&weir, "erase a --where who=m2");
+    assert_gone(&weir, &["Zq8"]);
+}
+
+#[test]
+fn an_erase_of_the_old_dataset_leaves_the_delete_that_hides_a_moved_reading() {
+    let weir = fed();
+    weir.write("a,who=third v=9 1");
+    job(&weir, "delete a --where who=Zq7a");
+    weir.apply(&by_meter("b"));
+    job(&weir, "reprocess a");
+    job(&weir, "reprocess b");
+    job(&weir, "erase a --where who=Zq7a");
+    job(&weir, "reprocess b");
+    assert_eq!(weir.count("b"), 2);
+    assert_eq!(weir.column("dataset=b&field=v", "value"), json!([2.0]));
+}
+
+#[test]
+fn a_drop_erases_a_deleted_reading_that_no_dataset_reads_at_the_time() {
+    let weir = Weir::started(&[]);
+    weir.apply(&source("a"));
+    let lines = r#"{"t": 1700000000, "who": "Zq7a", "v": 1, "w": 3}
+                   {"t": 1700000000, "at": 1700000000, "who": "other", "v": 2, "w": 4}"#;
+    weir.post("/api/v1/sources/s/messages", lines);
+    job(&weir, "delete a --where who=Zq7a");
+    // These rules reject the deleted line.
+    weir.apply(&source("b").replace("from = 't'", "from = 'at'"));
+    job(&weir, "reprocess a");
+    job(&weir, "reprocess b");
+    job(&weir, "drop a");
+    weir.apply(&source("b"));
+    job(&weir, "reprocess b");
+    assert_eq!(weir.count("b"), 2);
+    assert_eq!(weir.column("dataset=b&field=v", "value"), json!([2.0]));
+    assert_gone(&weir, &["Zq7"]);
 }

@@ -105,3 +105,25 @@ fn compact_removes_the_expired_part_of_a_segment() {
     assert_eq!(weir.column("dataset=m", "value"), json!([2.0]));
     weir.command(&["verify"]);
 }
+
+#[test]
+fn the_merges_of_many_datasets_share_their_commits() {
+    let weir = Weir::started(&[]);
+    let head_version = || {
+        let head = std::fs::read(weir.data().join("store/head")).unwrap();
+        u64::from_le_bytes(head[..8].try_into().unwrap())
+    };
+    let before = head_version();
+    for value in [1, 2] {
+        let lines = (0..40).map(|number| format!("m{number} v={value} {value}\n"));
+        weir.write(&String::from_iter(lines));
+        weir.seal();
+    }
+    weir.compact();
+    // Two seals, one round of raw chunks, and one of segments.
+    assert_eq!(head_version() - before, 4);
+    assert_eq!(segments(&weir), 40);
+    assert_eq!(weir.status()["deep"]["raw_chunks"], 40);
+    assert_eq!(weir.column("dataset=m39", "value"), json!([1.0, 2.0]));
+    weir.command(&["verify"]);
+}

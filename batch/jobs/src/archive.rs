@@ -368,17 +368,20 @@ impl<'a> Archive<'a> {
                     file.name, self.dataset, file.source, import.place.job
                 ))
             })?;
+            let mut arrive = |what: What| {
+                visit(Arrival {
+                    place: import.place,
+                    time: import.arrival,
+                    source: &file.source,
+                    own: import.catalog,
+                    catalog: &catalog,
+                    what,
+                })
+            };
             if file.mapped {
                 for payload in LogReader::new(self.context.deep, Magic::File, file.object) {
                     self.context.check_cancelled()?;
-                    visit(Arrival {
-                        place: import.place,
-                        time: import.arrival,
-                        source: &file.source,
-                        own: import.catalog,
-                        catalog: &catalog,
-                        what: What::Input(&mapped_input(&file.source, &payload?)),
-                    })?;
+                    arrive(What::Input(&mapped_input(&file.source, &payload?)))?;
                 }
                 self.context.progress.advance(file.object.bytes);
                 continue;
@@ -404,14 +407,7 @@ impl<'a> Archive<'a> {
                     .with_max_json_depth(self.json_depth_of(import)),
                     content,
                 };
-                visit(Arrival {
-                    place: import.place,
-                    time: import.arrival,
-                    source: &file.source,
-                    own: import.catalog,
-                    catalog: &catalog,
-                    what,
-                })
+                arrive(what)
             })??;
             self.context.progress.advance(file.object.bytes);
         }

@@ -1,11 +1,15 @@
 //! Compaction: fewer and longer segments, raw chunks and reject logs, with the same content.
+//!
+//! A pass goes in rounds. A round takes the next merge of every list, and those share their commits.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 use weir_catalog::Catalog;
 use weir_format::Magic;
 use weir_format::segment::Packing;
+use weir_model::Epoch;
 use weir_model::time::DAY;
 use weir_store::logs::{LogReader, LogUpload};
 use weir_store::manifest::{Change, Swap};
@@ -13,7 +17,8 @@ use weir_store::{CutUpload, DeepStore, Error, Result, Stop};
 
 use crate::locks::DatasetLocks;
 use crate::merge::Merge;
-use crate::raw_compaction;
+use crate::merge_commits::{MergeCommits, Merged};
+use crate::raw_compaction::RawCompaction;
 use crate::retention::Retention;
 use crate::tiers::{Effort, next_merge};
 use crate::windows::next_step;
@@ -46,43 +51,106 @@ pub(crate) struct Compaction<'a> {
     pub effort: Effort,
     pub stop: &'a Stop,
     pub locks: &'a DatasetLocks,
-    pub done: Compacted,
+    pub commits: MergeCommits<'a>,
+    /// The first failure. A list that cannot be merged does not hold up the others.
+    pub failure: Option<Error>,
 }
 
+/// One of a dataset's lists of objects.
+#[derive(Clone, Copy)]
+enum List {
+    Index,
+    Segments,
+    Rejects,
+}
+
+/// A merge, and the last epoch of its inputs.
+type Step = (Merged, Epoch);
+
 impl Compaction<'_> {
-    /// Merges until nothing is due. A list that cannot be merged does not hold up the others.
+    /// Merges until nothing is due. What is sealed meanwhile does not prolong the pass.
     pub fn run(&mut self) -> Result<()> {
-        let mut outcome = raw_compaction::run(
-            self.deep,
-            &self.catalog,
-            self.effort,
-            self.stop,
-            self.locks,
-            &mut self.done,
-        );
-        let datasets = Vec::from_iter(self.deep.version().manifest.datasets.keys().cloned());
-        // One instant for the whole pass, so that the windows stand still and the pass ends.
-        let now = self.deep.clock().now();
-        for dataset in &datasets {
-            self.locks.set_compaction(Some(dataset));
-            let retention = Retention::of(&self.catalog, dataset, now);
-            let index = self.repeat(|this| this.index(dataset));
-            let segments = self.repeat(|this| this.segments(dataset, retention));
-            outcome = outcome
-                .and(index)
-                .and(segments)
-                .and(self.repeat(|this| this.rejects(dataset)));
-        }
-        self.locks.set_compaction(None);
-        outcome
+        let sealed = self.deep.version().manifest.sealed;
+        let outcome = self.merge_raw(sealed);
+        let outcome = outcome.and_then(|()| self.merge_datasets(sealed));
+        // After a stop, this keeps what has been merged, and lets go of the dataset.
+        let committed = self.commits.commit();
+        self.failure.take().map_or(outcome.and(committed), Err)
     }
 
-    fn repeat(&mut self, step: impl Fn(&mut Self) -> Result<bool>) -> Result<()> {
-        while !self.locks.must_yield() {
-            self.check_stop()?;
-            if !step(self)? {
-                break;
+    fn merge_raw(&mut self, sealed: Epoch) -> Result<()> {
+        let catalog = self.catalog.clone();
+        let raw = RawCompaction {
+            deep: self.deep,
+            catalog: &catalog,
+            effort: self.effort,
+        };
+        // The first inputs of the merges that have failed, or have given way to a job.
+        let mut given_up = BTreeSet::new();
+        loop {
+            let mut merges = raw.next_merges(&self.deep.version().manifest, sealed);
+            merges.retain(|inputs| !given_up.contains(&inputs[0].object.id));
+            if merges.is_empty() {
+                return Ok(());
             }
+            for inputs in merges {
+                self.check_stop()?;
+                let dataset = inputs[0].about.sole_dataset().unwrap_or("");
+                self.locks.set_compaction(Some(dataset));
+                if self.locks.must_yield() {
+                    given_up.insert(inputs[0].object.id);
+                    continue;
+                }
+                match raw.merge(&inputs) {
+                    Ok(Some(merged)) => self.commits.add(dataset, merged)?,
+                    Ok(None) => {}
+                    Err(error) => {
+                        self.failure.get_or_insert(error);
+                        given_up.insert(inputs[0].object.id);
+                    }
+                }
+            }
+            self.commits.commit()?;
+        }
+    }
+
+    fn merge_datasets(&mut self, sealed: Epoch) -> Result<()> {
+        let mut lists = Vec::new();
+        for dataset in self.deep.version().manifest.datasets.keys() {
+            for list in [List::Index, List::Segments, List::Rejects] {
+                lists.push((dataset.clone(), list));
+            }
+        }
+        // One instant for the whole pass, so that the windows stand still and the pass ends.
+        let now = self.deep.clock().now();
+        while !lists.is_empty() {
+            for (dataset, list) in std::mem::take(&mut lists) {
+                self.check_stop()?;
+                self.locks.set_compaction(Some(&dataset));
+                if self.locks.must_yield() {
+                    continue;
+                }
+                let step = match list {
+                    List::Index => self.index(&dataset),
+                    List::Segments => {
+                        self.segments(&dataset, Retention::of(&self.catalog, &dataset, now))
+                    }
+                    List::Rejects => self.rejects(&dataset),
+                };
+                match step {
+                    Ok(Some((merged, last))) => {
+                        self.commits.add(&dataset, merged)?;
+                        if last <= sealed {
+                            lists.push((dataset, list));
+                        }
+                    }
+                    Ok(None) => {}
+                    Err(error) => {
+                        self.failure.get_or_insert(error);
+                    }
+                }
+            }
+            self.commits.commit()?;
         }
         Ok(())
     }
@@ -95,22 +163,30 @@ impl Compaction<'_> {
         }
     }
 
-    fn index(&mut self, dataset: &str) -> Result<bool> {
+    fn index(&self, dataset: &str) -> Result<Option<Step>> {
         let go_on = || !self.stop.is_requested() && !self.locks.must_yield();
-        self.deep
-            .merge_index(dataset, self.effort == Effort::Full, go_on)
+        let takes_all = self.effort == Effort::Full;
+        let Some((change, staged)) = self.deep.merge_index(dataset, takes_all, go_on)? else {
+            return Ok(None);
+        };
+        let merged = Merged {
+            change,
+            staged: Vec::from_iter(staged),
+            counts: Compacted::default(),
+        };
+        // It takes the newest run, whenever that was sealed.
+        Ok(Some((merged, Epoch::MAX)))
     }
 
-    /// Takes the next step in a dataset's segments, and says whether to look for another.
-    fn segments(&mut self, dataset: &str, retention: Option<Retention>) -> Result<bool> {
+    fn segments(&self, dataset: &str, retention: Option<Retention>) -> Result<Option<Step>> {
         let pin = self.deep.pin(DAY);
         let (Some(state), Some(stored)) =
             (pin.manifest.datasets.get(dataset), pin.dataset(dataset))
         else {
-            return Ok(false);
+            return Ok(None);
         };
         let Some(step) = next_step(&state.segments, retention, self.effort) else {
-            return Ok(false);
+            return Ok(None);
         };
         let inputs = Vec::from_iter(
             step.inputs
@@ -137,7 +213,7 @@ impl Compaction<'_> {
         while let Some((key, mut scan)) = merge.next_series()? {
             self.check_stop()?;
             if self.locks.must_yield() {
-                return Ok(false);
+                return Ok(None);
             }
             let unit = inputs.iter().find_map(|segment| segment.unit(&key.field));
             while let Some(slice) = scan.next_slice()? {
@@ -150,7 +226,7 @@ impl Compaction<'_> {
         for piece in &uploaded {
             pieces.push((piece.staged.object(), piece.staged.outline()?));
         }
-        let merged = Compacted {
+        let counts = Compacted {
             merges: 1,
             merged_objects: inputs.len() as u64,
             bytes_before,
@@ -160,19 +236,23 @@ impl Compaction<'_> {
             dataset: dataset.to_owned(),
             swap: step.swap(&state.segments, pieces),
         };
-        self.commit(change, merged)?;
-        Ok(true)
+        let merged = Merged {
+            change,
+            staged: uploaded.into_iter().map(|piece| piece.staged).collect(),
+            counts,
+        };
+        let epochs = step.inputs.iter().map(|index| state.segments[*index].last);
+        Ok(Some((merged, epochs.max().unwrap_or(0))))
     }
 
-    /// The same for its logs of rejects.
-    fn rejects(&mut self, dataset: &str) -> Result<bool> {
+    fn rejects(&self, dataset: &str) -> Result<Option<Step>> {
         let pin = self.deep.pin(DAY);
         let Some(state) = pin.manifest.datasets.get(dataset) else {
-            return Ok(false);
+            return Ok(None);
         };
         let sizes = Vec::from_iter(state.rejects.iter().map(|run| run.object.bytes));
         let Some(range) = next_merge(&sizes, REJECTS_BYTES, self.effort, |_, _| true) else {
-            return Ok(false);
+            return Ok(None);
         };
         let runs = &state.rejects[range.clone()];
         let mut upload = LogUpload::begin(self.deep, Magic::Rejects)?;
@@ -180,7 +260,7 @@ impl Compaction<'_> {
             upload.copy(LogReader::new(self.deep, Magic::Rejects, run.object))?;
         }
         let staged = upload.finish()?;
-        let merged = Compacted {
+        let counts = Compacted {
             merges: 1,
             merged_objects: runs.len() as u64,
             bytes_before: sizes[range].iter().sum(),
@@ -191,16 +271,11 @@ impl Compaction<'_> {
             dataset: dataset.to_owned(),
             swap: Swap::merging(runs, Some(staged.object()), count),
         };
-        self.commit(change, merged)?;
-        Ok(true)
-    }
-
-    fn commit(&mut self, change: Change, merged: Compacted) -> Result<()> {
-        match self.deep.commit(&[change]) {
-            Ok(()) => self.done.add(merged),
-            Err(Error::Stale) => {}
-            Err(error) => return Err(error),
-        }
-        Ok(())
+        let merged = Merged {
+            change,
+            staged: vec![staged],
+            counts,
+        };
+        Ok(Some((merged, runs[runs.len() - 1].last)))
     }
 }

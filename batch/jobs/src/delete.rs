@@ -2,7 +2,7 @@
 //! goes on the dataset's history, so that no rebuild brings them back.
 
 use serde_json::json;
-use weir_catalog::{Action, DefinitionKind, Edit};
+use weir_catalog::Action;
 use weir_model::registry::Filter;
 use weir_model::time::{Nanos, Span, rfc3339};
 use weir_store::history::Delete;
@@ -11,7 +11,7 @@ use weir_store::manifest::{Change, Outdated};
 use crate::context::Settled;
 use crate::correct::author;
 use crate::job::{Outcome, RunningJob};
-use crate::rewrite::{self, NO_TIME, Rewrite};
+use crate::rewrite::{self, Rewrite};
 use crate::{Error, Result};
 
 pub(crate) fn describe(delete: &Delete) -> serde_json::Value {
@@ -74,15 +74,6 @@ pub(crate) fn readings(
     }
     let mut history = settled.state.history.clone();
     history.deletes.push(delete);
-    outcome.changes.push(Change::History {
-        dataset: dataset.to_owned(),
-        history,
-        changed: changed.unwrap_or(NO_TIME),
-    });
-    outcome.edits.push(Edit {
-        kind: DefinitionKind::Dataset,
-        name: dataset.to_owned(),
-        action: Action::Deleted,
-    });
+    outcome.record(dataset, Action::Deleted, history, changed);
     Ok(outcome)
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use utoipa::ToSchema;
-use weir_catalog::{Catalog, Edit, Given, Renaming};
+use weir_catalog::{Action, Catalog, DefinitionKind, Edit, Given, Renaming};
 use weir_import::Choices;
 use weir_model::registry::Filter;
 use weir_model::time::{Nanos, Span};
-use weir_store::history::{JobId, Place};
+use weir_store::history::{History, JobId, Place};
 use weir_store::manifest::Change;
 use weir_store::{DeepStore, Staged};
 
 use crate::context::{Context, Progress, Settled};
+use crate::rewrite::NO_TIME;
 use crate::schedule::{Needs, Scope};
 use crate::{BatchLayer, Correction, Error, Held, Result, Upload};
 
@@ -213,6 +214,26 @@ impl Outcome {
             report: serde_json::json!(report),
             ..Outcome::default()
         }
+    }
+
+    /// Stores a dataset's new history, and tells the audit log. No reading outside `changed` has changed.
+    pub fn record(
+        &mut self,
+        dataset: &str,
+        action: Action,
+        history: History,
+        changed: Option<Span>,
+    ) {
+        self.changes.push(Change::History {
+            dataset: dataset.to_owned(),
+            history,
+            changed: changed.unwrap_or(NO_TIME),
+        });
+        self.edits.push(Edit {
+            kind: DefinitionKind::Dataset,
+            name: dataset.to_owned(),
+            action,
+        });
     }
 }
 

@@ -18,6 +18,7 @@ use weir_store::{DeepStore, Stop};
 use crate::compact::{Compacted, Compaction};
 use crate::erase::{self, Erasures};
 use crate::locks::DatasetLocks;
+use crate::merge_commits::MergeCommits;
 use crate::queue::Queue;
 use crate::spread::Followers;
 use crate::tiers::Effort;
@@ -118,7 +119,7 @@ impl BatchLayer {
         members: Option<Box<dyn Members>>,
         options: Options,
     ) -> Result<BatchLayer> {
-        let version = deep.version();
+        let queue = Queue::new(&deep);
         options.empty_scratch()?;
         Ok(BatchLayer {
             deep,
@@ -126,7 +127,7 @@ impl BatchLayer {
             members: members.map(|members| Box::new(Followers::new(members))),
             options,
             stop: Stop::default(),
-            queue: Queue::new(&version.manifest),
+            queue,
             locks: DatasetLocks::default(),
             erasures: Erasures::default(),
             compacting: Mutex::default(),
@@ -145,10 +146,12 @@ impl BatchLayer {
 
     fn submit_and_wait(&self, request: Request, timeout: Duration) -> Result<Job> {
         let job = self.submit_own(request)?;
-        self.job(job.id, timeout)
+        self.job_as_committed(job.id, timeout)
     }
 
-    /// Imports a file that a source has found, and waits. Gives the time of each field's newest reading.
+    /// Imports a file that a source has found, and waits for its commit, which may not be synced.
+    ///
+    /// Gives the time of each field's newest reading.
     pub fn import_for(
         &self,
         source: &str,
@@ -222,11 +225,13 @@ impl BatchLayer {
             effort,
             stop: &self.stop,
             locks: &self.locks,
-            done: Compacted::default(),
+            commits: MergeCommits::new(&self.deep, &self.locks),
+            failure: None,
         };
         let outcome = compaction.run();
-        self.status.lock().compacted.add(compaction.done);
-        outcome.and(self.collect()).map(|()| compaction.done)
+        let done = compaction.commits.done;
+        self.status.lock().compacted.add(done);
+        outcome.and(self.collect()).map(|()| done)
     }
 
     pub(crate) fn collect(&self) -> weir_store::Result<()> {

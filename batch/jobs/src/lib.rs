@@ -30,6 +30,7 @@ mod late_schemas;
 mod layer;
 mod locks;
 mod merge;
+mod merge_commits;
 mod outdated;
 mod partial;
 mod queue;

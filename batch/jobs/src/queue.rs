@@ -8,9 +8,8 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use weir_format::Magic;
 use weir_model::time::{HOUR, rfc3339};
-use weir_store::Staged;
 use weir_store::history::JobId;
-use weir_store::manifest::Manifest;
+use weir_store::{DeepStore, Staged};
 
 use crate::accepted::Accepted;
 use crate::context::Progress;
@@ -22,6 +21,7 @@ const MOST_WAITING: usize = 64;
 /// Finished jobs that stay in memory. Those with a stored report outlast that.
 const REMEMBERED: usize = 200;
 const REPORT_AGAIN_AFTER: Duration = Duration::from_millis(500);
+const LOOK_FOR_SYNC_EVERY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Queue {
     /// The last id given out. It is held until that job is in `state`, or a later job could start before it.
@@ -39,6 +39,8 @@ struct State {
     jobs: BTreeMap<JobId, (Job, Arc<Progress>)>,
     /// Stored jobs that have ended, and whose reports the store has not yet taken.
     unreported: BTreeMap<JobId, Job>,
+    /// The jobs whose commits a power cut may still take back, each with the version that has its commit.
+    unsynced: BTreeMap<JobId, u64>,
 }
 
 /// A job, with all that a thread needs to run it.
@@ -58,13 +60,40 @@ pub(crate) enum Storage {
     Resumed(Box<Accepted>),
 }
 
+impl State {
+    /// A job that is not yet synced stays, since its caller has still to see it end.
+    fn forget_oldest(&mut self) {
+        let mut forgettable = Vec::new();
+        for (id, (job, _)) in &self.jobs {
+            if job.is_finished() && !self.unsynced.contains_key(id) {
+                forgettable.push(*id);
+            }
+        }
+        let kept = REMEMBERED + MOST_WAITING + self.unsynced.len();
+        let excess = self.jobs.len().saturating_sub(kept);
+        for id in forgettable.into_iter().take(excess) {
+            self.jobs.remove(&id);
+        }
+    }
+}
+
 impl Queue {
-    pub fn new(manifest: &Manifest) -> Queue {
-        let last = manifest.last_job();
+    pub fn new(deep: &DeepStore) -> Queue {
+        let version = deep.version();
+        let last = version.manifest.last_job();
+        // The last process may have died just after a commit.
+        let recent = deep.unsynced_objects();
+        let mut unsynced = BTreeMap::new();
+        for (id, report) in &version.manifest.reports {
+            if recent.contains(&report.id) {
+                unsynced.insert(*id, version.version);
+            }
+        }
         Queue {
             accepting: Mutex::new(last),
             state: Mutex::new(State {
                 last,
+                unsynced,
                 ..State::default()
             }),
             changed: Condvar::new(),
@@ -93,11 +122,17 @@ impl Queue {
         let remembered = (task.job.clone(), task.progress.clone());
         state.jobs.insert(id, remembered);
         state.waiting.insert(id, task);
-        if state.jobs.len() > REMEMBERED + MOST_WAITING {
-            let mut finished = state.jobs.extract_if(.., |_, (job, _)| job.is_finished());
-            finished.next();
-        }
+        state.forget_oldest();
         self.changed.notify_all();
+    }
+
+    /// Call it after the job's commit, and before its [end](Queue::end).
+    pub fn note_committed(&self, id: JobId, deep: &DeepStore) {
+        let version = deep.version().version;
+        let synced = deep.synced_version();
+        let mut state = self.state.lock();
+        state.unsynced.insert(id, version);
+        state.unsynced.retain(|_, version| *version > synced);
     }
 
     /// Gives every dataset to a job that the caller runs itself, in a layer with no threads.
@@ -279,7 +314,33 @@ impl BatchLayer {
     }
 
     /// A job as it stands, after waiting up to `timeout` for it to finish.
+    ///
+    /// It is shown as running for as long as a power cut could take its success back. Later jobs do not wait for that.
     pub fn job(&self, id: JobId, timeout: Duration) -> Result<Job> {
+        let clock = self.deep.clock();
+        let began = clock.instant();
+        let job = self.job_as_committed(id, timeout)?;
+        // A verify changes nothing, so there is nothing to lose.
+        if job.state != JobState::Succeeded || job.kind == "verify" {
+            return Ok(job);
+        }
+        let committed = self.queue.state.lock().unsynced.get(&id).copied();
+        while committed.is_some_and(|version| version > self.deep.synced_version()) {
+            let may_wait = clock.instant() - began < timeout;
+            if !may_wait || !self.stop.pause(LOOK_FOR_SYNC_EVERY) {
+                return Ok(Job {
+                    state: JobState::Running,
+                    finished: None,
+                    report: None,
+                    ..job
+                });
+            }
+        }
+        Ok(job)
+    }
+
+    /// The same without the wait for the sync, for a caller that would submit a lost job again.
+    pub(crate) fn job_as_committed(&self, id: JobId, timeout: Duration) -> Result<Job> {
         let mut state = self.queue.state.lock();
         let under_way = |state: &mut State| {
             !self.stop.is_requested()

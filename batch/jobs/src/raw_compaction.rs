@@ -9,15 +9,16 @@ use std::sync::Arc;
 
 use weir_catalog::Catalog;
 use weir_format::Magic;
+use weir_model::Epoch;
 use weir_model::time::{DAY, Nanos};
 use weir_pipeline::datasets::is_kept_apart;
 use weir_store::logs::{LogReader, LogUpload};
-use weir_store::manifest::Change;
+use weir_store::manifest::{Change, Manifest};
 use weir_store::raw::{Chunk, Joined};
-use weir_store::{DeepStore, Error, Result, Stop};
+use weir_store::{DeepStore, Result};
 
 use crate::compact::Compacted;
-use crate::locks::DatasetLocks;
+use crate::merge_commits::Merged;
 use crate::retention::Retention;
 use crate::tiers::{Effort, next_merge};
 
@@ -50,49 +51,29 @@ impl<'a> Family<'a> {
     }
 }
 
-struct RawCompaction<'a> {
-    deep: &'a Arc<DeepStore>,
-    catalog: &'a Catalog,
-    effort: Effort,
-    stop: &'a Stop,
-    locks: &'a DatasetLocks,
-}
-
-/// Merges until nothing is due. A family that cannot be merged does not hold up the others.
-pub(crate) fn run(
-    deep: &Arc<DeepStore>,
-    catalog: &Catalog,
-    effort: Effort,
-    stop: &Stop,
-    locks: &DatasetLocks,
-    done: &mut Compacted,
-) -> Result<()> {
-    let compaction = RawCompaction {
-        deep,
-        catalog,
-        effort,
-        stop,
-        locks,
-    };
-    let version = deep.version();
-    let mut families: BTreeMap<Family, Vec<&Chunk>> = BTreeMap::new();
-    for chunk in &version.manifest.raw {
-        let family = Family::of(chunk, catalog);
-        families.entry(family).or_default().push(chunk);
-    }
-    let mut outcome = Ok(());
-    for (family, chunks) in families {
-        if compaction.due(&chunks).is_some() {
-            locks.set_compaction(Some(family.dataset.unwrap_or("")));
-            let chunks = chunks.into_iter().cloned().collect();
-            outcome = outcome.and(compaction.merge_all(family, chunks, done));
-        }
-    }
-    locks.set_compaction(None);
-    outcome
+pub(crate) struct RawCompaction<'a> {
+    pub deep: &'a Arc<DeepStore>,
+    pub catalog: &'a Catalog,
+    pub effort: Effort,
 }
 
 impl RawCompaction<'_> {
+    /// The inputs of each family's next merge, among the chunks that were sealed by `sealed`.
+    pub fn next_merges(&self, manifest: &Manifest, sealed: Epoch) -> Vec<Vec<Chunk>> {
+        let mut families: BTreeMap<Family, Vec<&Chunk>> = BTreeMap::new();
+        for chunk in manifest.raw.iter().filter(|chunk| chunk.last <= sealed) {
+            let family = Family::of(chunk, self.catalog);
+            families.entry(family).or_default().push(chunk);
+        }
+        let mut merges = Vec::new();
+        for chunks in families.values() {
+            if let Some(range) = self.due(chunks) {
+                merges.push(chunks[range].iter().copied().cloned().collect());
+            }
+        }
+        merges
+    }
+
     fn due(&self, chunks: &[&Chunk]) -> Option<Range<usize>> {
         let sizes = Vec::from_iter(chunks.iter().map(|chunk| chunk.object.bytes));
         let slacks = Vec::from_iter(chunks.iter().map(|chunk| self.slack(chunk)));
@@ -113,46 +94,15 @@ impl RawCompaction<'_> {
         least.unwrap_or(Nanos::MAX)
     }
 
-    /// Keeps its own list of the family, so that no merge looks through all the chunks.
-    fn merge_all(
-        &self,
-        family: Family,
-        mut chunks: Vec<Chunk>,
-        done: &mut Compacted,
-    ) -> Result<()> {
-        while !self.locks.must_yield() {
-            if self.stop.is_requested() {
-                return Err(Error::Stopping);
-            }
-            let pin = self.deep.pin(DAY);
-            let all = &pin.manifest.raw;
-            let Some(range) = self.due(&Vec::from_iter(&chunks)) else {
-                break;
-            };
-            let inputs = Vec::from_iter(&chunks[range.clone()]);
-            let merged = if inputs.iter().all(|input| is_listed(all, input)) {
-                self.merge(&inputs)
-            } else {
-                Err(Error::Stale)
-            };
-            match merged {
-                Ok((merged, compacted)) => {
-                    chunks.splice(range, [merged]);
-                    done.add(compacted);
-                }
-                Err(Error::Stale) => {
-                    let present = self.deep.version();
-                    let listed = present.manifest.raw.iter();
-                    let own = listed.filter(|chunk| Family::of(chunk, self.catalog) == family);
-                    chunks = own.cloned().collect();
-                }
-                Err(error) => return Err(error),
-            }
+    /// `None` if a job has replaced one of them since they were chosen.
+    pub fn merge(&self, inputs: &[Chunk]) -> Result<Option<Merged>> {
+        let pin = self.deep.pin(DAY);
+        if !inputs
+            .iter()
+            .all(|input| is_listed(&pin.manifest.raw, input))
+        {
+            return Ok(None);
         }
-        Ok(())
-    }
-
-    fn merge(&self, inputs: &[&Chunk]) -> Result<(Chunk, Compacted)> {
         let mut upload = LogUpload::begin(self.deep, Magic::Raw)?;
         if inputs.windows(2).all(|pair| pair[0].last < pair[1].first) {
             for chunk in inputs {
@@ -160,7 +110,7 @@ impl RawCompaction<'_> {
             }
         } else {
             // A drop or a change of rules has brought chunks of the same epochs into one family.
-            for record in Joined::new(self.deep, inputs.iter().copied()) {
+            for record in Joined::new(self.deep, inputs) {
                 upload.push(&record?.encode().concat())?;
             }
         }
@@ -174,17 +124,21 @@ impl RawCompaction<'_> {
             merged.last = merged.last.max(chunk.last);
             merged.about.absorb(&chunk.about);
         }
-        self.deep.commit(&[Change::RawMerged {
-            inputs: inputs.iter().copied().cloned().collect(),
-            merged: merged.clone(),
-        }])?;
-        let compacted = Compacted {
+        let counts = Compacted {
             merges: 1,
             merged_objects: inputs.len() as u64,
             bytes_before: inputs.iter().map(|chunk| chunk.object.bytes).sum(),
             bytes_after: staged.object().bytes,
         };
-        Ok((merged, compacted))
+        let change = Change::RawMerged {
+            inputs: inputs.to_vec(),
+            merged,
+        };
+        Ok(Some(Merged {
+            change,
+            staged: vec![staged],
+            counts,
+        }))
     }
 }
 

@@ -131,6 +131,7 @@ impl BatchLayer {
         let is_checkpoint = |change: &Change| matches!(change, Change::Checkpoint);
         let must_purge = outcome.changes.iter().any(is_checkpoint);
         self.commit_outcome(&running, &ended, mark, outcome)?;
+        self.queue.note_committed(job.id, &self.deep);
         // The commit stands whatever comes of this, and upkeep deletes what is left.
         if must_purge && let Err(error) = erase::purge(&running, &mut ended) {
             tracing::warn!(

@@ -9,6 +9,8 @@ use super::{FormatError, Result};
 /// Begins a reading with the same row as the one before.
 const SAME_ROW: u8 = 0;
 const NEW_ROW: u8 = 1;
+/// Names a correction of the next reading.
+const CORRECTION: u8 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MappedReading<'a> {
@@ -23,6 +25,8 @@ pub struct MappedReading<'a> {
     /// The job that had last changed the rules of the dataset's history, or 0. The deletes and
     /// corrections before it are already applied, and spoke of other keys and times.
     pub ruled_by: u64,
+    /// The jobs that have corrected it, oldest first. It has the value of the last.
+    pub corrections: Vec<u64>,
     pub reading: Reading,
 }
 
@@ -43,6 +47,10 @@ impl MappedWriter {
         row.put_varint(mapped.line.into());
         row.put_varint(mapped.ruled_by);
         let out = &mut self.payload;
+        for job in &mapped.corrections {
+            out.push(CORRECTION);
+            out.put_varint(*job);
+        }
         if row == self.row {
             out.push(SAME_ROW);
         } else {
@@ -81,7 +89,13 @@ pub fn read(payload: &[u8], mut visit: impl FnMut(MappedReading)) -> Result<()> 
     let mut reader = Reader(payload);
     let mut row = None;
     while !reader.is_empty() {
-        if reader.byte()? == NEW_ROW {
+        let mut corrections = Vec::new();
+        let mut kind = reader.byte()?;
+        while kind == CORRECTION {
+            corrections.push(reader.varint()?);
+            kind = reader.byte()?;
+        }
+        if kind == NEW_ROW {
             row = Some(Row {
                 dataset: reader.text()?,
                 tags: reader.text()?,
@@ -113,6 +127,7 @@ pub fn read(payload: &[u8], mut visit: impl FnMut(MappedReading)) -> Result<()> 
             unit,
             line: row.line,
             ruled_by: row.ruled_by,
+            corrections,
             reading,
         });
     }

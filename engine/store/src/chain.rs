@@ -22,8 +22,6 @@ use crate::{Clock, Error, Lease, Result, Stop};
 const DELTAS: usize = 32;
 /// The head is written at every renewal, so it lists only this many roots to fall back to.
 const EARLIER_ROOTS: usize = 16;
-/// Cassandra's scans wait for a node that has just died, and time out until the others know that it has.
-const LIST_ATTEMPTS: usize = 6;
 
 pub(crate) struct Chain {
     store: Arc<dyn Store>,
@@ -34,6 +32,8 @@ pub(crate) struct Chain {
     head: Head,
     /// The links that the head reaches.
     links: Vec<ObjectId>,
+    /// The newest root that a power cut cannot take back.
+    synced: Root,
     /// Set once the outcome of a swap can no longer be learned.
     ended: Option<Error>,
     /// When the last swap that landed began. The head had not gone back by then.
@@ -69,13 +69,7 @@ pub fn create_store(store: &dyn Store, manifest: &Manifest) -> Result<()> {
 
 /// The highest writer epoch in the name of any object.
 fn last_uploader(store: &dyn Store) -> Result<Option<u64>> {
-    let mut names = store.list();
-    for _ in 1..LIST_ATTEMPTS {
-        if matches!(names, Err(Error::Unavailable { .. })) {
-            names = store.list();
-        }
-    }
-    let names = names?;
+    let names = store.list()?;
     let ids = names.iter().filter_map(|name| ObjectId::parse(name));
     Ok(ids.map(|id| id.writer).max())
 }
@@ -141,6 +135,7 @@ impl Chain {
             ids: fastrand::Rng::with_seed(seed),
             head: Head::default(),
             links: Vec::new(),
+            synced: None,
             ended: None,
             leased_until: Arc::default(),
             marker: Arc::default(),
@@ -189,6 +184,26 @@ impl Chain {
             .retain(|root| age_order(*root) > age_order(settled));
         if settled != head.root {
             head.earlier.insert(0, settled);
+        }
+    }
+
+    /// Keeps a root among those to fall back to, or the loss of a later object could take the store past it.
+    pub fn note_synced(&mut self, synced: Root) {
+        self.synced = synced;
+        let head = &mut self.head;
+        if synced != head.root && !head.earlier.contains(&synced) {
+            head.earlier.push(synced);
+            head.earlier.sort_by_key(|root| age_order(*root));
+        }
+        self.bound_earlier_roots();
+    }
+
+    fn bound_earlier_roots(&mut self) {
+        let earlier = &mut self.head.earlier;
+        if earlier.len() > EARLIER_ROOTS {
+            // The settled root and the synced one stay, since they alone are sure to be whole.
+            let oldest_other = if earlier[1] == self.synced { 2 } else { 1 };
+            earlier.remove(oldest_other);
         }
     }
 
@@ -247,10 +262,7 @@ impl Chain {
         if self.store.may_go_back() {
             self.head.earlier.push(self.head.root);
         }
-        if self.head.earlier.len() > EARLIER_ROOTS {
-            // The first stays, since it alone is sure to be whole.
-            self.head.earlier.remove(1);
-        }
+        self.bound_earlier_roots();
         self.head.reached = self.head.reached.including(after);
         self.marker.note_sealed(after.sealed);
         // In the same write as the link, which an older Weir could not read.

@@ -143,12 +143,20 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Each page follows the blocks that it lists, so one page in memory is enough.
-    fn check_segment(&mut self) -> Result<()> {
+    /// Where the object's footer is, and its bytes.
+    fn read_footer(
+        &self,
+        locate: fn(&[u8], u64) -> Result<Extent, FormatError>,
+    ) -> Result<(Extent, Bytes)> {
         let end = self.bytes.saturating_sub(TRAILER_BYTES)..self.bytes;
         let trailer = self.store.read(&self.name, end)?;
-        let footer_extent = self.decoded(Footer::locate(&trailer, self.bytes))?;
-        let footer = self.store.read(&self.name, footer_extent.range())?;
+        let extent = self.decoded(locate(&trailer, self.bytes))?;
+        Ok((extent, self.store.read(&self.name, extent.range())?))
+    }
+
+    /// Each page follows the blocks that it lists, so one page in memory is enough.
+    fn check_segment(&mut self) -> Result<()> {
+        let (footer_extent, footer) = self.read_footer(Footer::locate)?;
         let footer = self.decoded(Footer::decode(&footer))?;
         for (_, page_extent) in footer.pages {
             let page = self.store.read(&self.name, page_extent.range())?;
@@ -172,10 +180,7 @@ impl Pass<'_> {
     }
 
     fn check_index(&mut self) -> Result<()> {
-        let end = self.bytes.saturating_sub(TRAILER_BYTES)..self.bytes;
-        let trailer = self.store.read(&self.name, end)?;
-        let footer_extent = self.decoded(IndexFooter::locate(&trailer, self.bytes))?;
-        let footer = self.store.read(&self.name, footer_extent.range())?;
+        let (footer_extent, footer) = self.read_footer(IndexFooter::locate)?;
         let footer = self.decoded(IndexFooter::decode(&footer))?;
         for extent in footer.extents().chain([footer_extent]) {
             self.check_extent(extent)?;

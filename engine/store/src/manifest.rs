@@ -332,6 +332,33 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// Only the segments and indexes of these datasets, after the changes. Nothing else is copied.
+    pub(crate) fn segments_after<'c>(
+        &self,
+        datasets: &BTreeSet<String>,
+        changes: impl Iterator<Item = &'c Change>,
+    ) -> Result<BTreeMap<String, DatasetState>> {
+        let mut part = Manifest::default();
+        for name in datasets {
+            if let Some(state) = self.datasets.get(name) {
+                let copy = part.dataset(name);
+                copy.segments.clone_from(&state.segments);
+                copy.index.clone_from(&state.index);
+            }
+        }
+        for change in changes {
+            if let Change::Segments { dataset, .. }
+            | Change::Merged { dataset, .. }
+            | Change::Index { dataset, .. }
+            | Change::Dropped { dataset } = change
+                && datasets.contains(dataset)
+            {
+                part.apply(change)?;
+            }
+        }
+        Ok(part.datasets)
+    }
+
     /// After an error the manifest is half changed, so apply to a copy.
     pub(crate) fn apply(&mut self, change: &Change) -> Result<()> {
         match change {

@@ -197,7 +197,12 @@ fn follows_the_segments(seed: u64, large: u32, steps: u64) {
                 kept.retain(|_, _| random.u8(..4) > 0);
                 world.swap(vec![run.object.id], run.last, vec![kept]);
             }
-            5 => _ = world.deep.merge_index("m", random.bool(), || true).unwrap(),
+            5 => {
+                let merged = world.deep.merge_index("m", random.bool(), || true).unwrap();
+                if let Some((change, _upload)) = merged {
+                    world.deep.commit(&[change]).unwrap();
+                }
+            }
             _ => world.deep = open(&world.folder),
         }
         world.check(&filters, &format!("seed {seed}, epoch {epoch}"));

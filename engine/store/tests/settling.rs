@@ -129,6 +129,36 @@ fn a_lost_object_is_noticed_and_the_next_writer_takes_the_commit_before() {
 }
 
 #[test]
+fn a_synced_commit_outlasts_the_loss_of_any_number_of_later_ones() {
+    let setup = Setup::new();
+    let deep = setup.open(1);
+    deep.write_state("s", Some(&1)).unwrap();
+    let job = deep.version().version;
+    let before = setup.store.list().unwrap();
+    *setup.clock.0.lock() += Duration::from_secs(14);
+    for through in 1..=20 {
+        seal(&deep, through).unwrap();
+    }
+    *setup.clock.0.lock() += Duration::from_secs(1);
+    // The store has not answered since, so it may not have synced.
+    deep.confirm_sync().unwrap();
+    assert_eq!(deep.synced_version(), 0);
+    seal(&deep, 21).unwrap();
+    deep.confirm_sync().unwrap();
+    assert_eq!(deep.synced_version(), job);
+
+    for through in 22..=40 {
+        seal(&deep, through).unwrap();
+    }
+    for name in setup.store.list().unwrap() {
+        if !before.contains(&name) {
+            setup.store.delete(&name).unwrap();
+        }
+    }
+    assert_eq!(setup.open(2).read_state::<u8>("s"), Ok(Some(1)));
+}
+
+#[test]
 fn a_head_that_went_back_is_noticed_and_no_name_is_used_twice() {
     let setup = Setup::new();
     seal(&setup.open(1), 1).unwrap();

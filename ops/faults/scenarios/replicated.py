@@ -39,7 +39,9 @@ class Deployment:
         self.run, self.round = run, run.setup.round
         # A round's seeds are neighbours. Weir makes the keyspace in the first round that uses it.
         self.keyspace = f"chaos_{run.seed % RUNS_IN_ROUND}"
-        store = f"cassandra://{addresses(run.setup.cassandra_port)}/{self.keyspace}"
+        # One node is lost at a time, and a job that waited for the sync would outlast an outage.
+        nodes = addresses(run.setup.cassandra_port)
+        store = f"cassandra://{nodes}/{self.keyspace}?wait_for_sync=false"
         flags = ["--store", store, "--lease", f"{run.setup.lease_seconds}s", *tuning(run)]
         if journal:
             name = run.cleanup.enter_context(topic(run.setup.kafka_port))

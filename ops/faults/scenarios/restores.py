@@ -48,7 +48,7 @@ def store_goes_back(run: Run) -> None:
     journal = journal_flags(run, run.setup.kafka_port) if on_kafka else []
     cassandra, server, workload = on_own_cassandra(run, *journal, *tuning(run))
     cassandra.take_copy()
-    # No job comes after the copy, since a replay does only a rename or a drop again.
+    # No job comes after the copy: this Cassandra syncs at once, so no power cut would lose one.
     write_and_seal(run, workload)
     workload.change_rule()
     write_and_seal(run, workload)

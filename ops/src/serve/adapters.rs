@@ -84,17 +84,8 @@ impl Ingest for SpeedIngest {
     }
 
     fn hot_fields(&self, dataset: &str) -> BTreeSet<String> {
-        let mut fields = BTreeSet::new();
-        for generation in self.0.pin().eras() {
-            fields.extend(
-                generation
-                    .registry
-                    .read()
-                    .fields(dataset)
-                    .map(str::to_owned),
-            );
-        }
-        fields
+        let pin = self.0.pin();
+        pin.names(|registry| registry.fields(dataset).collect())
     }
 
     fn first_units(&self) -> weir_jobs::FirstUnits {

@@ -37,7 +37,7 @@ impl Engine {
     pub fn start_alone(startup: &Startup) -> anyhow::Result<Engine> {
         let journal = startup.open_journal()?;
         let store = startup.open_store()?;
-        let deep = if startup.has_shared_store() {
+        let deep = if startup.settings.has_shared_store() {
             handover::claim_alone(startup, &store, &journal)?
         } else {
             DeepStore::open(startup.deep_options(store))?

@@ -151,7 +151,7 @@ fn follows_on(
             deep.resign().ok();
         })
     };
-    if startup.has_shared_store() {
+    if startup.settings.has_shared_store() {
         deep.recall(startup.settings.data.join("reached"))?;
     } else if deep.recall(startup.settings.data.join("store-reached"))? {
         // An empty mount point looks like a new store, and its epochs would be taken for the old one's.

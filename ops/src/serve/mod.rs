@@ -83,7 +83,7 @@ pub fn run(settings: &Settings, on_ready: impl FnOnce(SocketAddr)) -> anyhow::Re
     let _lock = lock_folder(&settings.data)?;
     // Through a link or a mount, another --data can have the same store.
     let store = settings.data.join("store");
-    let has_folder_store = settings.store.as_deref().is_none_or(str::is_empty);
+    let has_folder_store = !settings.has_shared_store();
     let _store_lock = has_folder_store.then(|| lock_folder(&store)).transpose()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(weir_sql::STACK_BYTES)

@@ -26,7 +26,7 @@ pub fn keep(services: &Services, startup: &Startup, runtime: &Handle) -> std::io
         disk: startup.disk.clone(),
         deep: services.deep.clone(),
         speed: services.speed.clone(),
-        has_folder_store: !startup.has_shared_store(),
+        has_folder_store: !startup.settings.has_shared_store(),
     };
     keeper.measure();
     let stop = startup.stop.clone();

@@ -66,7 +66,7 @@ pub struct Startup<'a> {
 impl Startup<'_> {
     pub fn new(settings: &Settings) -> anyhow::Result<Startup<'_>> {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        let has_folder_store = settings.store.as_deref().is_none_or(str::is_empty);
+        let has_folder_store = !settings.has_shared_store();
         let disk = Disk::open(
             &settings.data,
             has_folder_store || settings.journal.is_none(),
@@ -89,17 +89,11 @@ impl Startup<'_> {
     }
 
     pub fn open_store(&self) -> anyhow::Result<Arc<dyn Store>> {
-        if !self.has_shared_store() {
+        if !self.settings.has_shared_store() {
             let store = FolderStore::open(&self.settings.data.join("store"))?;
             return Ok(Arc::new(store.with_reserve(self.disk.clone())));
         }
         open_store(&self.settings.data, self.settings.store.as_deref())
-    }
-
-    /// Whether a process with another `--data` can reach the store.
-    pub fn has_shared_store(&self) -> bool {
-        let url = self.settings.store.as_deref();
-        url.is_some_and(|url| !url.is_empty())
     }
 
     pub fn journal_folder(&self) -> PathBuf {

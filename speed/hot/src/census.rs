@@ -40,9 +40,8 @@ impl Census {
         // A damaged index is made again with no change to any reading.
         let has_changed = (before.sealed, before.revision) != (after.sealed, after.revision)
             || self.stored.indexes().count() != version.indexes().count();
-        let is_first = self.stored.version == 0;
         self.stored = version;
-        if !has_changed && !is_first {
+        if !has_changed {
             return;
         }
         let stored = &self.stored;

@@ -1,5 +1,6 @@
 //! A reader's hold on the hot index. It sees one whole epoch and nothing after it, whichever member has the series.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,7 +8,7 @@ use parking_lot::Mutex;
 use weir_catalog::Catalog;
 use weir_model::Epoch;
 use weir_model::reading::{Reading, Readings};
-use weir_model::registry::Slot;
+use weir_model::registry::{Registry, Slot};
 use weir_model::time::Span;
 
 use crate::generation::Generation;
@@ -43,6 +44,16 @@ impl HotPin {
     pub fn eras(&self) -> impl Iterator<Item = &Generation> {
         let eras = self.generations.chunk_by(|a, b| a.era == b.era);
         eras.map(|same| &*same[0])
+    }
+
+    /// The names that `of` finds in the registry of any era.
+    pub fn names(&self, of: impl Fn(&Registry) -> Vec<&str>) -> BTreeSet<String> {
+        let mut all = BTreeSet::new();
+        for generation in self.eras() {
+            let registry = generation.registry.read();
+            all.extend(of(&registry).into_iter().map(str::to_owned));
+        }
+        all
     }
 
     /// Asks each follower at once for the newest readings of these series, where it would be asked for each in turn.

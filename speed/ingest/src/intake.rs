@@ -101,6 +101,16 @@ impl Intake {
         recall(&self.shared, &self.source, asked)
     }
 
+    /// The version of the store that has every commit so far.
+    pub fn store_version(&self) -> u64 {
+        self.shared.deep.version().version
+    }
+
+    /// Whether a power cut can no longer take that version back.
+    pub fn has_synced(&self, version: u64) -> bool {
+        version <= self.shared.deep.synced_version()
+    }
+
     pub fn now(&self) -> Nanos {
         self.shared.deep.clock().now()
     }

@@ -2,9 +2,12 @@
 //!
 //! A source's cursor is journaled with the messages before it. After any fault it is begun again from
 //! the journaled cursor, so nothing that it held in memory can make it skip or repeat.
+//!
+//! An import is not in the journal, so a cursor that passes one is held back until the store has synced
+//! it. If a power cut takes the import back, the source thus finds the file again.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +26,8 @@ use crate::NewestByField;
 use crate::back_off::BackOff;
 use crate::importer::{ImportError, Importer};
 use crate::registry::Schemas;
+
+const LOOK_FOR_SYNC_EVERY: Duration = Duration::from_millis(100);
 
 /// One way to fetch messages.
 pub(crate) trait Protocol: Send {
@@ -54,6 +59,7 @@ impl<P: Protocol> Connector for Retrying<P> {
             schemas: Schemas::for_source(intake),
             intake: intake.clone(),
             back_off: RefCell::default(),
+            held: RefCell::default(),
         };
         while let Err(error) = self.0.run(&fetcher) {
             if intake.is_stopped() {
@@ -65,7 +71,7 @@ impl<P: Protocol> Connector for Retrying<P> {
             }
             intake.report(SourceState::Waiting, Some(error.to_string()));
             let wait = fetcher.back_off.borrow_mut().longer();
-            intake.pause(wait);
+            fetcher.pause_for(wait);
         }
     }
 }
@@ -79,6 +85,8 @@ pub(crate) enum FetchError {
     Import(ImportError),
     #[error("the source was removed")]
     Removed,
+    #[error("the source was stopped")]
+    Stopped,
 }
 
 /// Messages and positions that are stored together or not at all.
@@ -137,6 +145,15 @@ pub(crate) struct Fetcher {
     pub intake: Arc<Intake>,
     schemas: Option<Schemas>,
     back_off: RefCell<BackOff>,
+    /// Oldest first.
+    held: RefCell<VecDeque<HeldPositions>>,
+}
+
+/// The positions that were stored after an import, and before the next.
+struct HeldPositions {
+    /// The version of the store that has the import.
+    version: u64,
+    positions: Positions,
 }
 
 impl Fetcher {
@@ -146,7 +163,35 @@ impl Fetcher {
 
     /// Waits, and says whether to go on.
     pub fn pause(&self, nanos: Nanos) -> bool {
-        self.intake.pause(Duration::from_nanos(nanos.max(0) as u64))
+        self.pause_for(Duration::from_nanos(nanos.max(0) as u64))
+    }
+
+    fn pause_for(&self, mut left: Duration) -> bool {
+        // What cannot be journaled stays held, and the next store reports why.
+        while self.release_synced().is_ok() && self.is_holding() && left > LOOK_FOR_SYNC_EVERY {
+            if !self.intake.pause(LOOK_FOR_SYNC_EVERY) {
+                return false;
+            }
+            left -= LOOK_FOR_SYNC_EVERY;
+        }
+        self.intake.pause(left)
+    }
+
+    fn is_holding(&self) -> bool {
+        !self.held.borrow().is_empty()
+    }
+
+    /// Journals the held positions whose imports can no longer be lost.
+    fn release_synced(&self) -> Result<(), FetchError> {
+        let mut held = self.held.borrow_mut();
+        let synced = held.partition_point(|one| self.intake.has_synced(one.version));
+        let mut transaction = Transaction::default();
+        for one in held.range(..synced) {
+            transaction.positions.extend(one.positions.clone());
+        }
+        self.journal(transaction)?;
+        held.drain(..synced);
+        Ok(())
     }
 
     pub fn now(&self) -> Nanos {
@@ -184,10 +229,14 @@ impl Fetcher {
             .is_ok_and(|mapping| mapping.time.is_required || mapping.format.is_table())
     }
 
-    /// The journaled positions whose streams begin with `prefix`.
+    /// The stored positions whose streams begin with `prefix`.
     pub fn positions<T: DeserializeOwned>(&self, prefix: &str) -> BTreeMap<String, T> {
+        let mut stored = self.intake.stored_positions();
+        for one in self.held.borrow().iter() {
+            stored.extend(one.positions.clone());
+        }
         let mut positions = BTreeMap::new();
-        for (stream, json) in self.intake.stored_positions() {
+        for (stream, json) in stored {
             if stream.starts_with(prefix)
                 && let Ok(position) = serde_json::from_str(&json)
             {
@@ -201,8 +250,25 @@ impl Fetcher {
         self.positions(stream).remove(stream)
     }
 
-    /// Returns once it is durable and visible.
+    /// Returns once it is durable and visible, unless it is only positions and those are held back.
     pub fn store(&self, transaction: Transaction) -> Result<(), FetchError> {
+        self.release_synced()?;
+        let has_only_positions = transaction.runs.is_empty() && transaction.notice.is_empty();
+        if has_only_positions && let Some(last) = self.held.borrow_mut().back_mut() {
+            last.positions.extend(transaction.positions);
+            return Ok(());
+        }
+        // Messages must go with their positions, and those would pass the imports.
+        while self.is_holding() {
+            if !self.intake.pause(LOOK_FOR_SYNC_EVERY) {
+                return Err(FetchError::Stopped);
+            }
+            self.release_synced()?;
+        }
+        self.journal(transaction)
+    }
+
+    fn journal(&self, transaction: Transaction) -> Result<(), FetchError> {
         let Transaction {
             runs,
             positions,
@@ -254,7 +320,13 @@ impl Fetcher {
         content: &mut dyn Read,
     ) -> Result<(Transaction, NewestByField), FetchError> {
         match importer.import(self.intake.source(), name, content) {
-            Ok(newest) => Ok((Transaction::default(), newest)),
+            Ok(newest) => {
+                self.held.borrow_mut().push_back(HeldPositions {
+                    version: self.intake.store_version(),
+                    positions: Positions::new(),
+                });
+                Ok((Transaction::default(), newest))
+            }
             Err(ImportError::Refused { cause }) => {
                 let notice = format!("{name} was not imported: {cause}");
                 Ok((Transaction::with_notice(notice), NewestByField::new()))

@@ -8,6 +8,7 @@ use std::io::{self, BufReader, BufWriter, Seek};
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 use weir_catalog::Catalog;
+use weir_model::tags::Tags;
 use weir_model::time::Nanos;
 use weir_pipeline::Origin;
 use weir_rules::{Format, Mapping};
@@ -61,6 +62,14 @@ pub(super) struct EarlierReading {
     pub corrections: Vec<(JobId, bool)>,
 }
 
+/// Readings that a delete selected under the rules of its own place, whatever gives them now.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Hidden {
+    pub origin: Origin,
+    pub delete: JobId,
+    pub tags: Tags,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Catalogs<'a> {
     pub then: &'a Catalog,
@@ -72,6 +81,8 @@ pub(super) struct EarlierReadings {
     pub grain: Grain,
     /// The corrections that concern the arrival.
     pub sought: Vec<JobId>,
+    /// Empty for a file, which may be of any size and cannot move to another dataset.
+    pub hidden: Vec<Hidden>,
     spool: BufReader<SpooledTempFile>,
     unread: u64,
     present: Option<Item>,
@@ -144,7 +155,8 @@ impl EarlierReadings {
     ) -> Result<EarlierReadings> {
         let mapping = mapping_of(catalogs.then, arrival.source, arrival.time);
         let now = mapping_of(arrival.catalog, arrival.source, arrival.time);
-        let mut grain = Grain::between(mapping, now, matches!(arrival.what, What::File { .. }));
+        let is_file = matches!(arrival.what, What::File { .. });
+        let mut grain = Grain::between(mapping, now, is_file);
         loop {
             let spool = tempfile::spooled_tempfile_in(SPOOL_MEMORY_BYTES, &context.options.scratch);
             let mut writer = Writer {
@@ -157,6 +169,7 @@ impl EarlierReadings {
                 open: None,
                 is_in_order: true,
                 sought: Vec::new(),
+                hidden: (!is_file).then(Vec::new),
             };
             let mut chunk = 0;
             // What a file no longer gives under those rules is taken to be new.
@@ -202,6 +215,7 @@ struct Writer<'a> {
     open: Option<Item>,
     is_in_order: bool,
     sought: Vec<JobId>,
+    hidden: Option<Vec<Hidden>>,
 }
 
 impl Writer<'_> {
@@ -251,6 +265,13 @@ impl Writer<'_> {
                 covering.retain(|one| one.span.contains(time) && one.filter.takes_tags(&key.tags));
                 let deleted = edits.delete_of(&key, time).map(|delete| delete.place.job);
                 item.deleted = item.deleted.or(deleted);
+                if let Some(delete) = deleted {
+                    self.note_hidden(Hidden {
+                        origin: admitted.origins[*row],
+                        delete,
+                        tags: key.tags.clone(),
+                    });
+                }
                 let corrections = edits.corrections_of(&key, time);
                 is_corrected |= !corrections.is_empty();
                 if deleted.is_none() {
@@ -284,6 +305,14 @@ impl Writer<'_> {
         }
     }
 
+    fn note_hidden(&mut self, one: Hidden) {
+        if let Some(hidden) = &mut self.hidden
+            && hidden.last() != Some(&one)
+        {
+            hidden.push(one);
+        }
+    }
+
     fn write(&mut self, item: Option<Item>) -> Result<()> {
         if let Some(item) = item {
             bincode::serialize_into(&mut self.spool, &item).map_err(io::Error::other)?;
@@ -303,6 +332,7 @@ impl Writer<'_> {
         Ok(EarlierReadings {
             grain: self.grain,
             sought: self.sought,
+            hidden: self.hidden.unwrap_or_default(),
             spool: BufReader::new(spool),
             unread: self.written,
             present: None,

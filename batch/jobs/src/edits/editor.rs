@@ -13,7 +13,7 @@ use weir_rules::convert::to_type;
 use weir_store::history::{Corrected, JobId, Place};
 
 use super::Fates;
-use super::earlier::{Catalogs, EarlierReadings, Grain, Item, mapping_of};
+use super::earlier::{Catalogs, EarlierReadings, Grain, Hidden, Item, mapping_of};
 use super::era::{Concerning, Era};
 use super::pairing::{Mapped, Pair, input_of, pair};
 use crate::Result;
@@ -40,22 +40,36 @@ struct Subject {
     time: Nanos,
     catalog: Arc<Catalog>,
     latest: Arc<Catalog>,
-    /// The messages that an erase has replaced, each with the job before which all edits are in it.
-    replaced: BTreeMap<u32, JobId>,
+    /// The messages that an erase has replaced.
+    replaced: BTreeMap<u32, Replaced>,
 }
 
-fn replaced_messages(dataset: &str, arrival: &Arrival) -> BTreeMap<u32, JobId> {
-    let mut replaced = BTreeMap::new();
+#[derive(Default)]
+struct Replaced {
+    /// All edits before this job are in its readings.
+    ruled_by: JobId,
+    /// By item, the corrections of those readings.
+    corrections: BTreeMap<u32, Vec<JobId>>,
+}
+
+fn replaced_messages(dataset: &str, arrival: &Arrival) -> BTreeMap<u32, Replaced> {
+    let mut replaced: BTreeMap<u32, Replaced> = BTreeMap::new();
     let What::Input(input) = &arrival.what else {
         return replaced;
     };
     let former = &arrival.catalog.rules.former;
     for (index, message) in (0..).zip(input.iter()).filter(|(_, one)| one.mapped) {
+        let mut item = 0;
         // The decoder rejects a payload that cannot be read.
         let _ = mapped::read(message.payload, |one| {
             if former.dataset(one.dataset) == dataset {
-                replaced.insert(index, one.ruled_by);
+                let entry = replaced.entry(index).or_default();
+                entry.ruled_by = one.ruled_by;
+                if !one.corrections.is_empty() {
+                    entry.corrections.insert(item, one.corrections);
+                }
             }
+            item += 1;
         });
     }
     replaced
@@ -89,6 +103,19 @@ impl Editor {
             steps,
             chunks: 0,
         }
+    }
+
+    /// What the dataset's own deletes hid of the arrival, under rules that no longer read it.
+    pub fn take_hidden(&mut self) -> Vec<Hidden> {
+        let mut hidden = Vec::new();
+        for (era, earlier) in &mut self.steps {
+            if let Some(earlier) = earlier
+                && era.dataset == self.arrival.dataset
+            {
+                hidden.append(&mut earlier.hidden);
+            }
+        }
+        hidden
     }
 
     /// It must be given every piece or chunk of the arrival, in order.
@@ -133,7 +160,7 @@ struct Pass<'a> {
 impl Pass<'_> {
     fn replaced(&self, row: usize) -> Option<JobId> {
         let message = self.admitted.origins[row].message;
-        self.arrival.replaced.get(&message).copied()
+        Some(self.arrival.replaced.get(&message)?.ruled_by)
     }
 
     /// Whether an erase has replaced the row's message by readings that have this era's edits in them.
@@ -148,28 +175,16 @@ impl Pass<'_> {
         if arrival.replaced.is_empty() {
             return;
         }
-        let catalogs = Catalogs {
-            then: &arrival.catalog,
-            latest: &arrival.latest,
-        };
-        let rows = self.admitted.rows;
-        for row in 0..rows.len() {
-            if !self.has_edits_already(row) || !self.edits.may_touch(rows.times[row]) {
-                continue;
-            }
-            for cell in self.own_cells(row) {
-                let corrections = self.edits.corrections_of(&cell.key, cell.time);
-                // Later rules may have given the key and time to another reading.
-                let is_corrected = matches!(rows.marks[cell.index].quality(), Quality::Good)
-                    && corrections
-                        .iter()
-                        .any(|one| is_reading_of(one, &cell.value, &arrival.dataset, catalogs));
-                if !is_corrected {
+        for row in 0..self.admitted.rows.len() {
+            let origin = self.admitted.origins[row];
+            let message = arrival.replaced.get(&origin.message);
+            let jobs = message.and_then(|message| message.corrections.get(&origin.item));
+            for job in jobs.into_iter().flatten() {
+                if !self.has_edits_already(row) || !self.era.has_correction(*job) {
                     continue;
                 }
-                for correction in corrections {
-                    let value = cell.value.clone();
-                    self.fates.correct(cell.index, correction.place.job, value);
+                for cell in self.own_cells(row) {
+                    self.fates.correct(cell.index, *job, cell.value);
                 }
             }
         }

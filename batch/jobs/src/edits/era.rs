@@ -68,6 +68,11 @@ impl Era {
         at_time.find(|one| one.place.job == job)
     }
 
+    pub fn has_correction(&self, job: JobId) -> bool {
+        let mut all = self.corrections.values().flatten();
+        all.any(|one| one.place.job == job)
+    }
+
     /// Its edits that may concern readings within `span` which arrived at `arrived`.
     pub fn concerning(&self, arrived: Place, span: Span) -> Concerning<'_> {
         let later = self.deletes.iter().filter(|delete| delete.place > arrived);

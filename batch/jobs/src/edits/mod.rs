@@ -30,6 +30,7 @@ use crate::arrivals::Pipeline;
 use crate::context::{Context, Settled};
 use crate::versions::Versions;
 use earlier::EarlierReadings;
+pub(crate) use earlier::Hidden;
 pub(crate) use editor::Editor;
 use era::Era;
 pub(crate) use fates::{Doubts, Fates};

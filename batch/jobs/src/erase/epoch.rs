@@ -18,6 +18,7 @@ use super::selection::Selection;
 use super::sweep::{Scope, Sweep};
 use super::text::{Shape, Surroundings, Text, Verdict};
 use crate::Result;
+use crate::edits::Hidden;
 
 /// Replacing one message can move the untimed readings of a later one, which must then be replaced too.
 const MOST_ATTEMPTS: usize = 3;
@@ -26,6 +27,7 @@ const MOST_ATTEMPTS: usize = 3;
 struct Surveyed {
     catalog: Arc<Catalog>,
     messages: Vec<SurveyedMessage>,
+    hidden: Vec<Hidden>,
 }
 
 struct SurveyedMessage {
@@ -80,6 +82,7 @@ fn survey(
         let mut surveyed = Surveyed {
             catalog: readers.catalog_for(place, record.catalog, &input.source)?,
             messages: Vec::new(),
+            hidden: Vec::new(),
         };
         for message in input.iter() {
             let shape = if message.mapped {
@@ -105,6 +108,10 @@ fn survey(
                 let index = match &seen {
                     Seen::Reading(given) => given.origin.message,
                     Seen::Reject { message, .. } => *message,
+                    Seen::Hidden(hidden) => {
+                        surveyed.hidden.push(Hidden::clone(hidden));
+                        hidden.origin.message
+                    }
                 };
                 let message = &mut surveyed.messages[index as usize];
                 message.text.note(&seen, selection, manifest, record.epoch);
@@ -187,6 +194,7 @@ impl<'a> EpochEraser<'a> {
             }
         }
         if !must_change && !loses_notice {
+            self.note_remaining(&found, sweep);
             return Ok(None);
         }
         let mut found = survey(
@@ -203,7 +211,8 @@ impl<'a> EpochEraser<'a> {
             },
         )?;
         judge(selection, record, &mut found)?;
-        let replaced = self.replace_and_check(record, &mut found)?;
+        let (replaced, remaining) = self.replace_and_check(record, &mut found)?;
+        self.note_remaining(&remaining, sweep);
         for message in found.iter().flat_map(|input| &input.messages) {
             sweep.counts.messages.add(message.verdict);
             let lost = message.text.lost_rejects(message.verdict);
@@ -216,6 +225,14 @@ impl<'a> EpochEraser<'a> {
             }
         }
         Ok(Some(replaced))
+    }
+
+    /// A delete must go on hiding what stays in the archive.
+    fn note_remaining(&self, remaining: &[Surveyed], sweep: &mut Sweep) {
+        let history = &self.scope.settled.state.history;
+        for hidden in remaining.iter().flat_map(|input| &input.hidden) {
+            sweep.traces.note_hidden(hidden, history);
+        }
     }
 
     fn owns_notice(&self, record: &Record, input: &Input) -> bool {
@@ -234,21 +251,26 @@ impl<'a> EpochEraser<'a> {
         self.selection.may_own_entry(&entry, &settled.pin.manifest)
     }
 
-    fn replace_and_check(&mut self, record: &Record, found: &mut [Surveyed]) -> Result<Record> {
+    /// Gives the new record, and what that reads as.
+    fn replace_and_check(
+        &mut self,
+        record: &Record,
+        found: &mut [Surveyed],
+    ) -> Result<(Record, Vec<Surveyed>)> {
         let scope = self.scope;
         for attempt in 1..=MOST_ATTEMPTS {
             let mut replaced = record.clone();
             for (input, surveyed) in replaced.inputs_mut().iter_mut().zip(&*found) {
                 *input = self.replace(record, input, surveyed)?;
             }
-            let after = survey(
+            let remaining = survey(
                 scope,
                 self.selection,
                 &mut self.after,
                 &replaced,
                 &mut |_, _| {},
             )?;
-            let after = after.iter().flat_map(|input| &input.messages);
+            let after = remaining.iter().flat_map(|input| &input.messages);
             let mut messages = Vec::from_iter(found.iter_mut().flat_map(|one| &mut one.messages));
             let mut differing = Vec::new();
             for (index, (before, after)) in messages.iter().zip(after).enumerate() {
@@ -257,7 +279,7 @@ impl<'a> EpochEraser<'a> {
                 }
             }
             if differing.is_empty() {
-                return Ok(without_spent_inputs(replaced));
+                return Ok((without_spent_inputs(replaced), remaining));
             }
             // The last attempt leaves no message that could depend on another.
             if attempt == MOST_ATTEMPTS - 1 {

@@ -20,7 +20,7 @@ mod traces;
 
 use std::collections::BTreeSet;
 
-use weir_catalog::{Action, Catalog, DefinitionKind, Edit};
+use weir_catalog::{Action, Catalog};
 use weir_model::Epoch;
 use weir_model::registry::Filter;
 use weir_model::time::{Nanos, Span};
@@ -30,7 +30,7 @@ use weir_store::manifest::Change;
 use crate::context::Settled;
 use crate::job::{Outcome, RunningJob};
 use crate::merge::Merge;
-use crate::rewrite::{self, NO_TIME, Rewrite, StoredSegment};
+use crate::rewrite::{self, Rewrite, StoredSegment};
 use crate::{Result, delete};
 pub use purge::{Erasure, Forgets};
 pub(crate) use purge::{Erasures, finish, purge};
@@ -134,16 +134,7 @@ pub(crate) fn run(
         span,
         readings: erased,
     });
-    outcome.changes.push(Change::History {
-        dataset: dataset.to_owned(),
-        history,
-        changed: changed.unwrap_or(NO_TIME),
-    });
-    outcome.edits.push(Edit {
-        kind: DefinitionKind::Dataset,
-        name: dataset.to_owned(),
-        action: Action::Erased,
-    });
+    outcome.record(dataset, Action::Erased, history, changed);
     let erasure = Erasure {
         job: job.id,
         imports,

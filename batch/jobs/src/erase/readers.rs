@@ -21,7 +21,7 @@ use super::EraseError;
 use crate::archive::{Arrival, What};
 use crate::arrivals::{Admitted, Pipeline};
 use crate::context::{Context, Settled};
-use crate::edits::{Edits, Fates};
+use crate::edits::{Edits, Fates, Hidden};
 use crate::versions::Versions;
 use crate::{Result, late_schemas};
 
@@ -65,6 +65,7 @@ pub(super) enum Form<'a> {
 
 pub(super) enum Seen<'a> {
     Reading(Given<'a>),
+    Hidden(&'a Hidden),
     Reject {
         message: u32,
         reject: &'a Reject,
@@ -228,6 +229,11 @@ impl<'a> Readers<'a> {
                 what,
             };
             let mut editor = pass.edits.editor(&arrival)?;
+            if let Some(editor) = &mut editor {
+                for hidden in editor.take_hidden() {
+                    visit(Seen::Hidden(&hidden))?;
+                }
+            }
             let viewpoint = Viewpoint {
                 settled,
                 audience,

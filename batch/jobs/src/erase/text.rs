@@ -114,6 +114,7 @@ impl Given<'_> {
             unit: self.unit,
             line: self.origin.line,
             ruled_by: self.ruled_by,
+            corrections: self.corrections.clone(),
             reading: self.reading.clone(),
         })
     }
@@ -163,7 +164,12 @@ impl Text {
             Seen::Reject { reject, counts, .. } if *counts => {
                 self.note_reject(reject, selection, manifest, epoch);
             }
-            Seen::Reject { .. } => {}
+            // With its delete gone, a later reprocess into any dataset would bring it back.
+            Seen::Hidden(hidden) if selection.lost_deletes.contains(&hidden.delete) => {
+                let index = self.index(hidden.origin.line.into());
+                self.mark(index, SELECTED | GOES);
+            }
+            Seen::Reject { .. } | Seen::Hidden(_) => {}
         }
     }
 

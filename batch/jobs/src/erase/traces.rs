@@ -8,6 +8,7 @@ use weir_store::history::{Delete, History, JobId};
 
 use super::readers::Seen;
 use super::selection::{Cause, Selection, mentions};
+use crate::edits::Hidden;
 
 /// What the readings in the archive, selected or not, say of the history.
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub(super) struct Traces {
     erased_values: ValuesByDelete,
     /// Those by which a delete still hides a reading.
     needed_values: ValuesByDelete,
+    /// Those by which it selected, under other rules, a reading whose message stays. Any dataset may come to read that.
+    earlier_values: ValuesByDelete,
     kept_corrections: BTreeSet<JobId>,
     erased_corrections: BTreeSet<JobId>,
     /// The earliest remaining reading since this was last taken.
@@ -62,6 +65,7 @@ impl Traces {
         };
         let given = match seen {
             Seen::Reading(given) => given,
+            Seen::Hidden(_) => return,
             Seen::Reject { reject, .. } => {
                 // Later rules may read it, and the delete must then hide it.
                 let text = reject.message.as_bytes();
@@ -110,6 +114,14 @@ impl Traces {
         }
     }
 
+    pub fn note_hidden(&mut self, hidden: &Hidden, history: &History) {
+        let mut deletes = history.deletes.iter();
+        if let Some(delete) = deletes.find(|one| one.place.job == hidden.delete) {
+            self.earlier_values
+                .add(delete, |value| has_value(&hidden.tags, value));
+        }
+    }
+
     /// The selection's tag values that no reading has any more.
     pub fn gone(&self, selection: &Selection) -> Vec<String> {
         let values = selection.values();
@@ -146,7 +158,9 @@ impl Traces {
             };
             let tags = &mut delete.filter.tags;
             for values in tags.values_mut() {
-                values.retain(|value| !is_gone(value) && !is_spent(value));
+                values.retain(|value| {
+                    self.earlier_values.has(job, value) || !(is_gone(value) || is_spent(value))
+                });
             }
             tags.values().all(|values| !values.is_empty())
         });

@@ -11,9 +11,13 @@ use weir_model::reading::Value;
 use weir_model::tags::Tags;
 use weir_model::unit::conversion;
 
+/// Each reading is an item, numbered through the whole payload.
 pub(crate) fn map_stored(payload: &[u8], out: &mut Output) {
+    let mut item = 0;
     let read = mapped::read(payload, |one| {
         out.origin.line = one.line;
+        out.origin.item = item;
+        item += 1;
         store(&one, out);
     });
     if let Err(fault) = read {

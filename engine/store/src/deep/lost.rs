@@ -34,8 +34,8 @@ pub(super) fn warning(jobs: &BTreeSet<JobId>) -> Option<String> {
         return None;
     }
     Some(format!(
-        "the store went back, and lost what {} did; no journal holds an import, delete, correction, \
-         erase or reprocess, so see what has been written since, and run them again",
+        "the store went back, and lost what {} did; unless it was restored from an older copy, none of \
+         them had been shown as succeeded; see what has been written since, and run them again",
         named(jobs)
     ))
 }

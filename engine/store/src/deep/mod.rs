@@ -84,7 +84,9 @@ struct State {
     inherited: Option<HashSet<ObjectId>>,
     /// The store cannot go back to before this version.
     settled: u64,
-    /// The later versions, oldest first.
+    /// A power cut cannot take the store back to before this version. It is never behind `settled`.
+    synced: u64,
+    /// The versions after `settled`, oldest first.
     unsettled: VecDeque<Unsettled>,
     /// `None` until this writer has a journal.
     journal: Option<JournalKind>,

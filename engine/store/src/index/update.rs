@@ -3,6 +3,7 @@
 //! The work is done on a pinned version, before the commit's lock. If another commit has replaced the
 //! same runs meanwhile, this one is stale, and the work is done again.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use weir_model::time::{DAY, Periods};
 
 use super::IndexRun;
 use super::merge::{self, Found, Source, newer};
-use crate::manifest::{Change, DatasetState, SegmentRun};
+use crate::manifest::{Change, DatasetState, ObjectId, SegmentRun};
 use crate::{DeepStore, Error, Pin, Result, Segment, Staged};
 
 /// An index of up to so many entries is always one run, so that queries of it merge nothing.
@@ -36,8 +37,10 @@ struct Update<'a> {
     /// The times of the segments that go.
     removed: Periods,
     added: Vec<Placed>,
-    kept: Vec<Placed>,
-    all: Vec<Placed>,
+    old_ids: HashSet<ObjectId>,
+    after: &'a [SegmentRun],
+    /// The segments of `after`. A seal never needs them.
+    all: OnceCell<Vec<Placed>>,
 }
 
 impl<'a> Update<'a> {
@@ -47,7 +50,7 @@ impl<'a> Update<'a> {
         pin: &Pin,
         dataset: &'a str,
         before: &DatasetState,
-        after: &[SegmentRun],
+        after: &'a [SegmentRun],
     ) -> Result<Update<'a>> {
         let version = pin.dataset(dataset);
         let is_damaged = version.is_some_and(|version| version.damage.is_some());
@@ -66,9 +69,8 @@ impl<'a> Update<'a> {
             .segments
             .iter()
             .filter(|old| !new_ids.contains(&old.object.id));
-        let all = deep.placed(dataset, after);
-        let is_old = |(segment, _): &Placed| old_ids.contains(&segment.object.id);
-        let (kept, added) = all.iter().cloned().partition(is_old);
+        let added = after.iter().filter(|run| !old_ids.contains(&run.object.id));
+        let added = deep.placed(dataset, added);
         Ok(Update {
             deep,
             dataset,
@@ -76,9 +78,15 @@ impl<'a> Update<'a> {
             is_damaged,
             removed: removed.map(|run| run.about.span).collect(),
             added,
-            kept,
-            all,
+            old_ids,
+            after,
+            all: OnceCell::new(),
         })
+    }
+
+    fn all(&self) -> &[Placed] {
+        self.all
+            .get_or_init(|| self.deep.placed(self.dataset, self.after.iter()))
     }
 
     fn has_few_series(&self) -> bool {
@@ -98,8 +106,9 @@ impl<'a> Update<'a> {
 
     /// The new run, and whether it takes the place of all the old ones.
     fn write(&self) -> Result<(Option<Staged>, bool)> {
-        let afresh = || Ok((self.write_with(&[], &self.all)?, true));
-        if self.kept.is_empty() || (self.is_damaged && !self.removed.is_empty()) {
+        let afresh = || Ok((self.write_with(&[], self.all())?, true));
+        let keeps_none = self.added.len() == self.after.len();
+        if keeps_none || (self.is_damaged && !self.removed.is_empty()) {
             return afresh();
         }
         // A run for only some of its segments would make the index look whole.
@@ -118,34 +127,9 @@ impl<'a> Update<'a> {
     }
 
     fn write_with(&self, old: &[Arc<IndexRun>], segments: &[Placed]) -> Result<Option<Staged>> {
-        let mut batches = segments.chunks(MOST_SEGMENTS);
-        let last = batches.next_back().unwrap_or_default();
-        let mut earlier: Option<Staged> = None;
-        for batch in batches {
-            let sources = self.sources(&[], earlier.as_ref(), batch)?;
-            earlier = merge::write(self.deep, sources, 0, |_, found| Ok(found.added))?;
-        }
-        let sources = self.sources(old, earlier.as_ref(), last)?;
-        merge::write(self.deep, sources, old.len(), |key, found| {
+        write_in_batches(self.deep, self.dataset, old, segments, |key, found| {
             self.decide(key, found)
         })
-    }
-
-    fn sources(
-        &self,
-        old: &[Arc<IndexRun>],
-        earlier: Option<&Staged>,
-        segments: &[Placed],
-    ) -> Result<Vec<Source>> {
-        let mut sources: Vec<Source> = old.iter().map(Source::of_run).collect::<Result<_>>()?;
-        if let Some(staged) = earlier {
-            let run = IndexRun::open(&self.deep.cache, self.dataset, staged.object())?;
-            sources.push(Source::of_run(&Arc::new(run))?);
-        }
-        for (segment, epoch) in segments {
-            sources.push(Source::of_segment(segment, *epoch)?);
-        }
-        Ok(sources)
     }
 
     /// An old reading stands unless its segment may have gone. Then the segments that stay are asked.
@@ -155,10 +139,11 @@ impl<'a> Update<'a> {
             _ => return Ok(newer(old, added)),
         };
         let mut of_kept = None;
-        for (segment, epoch) in self.kept.iter().rev() {
+        for (segment, epoch) in self.all().iter().rev() {
             let span = segment.outline.span;
             let is_past = |known: &Newest| span.end <= known.reading.time;
-            if span.start <= time && !added.iter().chain(&of_kept).any(is_past) {
+            let may_be_newest = span.start <= time && !added.iter().chain(&of_kept).any(is_past);
+            if may_be_newest && self.old_ids.contains(&segment.object.id) {
                 of_kept = newer(segment.newest(key, *epoch)?, of_kept);
             }
         }
@@ -173,11 +158,42 @@ impl<'a> Update<'a> {
     /// Between segments of one epoch only their order decides.
     fn newest_in_order(&self, key: &[u8], epoch: Epoch) -> Result<Option<Newest>> {
         let mut best = None;
-        for (segment, _) in self.all.iter().filter(|(_, own)| *own == epoch) {
+        for (segment, _) in self.all().iter().filter(|(_, own)| *own == epoch) {
             best = newer(best, segment.newest(key, epoch)?);
         }
         Ok(best)
     }
+}
+
+/// One run of the `old` runs and the segments. `decide` gives each key its entry, or none.
+fn write_in_batches(
+    deep: &Arc<DeepStore>,
+    dataset: &str,
+    old: &[Arc<IndexRun>],
+    segments: &[Placed],
+    decide: impl FnMut(&[u8], Found) -> Result<Option<Newest>>,
+) -> Result<Option<Staged>> {
+    let sources_of = |earlier: Option<&Staged>, batch: &[Placed]| -> Result<Vec<Source>> {
+        let mut sources = Vec::new();
+        if let Some(staged) = earlier {
+            let run = IndexRun::open(&deep.cache, dataset, staged.object())?;
+            sources.push(Source::of_run(&Arc::new(run))?);
+        }
+        for (segment, epoch) in batch {
+            sources.push(Source::of_segment(segment, *epoch)?);
+        }
+        Ok(sources)
+    };
+    let mut batches = segments.chunks(MOST_SEGMENTS);
+    let last = batches.next_back().unwrap_or_default();
+    let mut earlier: Option<Staged> = None;
+    for batch in batches {
+        let sources = sources_of(earlier.as_ref(), batch)?;
+        earlier = merge::write(deep, sources, 0, |_, found| Ok(found.added))?;
+    }
+    let mut sources: Vec<Source> = old.iter().map(Source::of_run).collect::<Result<_>>()?;
+    sources.extend(sources_of(earlier.as_ref(), last)?);
+    merge::write(deep, sources, old.len(), decide)
 }
 
 impl DeepStore {
@@ -206,22 +222,15 @@ impl DeepStore {
             return Ok(Vec::new());
         }
         let pin = self.pin(DAY);
-        let after = pin.manifest.after(changes)?;
-        let is_done = |change: &&Change| match change {
-            Change::Merged { dataset, .. } | Change::Index { dataset, .. } => {
-                datasets.contains(dataset)
-            }
-            _ => false,
-        };
-        let done = Vec::from_iter(changes.iter().filter(is_done).cloned());
-        let before = pin.manifest.after(&done)?;
+        let after = pin.manifest.segments_after(&datasets, changes.iter())?;
+        let is_done =
+            |change: &&Change| matches!(change, Change::Merged { .. } | Change::Index { .. });
+        let done = changes.iter().filter(is_done);
+        let before = pin.manifest.segments_after(&datasets, done)?;
         let no_state = DatasetState::default();
         let mut staged = Vec::new();
-        for (dataset, state) in &after.datasets {
-            if !datasets.contains(dataset) {
-                continue;
-            }
-            let was = before.datasets.get(dataset).unwrap_or(&no_state);
+        for (dataset, state) in &after {
+            let was = before.get(dataset).unwrap_or(&no_state);
             let update = Update::new(self, &pin, dataset, was, &state.segments)?;
             if !is_wanted(&update) {
                 datasets.remove(dataset);
@@ -258,32 +267,23 @@ impl DeepStore {
         dataset: &str,
         segments: &[SegmentRun],
     ) -> Result<Option<Staged>> {
-        let update = Update {
-            deep: self,
-            dataset,
-            runs: Vec::new(),
-            is_damaged: false,
-            removed: Periods::default(),
-            added: Vec::new(),
-            kept: Vec::new(),
-            all: self.placed(dataset, segments),
-        };
-        update.write_with(&[], &update.all)
+        let segments = self.placed(dataset, segments.iter());
+        write_in_batches(self, dataset, &[], &segments, |_, found| Ok(found.added))
     }
 
-    fn placed(&self, dataset: &str, runs: &[SegmentRun]) -> Vec<Placed> {
-        let place = |run: &SegmentRun| (self.segment(dataset, run), run.last);
-        runs.iter().map(place).collect()
+    fn placed<'r>(&self, dataset: &str, runs: impl Iterator<Item = &'r SegmentRun>) -> Vec<Placed> {
+        runs.map(|run| (self.segment(dataset, run), run.last))
+            .collect()
     }
 
     /// Merges the newest runs of a dataset's index once they outweigh an older one, or with `all` in any case.
-    /// It says whether it did, and gives up when `go_on` fails.
+    /// Gives the change to commit, with its upload. It gives up when `go_on` fails.
     pub fn merge_index(
         self: &Arc<Self>,
         dataset: &str,
         all: bool,
         mut go_on: impl FnMut() -> bool,
-    ) -> Result<bool> {
+    ) -> Result<Option<(Change, Option<Staged>)>> {
         let pin = self.pin(DAY);
         let runs = pin
             .dataset(dataset)
@@ -295,7 +295,7 @@ impl DeepStore {
             (all && !rest.is_empty()) || (rest.len() + 1 >= FAN_IN && size(first) <= size(rest))
         };
         let Some(start) = (0..runs.len()).find(is_due) else {
-            return Ok(false);
+            return Ok(None);
         };
         let runs = &runs[start..];
         let sources = runs.iter().map(Source::of_run).collect::<Result<_>>()?;
@@ -307,16 +307,15 @@ impl DeepStore {
             }
             Ok(found.added)
         });
-        let outcome = merged.and_then(|merged| {
-            self.commit(&[Change::Index {
-                dataset: dataset.to_owned(),
-                remove: runs.iter().map(|run| run.object.id).collect(),
-                add: merged.as_ref().map(Staged::object),
-            }])
-        });
-        match outcome {
-            Err(Error::Stale) => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
+        let merged = match merged {
+            Err(Error::Stale) => return Ok(None),
+            merged => merged?,
+        };
+        let change = Change::Index {
+            dataset: dataset.to_owned(),
+            remove: runs.iter().map(|run| run.object.id).collect(),
+            add: merged.as_ref().map(Staged::object),
+        };
+        Ok(Some((change, merged)))
     }
 }

@@ -18,6 +18,7 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::{CqlValue, Row};
 use tokio::runtime::Runtime;
 
+use super::cassandra_sync::any_node_syncs_late;
 use super::{CassandraOptions, ObjectWriter, Replication, Store, cassandra_schema};
 use crate::{Error, Result};
 
@@ -30,6 +31,8 @@ const CACHED_CHUNKS: u64 = 128;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(3);
 /// The driver never repeats a serial read.
 const HEAD_READS: usize = 3;
+/// Cassandra's scans wait for a node that has just died, and time out until the others know that it has.
+const LIST_ATTEMPTS: usize = 6;
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -41,6 +44,7 @@ struct Connection {
     runtime: Option<Runtime>,
     session: Session,
     keyspace: String,
+    syncs_late: bool,
     cache: Cache<(String, i32), Bytes>,
     put_part: PreparedStatement,
     put_chunk: PreparedStatement,
@@ -76,6 +80,8 @@ impl CassandraStore {
         let runtime =
             runtime.map_err(|cause| Error::unavailable("start the Cassandra client", cause))?;
         let session = runtime.block_on(options.connect())?;
+        let ask_nodes = || runtime.block_on(any_node_syncs_late(&session));
+        let syncs_late = options.wait_for_sync.unwrap_or_else(ask_nodes);
         let prepare = |statement: &str| {
             let statement = statement.replace('$', &format!("\"{}\".", options.keyspace));
             let mut prepared = runtime
@@ -121,6 +127,7 @@ impl CassandraStore {
                 .eviction_policy(moka::policy::EvictionPolicy::lru())
                 .build(),
             keyspace: options.keyspace.clone(),
+            syncs_late,
             session,
             runtime: Some(runtime),
         })))
@@ -151,6 +158,15 @@ impl Connection {
             .execute_unpaged(statement, values)
             .await?
             .into_rows_result()?)
+    }
+
+    async fn names(&self) -> Result<Vec<String>, Fault> {
+        let pages = self
+            .session
+            .execute_iter(self.get_names.clone(), ())
+            .await?;
+        let names = pages.rows_stream::<(String,)>()?;
+        Ok(names.map_ok(|(name,)| name).try_collect().await?)
     }
 
     async fn chunk(&self, name: &str, chunk: i32) -> Result<Option<Bytes>, Fault> {
@@ -208,13 +224,13 @@ impl Store for CassandraStore {
 
     fn list(&self) -> Result<Vec<String>> {
         self.0.run("list", "objects", async {
-            let names = self
-                .0
-                .session
-                .execute_iter(self.0.get_names.clone(), ())
-                .await?
-                .rows_stream::<(String,)>()?;
-            Ok(names.map_ok(|(name,)| name).try_collect().await?)
+            let mut names = self.0.names().await;
+            for _ in 1..LIST_ATTEMPTS {
+                if names.is_err() {
+                    names = self.0.names().await;
+                }
+            }
+            names
         })
     }
 
@@ -277,6 +293,10 @@ impl Store for CassandraStore {
 
     fn may_go_back(&self) -> bool {
         true
+    }
+
+    fn syncs_late(&self) -> bool {
+        self.0.syncs_late
     }
 
     fn holds(&self, name: &str, bytes: u64) -> Result<bool> {

@@ -32,6 +32,8 @@ pub struct CassandraOptions {
     pub keyspace: String,
     /// For a new keyspace, in each data centre. By default 3, or its number of nodes if that is less.
     pub replicas: Option<usize>,
+    /// Whether a job must wait until its commit is synced. By default the nodes are asked.
+    pub wait_for_sync: Option<bool>,
     pub user: Option<String>,
     pub password: Option<String>,
     pub tls: bool,
@@ -99,10 +101,17 @@ impl CassandraOptions {
                             .map_err(|_| wrong("replicas is a number".to_owned()))?,
                     )
                 }
+                "wait_for_sync" => {
+                    let fault = |_| wrong("wait_for_sync is true or false".to_owned());
+                    options.wait_for_sync = Some(value.parse::<bool>().map_err(fault)?);
+                }
                 _ => {
                     return Err(wrong(format!(
                         "{name:?} is not an option; {}",
-                        remedy(&name, ["tls", "ca", "cert", "key", "replicas"])
+                        remedy(
+                            &name,
+                            ["tls", "ca", "cert", "key", "replicas", "wait_for_sync"]
+                        )
                     )));
                 }
             }

@@ -3,6 +3,7 @@
 mod cassandra;
 mod cassandra_schema;
 mod cassandra_session;
+mod cassandra_sync;
 pub(crate) mod durable;
 mod folder;
 
@@ -40,6 +41,11 @@ pub trait Store: Send + Sync {
     /// Whether it acknowledges before it syncs, so that a power cut can take back its last writes.
     fn may_go_back(&self) -> bool {
         false
+    }
+
+    /// False for a store that may go back, but is known not to do so in a power cut.
+    fn syncs_late(&self) -> bool {
+        self.may_go_back()
     }
 
     /// Whether all of an object of this size is there. No cache may answer.

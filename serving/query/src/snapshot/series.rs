@@ -7,7 +7,7 @@ use weir_format::index::{Indexed, Newest};
 use weir_hot::{Generation, HotPin};
 use weir_model::Epoch;
 use weir_model::reading::Reading;
-use weir_model::registry::{self, Filter, Registry, Slot};
+use weir_model::registry::{self, Filter, Slot};
 use weir_model::tags::SeriesKey;
 use weir_store::StoreVersion;
 
@@ -55,27 +55,17 @@ pub struct AllSeries<'a> {
 }
 
 impl<'a> AllSeries<'a> {
-    fn hot_names(self, names: impl Fn(&Registry) -> Vec<&str>) -> BTreeSet<String> {
-        let mut all = BTreeSet::new();
-        for generation in self.hot.eras() {
-            all.extend(
-                names(&generation.registry.read())
-                    .into_iter()
-                    .map(str::to_owned),
-            );
-        }
-        all
-    }
-
     /// Those that have readings.
     pub fn datasets(self) -> BTreeSet<String> {
-        let mut names = self.hot_names(|registry| registry.datasets().collect());
+        let mut names = self.hot.names(|registry| registry.datasets().collect());
         names.extend(self.stored.indexes().map(|(name, _)| name.to_owned()));
         names
     }
 
     pub fn fields(self, dataset: &str) -> BTreeSet<String> {
-        let mut names = self.hot_names(|registry| registry.fields(dataset).collect());
+        let mut names = self
+            .hot
+            .names(|registry| registry.fields(dataset).collect());
         if let Some(stored) = self.stored.dataset(dataset) {
             names.extend(stored.fields().map(str::to_owned));
         }
@@ -83,7 +73,9 @@ impl<'a> AllSeries<'a> {
     }
 
     pub fn tag_keys(self, dataset: &str) -> BTreeSet<String> {
-        let mut names = self.hot_names(|registry| registry.tag_keys(dataset).collect());
+        let mut names = self
+            .hot
+            .names(|registry| registry.tag_keys(dataset).collect());
         if let Some(stored) = self.stored.dataset(dataset) {
             names.extend(stored.tag_keys().map(str::to_owned));
         }

@@ -30,6 +30,7 @@ pub(super) fn run(shared: &Shared, done: &Stop) -> Result<()> {
 
 fn look(shared: &Shared, releasable: &mut Epoch) -> Result<()> {
     shared.deep.check_writer()?;
+    shared.deep.confirm_sync()?;
     while let Some(through) = shared.deep.settle()? {
         *releasable = through;
     }
