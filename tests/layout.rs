@@ -18,7 +18,7 @@ const FLOORS: &[&[&str]] = &[
     &["speed/hot", "speed/kafka", "batch/import"],
     &["speed/ingest", "batch/jobs", "batch/grids"],
     &["speed/sources"],
-    &["serving/query", "serving/tls"],
+    &["serving/postgres", "serving/query", "serving/tls"],
     &["serving/live"],
     &["serving/http", "serving/sql"],
     &["serving/grids"],

@@ -90,8 +90,10 @@ pub fn assert_whole(fixture: &str, weir: &Weir, before: &Value) {
         let replies = before["replies"].as_object().unwrap();
         assert!(replies.len() > 5);
         for (path, recorded) in replies {
+            // Release 04d4f78 rounded the least and the greatest of large integers.
             let recorded = recorded.as_str().unwrap();
-            let reply = without_added_keys(weir.text(path), recorded);
+            let recorded = recorded.replace("1.8446744073709552e19", &u64::MAX.to_string());
+            let reply = without_added_keys(weir.text(path), &recorded);
             assert!(reply == recorded, "{fixture}, {path}");
         }
         let token = before["token"].as_str().unwrap();

@@ -8,7 +8,7 @@ use weir_model::unit::conversion;
 use weir_rules::{FormerNames, Mapping, Rulebook};
 
 use crate::definitions::Difference;
-use crate::error::{Checked, DefinitionError, FieldError, Locate};
+use crate::error::{Checked, DefinitionError, FeedError, FieldError, Locate};
 use crate::renaming::former_names;
 use crate::{Catalog, Definitions, Publish, Section, Source};
 
@@ -36,6 +36,12 @@ pub(crate) fn check(definitions: &Definitions, step: &Difference) -> Checked {
     for name in definitions.views.keys() {
         if definitions.datasets.contains_key(name) {
             return Err(DefinitionError::ViewNamedAsDataset).at(&["views", name]);
+        }
+    }
+    for (name, source) in &changed.sources {
+        let mut fed = source.rules.dataset.iter();
+        if source.feed.sql.is_some() && fed.any(|fed| definitions.views.contains_key(fed)) {
+            return Err(FeedError::SqlIntoView).at(&["sources", name, "dataset"]);
         }
     }
     for (name, collection) in &changed.collections {

@@ -204,9 +204,14 @@ impl Definitions {
             typed(given.unwrap_or(Map::new().into()), "sources", &[])?;
         for (name, mut keys) in given {
             let key_path = format!("sources.{name}");
-            let feed = Map::from_iter(Feed::KEYS.iter().filter_map(|key| keys.remove_entry(*key)));
+            let mut feed_keys = Feed::KEYS.to_vec();
+            if keys.contains_key("sql") {
+                feed_keys.extend(Feed::SQL_KEYS);
+                keys.entry("format").or_insert("sql".into());
+            }
+            let feed = Map::from_iter(feed_keys.iter().filter_map(|key| keys.remove_entry(*key)));
             let feed = typed(feed.into(), &key_path, &[])?;
-            let rules = typed(keys.into(), &key_path, &Feed::KEYS)?;
+            let rules = typed(keys.into(), &key_path, &feed_keys)?;
             sources.insert(name, Source { rules, feed });
         }
         Ok(Definitions { sources, ..rest })

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use chrono::format::StrftimeItems;
 use chrono::{DateTime, SecondsFormat};
-use croner::Cron;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_format::record::is_credential;
-use weir_model::time::{
-    HOUR, Nanos, Precision, SECOND, Zone, parse_duration, parse_instant, parse_zone,
-};
+use weir_model::time::{HOUR, Nanos, Precision, Zone, parse_duration, parse_instant};
 
+use crate::Rounds;
 use crate::error::{Checked, Locate, PollError, SinceError};
-use crate::harvest::{check_duration, check_secret, duration_or};
+use crate::harvest::{check_duration, check_secret};
 use crate::setting::{Setting, check_address};
 
 type Settings = BTreeMap<String, Setting>;
@@ -171,11 +169,16 @@ impl Since {
 }
 
 impl Poll {
+    pub fn rounds(&self) -> Rounds<'_> {
+        Rounds {
+            every: &self.every,
+            cron: &self.cron,
+            timezone: &self.timezone,
+        }
+    }
+
     pub fn zone(&self) -> Zone {
-        self.timezone
-            .as_deref()
-            .and_then(|name| parse_zone(name).ok())
-            .unwrap_or(Zone::UTC)
+        self.rounds().zone().unwrap_or(Zone::UTC)
     }
 
     pub fn posts(&self) -> bool {
@@ -186,31 +189,13 @@ impl Poll {
 
     /// When the round after one that began at `last` is due, if ever.
     pub fn due_after(&self, last: Nanos) -> Option<Nanos> {
-        let Some(cron) = &self.cron else {
-            return self
-                .every
-                .as_ref()
-                .map(|_| last.saturating_add(duration_or(&self.every, "")));
-        };
-        let last = DateTime::from_timestamp_nanos(last - last.rem_euclid(SECOND))
-            .with_timezone(&self.zone());
-        cron.parse::<Cron>()
-            .ok()?
-            .find_next_occurrence(&last, false)
-            .ok()?
-            .timestamp_nanos_opt()
+        self.rounds().due_after(last)
     }
 
     pub(crate) fn check(&self) -> Checked {
         check_address(&self.url).at(&["url"])?;
-        check_duration("every", &self.every)?;
+        self.rounds().check()?;
         check_duration("timeout", &self.timeout)?;
-        if let Some(name) = &self.timezone {
-            parse_zone(name).at(&["timezone"])?;
-        }
-        if self.cron.is_some() && (self.every.is_some() || self.due_after(0).is_none()) {
-            return Err(PollError::Cron.into());
-        }
         let gets = self
             .method
             .as_ref()

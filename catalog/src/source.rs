@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use weir_rules::{Format, Rules};
 
 use crate::error::{Checked, FeedError, Locate};
-use crate::{Files, Mqtt, Poll, Postgres, Registry, Setting};
+use crate::{Files, Mqtt, Poll, Postgres, Registry, Rounds, Setting, SqlColumns};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Source {
@@ -33,10 +33,36 @@ pub struct Feed {
     pub poll: Option<Box<Poll>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub postgres: Option<Postgres>,
+    /// A statement whose result is stored. The remaining keys go with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+    /// With neither this nor `cron`, the statement runs once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cron: Option<String>,
+    /// The zone of `cron` and of the statement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub columns: Option<SqlColumns>,
 }
 
 impl Feed {
-    pub(crate) const KEYS: [&str; 6] = ["kafka", "registry", "mqtt", "files", "poll", "postgres"];
+    pub(crate) const KEYS: [&str; 7] = [
+        "kafka", "registry", "mqtt", "files", "poll", "postgres", "sql",
+    ];
+    /// Without `sql`, these are unknown.
+    pub(crate) const SQL_KEYS: [&str; 4] = ["every", "cron", "timezone", "columns"];
+
+    /// Those of its statement.
+    pub fn rounds(&self) -> Rounds<'_> {
+        Rounds {
+            every: &self.every,
+            cron: &self.cron,
+            timezone: &self.timezone,
+        }
+    }
 
     fn harvests(&self) -> usize {
         [
@@ -44,6 +70,7 @@ impl Feed {
             self.files.is_some(),
             self.poll.is_some(),
             self.postgres.is_some(),
+            self.sql.is_some(),
         ]
         .map(usize::from)
         .iter()
@@ -103,6 +130,15 @@ impl Source {
         if feed.harvests() + usize::from(feed.kafka.is_some()) > 1 {
             return Err(FeedError::SeveralFeeds.into());
         }
+        let of_results = Rules {
+            dataset: self.rules.dataset.clone(),
+            format: Format::Sql,
+            ..Rules::default()
+        };
+        if (feed.sql.is_some() || format == Format::Sql) && self.rules != of_results {
+            return Err(FeedError::RulesForSql.into());
+        }
+        feed.rounds().check()?;
         self.check_schema_keys()?;
         if format == Format::Sparkplug && (feed.files.is_some() || feed.poll.is_some()) {
             return Err(FeedError::SparkplugFromFiles.into());

@@ -16,6 +16,7 @@ parts:
   counter      the last day's use of a counter with dropouts, after ten years against one
 
 parts that run only when named:
+  plant        ordinary SQL on 1,000 machines: hot, compacted, and with a cold cache
   estate       two years of 100,000 hourly meters with faults, sealed each hour
   ten_million  ten million series with a day of hourly readings
   reprocess    a reprocess after one of 100 sources has changed, against all of them
@@ -24,11 +25,12 @@ variables:
   WEIR_TEST_DATA  the folder of real files; without it values are simulated and size is left out
   WEIR_BINARY     a ready weir to use in place of a build; count_kafka is then taken from
                   examples/ beside it, or else from the last release build
-  WEIR_CACHE      where peers and generated workloads are kept, about 7 GB
+  WEIR_CACHE      where peers and generated workloads are kept, about 7 GB, and 5 for plant
 
 examples:
   ops/bench --output all
   ops/bench ingest queries --engines weir --against all/results.json
+  ops/bench plant --seed 7 --scale 0.1
   ops/bench estate ten_million --scale 0.1 --days 60
 
 The exit status is 1 after a wrong answer or a failure, but not for a missed target.
@@ -37,6 +39,7 @@ The exit status is 1 after a wrong answer or a failure, but not for a missed tar
 import argparse
 import json
 import os
+import random
 import signal
 import sys
 import time
@@ -60,6 +63,7 @@ from .parts import (
     ingest,
     kafka,
     latency,
+    plant,
     reprocess,
     size,
     subscribers,
@@ -87,12 +91,13 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "tenfold": tenfold.run_tenfold,
     "growth": growth.run_growth,
     "counter": counter.run_counter,
+    "plant": plant.run_plant,
     "estate": estate.run_estate,
     "ten_million": ten_million.run_ten_million,
     "reprocess": reprocess.run_reprocess,
 }
 LONG_PARTS = ("estate", "ten_million", "reprocess")
-USUAL_PARTS = [part for part in PARTS if part not in LONG_PARTS]
+USUAL_PARTS = [part for part in PARTS if part not in ("plant", *LONG_PARTS)]
 # In `size`, the peers are given the readings that Weir imported.
 PARTS_OF_WEIR_ALONE = (
     "latency",
@@ -161,6 +166,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--days", type=positive, default=DAYS, help=f"how long the estate lives (default: {DAYS})")
     add(
+        "--seed",
+        type=int,
+        default=random.randrange(10**6),
+        help="draws the devices and windows that plant asks about (default: a new one)",
+    )
+    add(
         "--against",
         type=Path,
         metavar="FILE",
@@ -189,11 +200,15 @@ def plan(arguments: argparse.Namespace) -> Run:
     loads = any(part not in PARTS_WITHOUT_SERVER_PEERS for part in parts)
     if "kafka" in parts and kafka.COUNTER in names:
         programs.install("count_kafka")
+    kinds = [kind for kind in SERVERS if loads and kind.name in names]
+    if all(part in ("plant", *PARTS_WITHOUT_SERVER_PEERS) for part in parts):
+        # It has no SQL, and takes minutes to build.
+        kinds = [kind for kind in kinds if kind is not VictoriaMetrics]
     data = Path(folder) if (folder := os.environ.get("WEIR_TEST_DATA")) else None
     run = Run(
         parts,
         names,
-        servers=[kind() for kind in SERVERS if loads and kind.name in names],
+        servers=[kind() for kind in kinds],
         embedded=[kind for kind in EMBEDDED if kind.name in names],
         campus=Campus(max(PANEL_DEVICES, round(DEVICES * arguments.scale)), data),
         data=data,
@@ -201,6 +216,7 @@ def plan(arguments: argparse.Namespace) -> Run:
         rounds=arguments.rounds,
         minutes=arguments.minutes,
         days=arguments.days,
+        seed=arguments.seed,
     )
     if run.scale < 1:
         run.note(f"This is a trial at scale {run.scale:g}; the targets are set for scale 1.")

@@ -28,6 +28,7 @@ def conditions(run: Run) -> dict[str, Any]:
         "devices": run.campus.devices,
         "scale": run.scale,
         "rounds": run.rounds,
+        "seed": run.seed,
     }
 
 
@@ -58,7 +59,7 @@ def table(run: Run, sections: list[Section]) -> str:
 
 def line(label: str, figures: list[str], ratio: str, target: str, outcome: str) -> str:
     cells = "".join(f"{figure:>11}" for figure in figures)
-    return f"{label:<30}{cells:<55}{ratio:>9}  {target:<13}{outcome}".rstrip()
+    return f"{label:<30}{cells:<55}{ratio:>9}  {target:<15}{outcome}".rstrip()
 
 
 def number(value: float) -> str:

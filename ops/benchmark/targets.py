@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 from statistics import geometric_mean
 
-from .parts import Figures, catalog, estate, growth, reprocess, ten_million
+from .engines.plant_sql import STATEMENTS
+from .parts import Figures, catalog, estate, growth, plant, reprocess, ten_million
 from .workloads.queries import ALL, BUT_SCAN, NARROW
 from .workloads.real import SETS
 
@@ -13,6 +14,8 @@ WEIR = "weir"
 SQL_PEERS = ("questdb", "duckdb", "clickhouse")
 LOSSLESS_PEERS = ("duckdb", "clickhouse")
 SQL_ALLOWANCE_MS = 2
+PLANT_ALLOWANCE_MS = 0.3
+PLANT_MEAN = 3
 LATENCY_LIMIT_MS = 50
 SUBSCRIBER_LIMIT_MS = 100
 CATALOG_LIMIT_MS = 20
@@ -135,6 +138,10 @@ def judge(figures: Figures) -> list[Section]:
         Section("After many seals", "growth", list(aged(figures))),
         Section("A million series", "growth", list(crowded(figures))),
         Section("A counter with dropouts", "counter", [old_counter(figures)]),
+        *(
+            Section(f"Plant {state}, median ms", "plant", plant_queries(figures, state))
+            for state in plant.STATES
+        ),
         Section("The estate", "estate", list(large(figures, "estate", estate.QUESTIONS))),
         Section(
             "Ten million series",
@@ -163,11 +170,25 @@ def as_sql(figures: Figures, name: str) -> Row:
         for peer, time in figures.get(f"queries.{name}.ms", {}).items()
         if peer in SQL_PEERS
     }
-    target = f"best + {SQL_ALLOWANCE_MS} ms"
+    return near_best(name, times, SQL_ALLOWANCE_MS)
+
+
+def plant_queries(figures: Figures, state: str) -> list[Row]:
+    """Each of Weir's states is set against the same figures of the peers."""
+    rows = []
+    for name in STATEMENTS:
+        times = figures.get(f"plant.{state}.{name}.ms", {}) | figures.get(f"plant.{name}.ms", {})
+        rows.append(near_best(name, times, PLANT_ALLOWANCE_MS))
+    mean = mean_of_all([row.ratio for row in rows])
+    return [*rows, at_least("geometric mean", {}, mean, PLANT_MEAN)]
+
+
+def near_best(name: str, times: dict[str, float], allowance_ms: float) -> Row:
+    target = f"best + {allowance_ms:g} ms"
     if (ratio := speed_up(times)) is None:
         return Row(name, times, target)
     best = min(peers(times))
-    limit = best + SQL_ALLOWANCE_MS
+    limit = best + allowance_ms
     return Row(name, times, target, ratio, bound=best / limit, met=times[WEIR] <= limit)
 
 

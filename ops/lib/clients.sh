@@ -7,6 +7,7 @@ JDBC_JARS=$WEIR_CACHE/jars/postgresql-$JDBC_VERSION
 
 need_clients() {
     command -v psql >/dev/null || need_packages postgresql-client
+    need_packages odbc-postgresql unixodbc
     need_java
     # Running a program from its source takes the compiler too.
     [[ -x ${JAVA}c ]] || need_packages openjdk-17-jdk-headless
@@ -26,6 +27,8 @@ install_python_clients() {
 
 # test_clients BINARY [PYTEST-ARGUMENT...]: call need_clients first.
 test_clients() {
-    WEIR_BINARY=$1 WEIR_TEST_JAVA=$JAVA WEIR_TEST_JDBC=$JDBC_JARS PYTHONDONTWRITEBYTECODE=1 \
+    # The harvest suite kills the PostgreSQL that this one compares with, so they take turns.
+    locked harvest env WEIR_BINARY="$1" WEIR_TEST_JAVA="$JAVA" WEIR_TEST_JDBC="$JDBC_JARS" \
+        PYTHONDONTWRITEBYTECODE=1 \
         "$CLIENTS_VENV/bin/pytest" "$WEIR_ROOT/tests/clients" "${@:2}"
 }

@@ -8,7 +8,7 @@ use super::{DAY, HOUR, START, answer, assert_close, at, lines, list, range, stam
 use crate::support::Weir;
 
 /// A SQL expression, and the parameters that give the same buckets.
-const BUCKETS: [(&str, &str); 12] = [
+const BUCKETS: [(&str, &str); 17] = [
     ("date_trunc('hour', time)", "every=1h&tz=UTC"),
     ("date_trunc('day', time)", "every=1d&tz=UTC"),
     ("date_trunc('week', time)", "every=1w&tz=UTC"),
@@ -27,6 +27,26 @@ const BUCKETS: [(&str, &str); 12] = [
     (
         "time_bucket(INTERVAL '1 day', time, 'Asia/Kathmandu')",
         "every=1d&tz=Asia/Kathmandu",
+    ),
+    (
+        "date_trunc('hour', time, 'Europe/Dublin')",
+        "every=1h&tz=Europe/Dublin",
+    ),
+    (
+        "date_trunc('day', time, 'Europe/Dublin')",
+        "every=1d&tz=Europe/Dublin",
+    ),
+    (
+        "date_trunc('day', time AT TIME ZONE 'Europe/Dublin') AT TIME ZONE 'Europe/Dublin'",
+        "every=1d&tz=Europe/Dublin",
+    ),
+    (
+        "time_bucket('1 day', time, INTERVAL '-5 hours -45 minutes')",
+        "every=1d&tz=Asia/Kathmandu",
+    ),
+    (
+        "to_char(time, 'YYYY-MM-DD HH24:00')::timestamptz",
+        "every=1h&tz=UTC",
     ),
     (
         "floor(extract(epoch from time)/1800)*1800",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{HOUR, START, answer, assert_close, stamp};
+use super::{HOUR, START, answer, assert_close, in_every_layer, range, stamp};
 use crate::support::Weir;
 
 /// By room and time: a slow wave, a whole number too large for a float, and a note.
@@ -88,33 +88,45 @@ fn compare(weir: &Weir, model: &Model, random: &mut Rng, layer: &str) {
     ] {
         for columns in [
             "count(*), count(wave), count(note), avg(wave)",
-            "min(time), max(time), max(wave)",
+            "min(time), max(time), max(wave), avg(large)::text",
             "min(large)::text, max(large)::text, sum(large)::text, min(note)",
             "first(note, time), last(large, time)::text, first(wave, time)",
             "last(wave, time), last(note, time), max(time)",
         ] {
             for within in [within.as_str(), "true"] {
-                let statement = |more| {
+                let statement = |more: &str| {
                     format!(
                         "SELECT {keys}, {columns} FROM rooms WHERE {within} {more} GROUP BY {keys} ORDER BY {keys}"
                     )
                 };
-                let summed = statement("");
-                let read = statement("AND random() < 2");
-                let is_summed = |statement| {
-                    answer(weir, &format!("EXPLAIN {statement}"))
-                        .to_string()
-                        .contains("Summaries")
-                };
-                assert!(is_summed(&summed) && !is_summed(&read), "{summed}");
-                assert_close(
-                    &answer(weir, &summed),
-                    &answer(weir, &read),
-                    &format!("{layer}: {summed}"),
-                );
+                assert_summaries_equal_rows(weir, &statement, layer);
             }
         }
     }
+    for direction in ["ASC", "DESC"] {
+        let statement = |more: &str| {
+            format!(
+                "SELECT DISTINCT ON (room) room, time, wave, large, note FROM rooms WHERE {within} {more} ORDER BY room, time {direction}"
+            )
+        };
+        assert_summaries_equal_rows(weir, &statement, layer);
+    }
+}
+
+/// `statement` takes more conditions, after its last.
+fn assert_summaries_equal_rows(weir: &Weir, statement: &dyn Fn(&str) -> String, layer: &str) {
+    let summed = statement("");
+    let read = statement("AND random() < 2");
+    let is_summed = |statement: &str| {
+        let plan = answer(weir, &format!("EXPLAIN {statement}"));
+        plan.to_string().contains("Summaries")
+    };
+    assert!(is_summed(&summed) && !is_summed(&read), "{summed}");
+    assert_close(
+        &answer(weir, &summed),
+        &answer(weir, &read),
+        &format!("{layer}: {summed}"),
+    );
 }
 
 #[test]
@@ -130,4 +142,56 @@ fn fields_of_any_pace_and_type_line_up_in_every_layer() {
     weir.seal();
     weir.compact();
     compare(&weir, &model, &mut random, "compacted");
+}
+
+#[test]
+fn the_series_api_and_sql_give_the_same_exact_integers() {
+    const READINGS: i64 = 3000;
+    // A float holds none of the first, and each of the second but not their sum.
+    for base in [(1 << 60) + 1, (1 << 42) + 1] {
+        let mut values = vec![1; READINGS as usize];
+        for (step, value) in (0..).zip(&mut values) {
+            // Only a few are the largest, so that the sum still fits in 64 bits.
+            if base < LARGE || step % (READINGS - 1) == 0 {
+                *value = base + 2 * step;
+            }
+        }
+        values[1] += 1;
+        let lines: String = (0..)
+            .zip(&values)
+            .map(|(step, value): (i64, _)| format!("pulses total={value}i {}\n", START + step))
+            .collect();
+        let expected: [(&str, &str, i64); 5] = [
+            ("sum", "sum(total)", values.iter().sum()),
+            ("min", "min(total)", *values.iter().min().unwrap()),
+            ("max", "max(total)", *values.iter().max().unwrap()),
+            ("first", "first(total, time)", values[0]),
+            ("last", "last(total, time)", values[values.len() - 1]),
+        ];
+        in_every_layer("datasets.pulses.title = 'Pulses'", &lines, |weir, layer| {
+            for (aggregate, call, exact) in expected {
+                let span = range(START, START + 2 * HOUR);
+                let query = format!("dataset=pulses&agg={aggregate}&every=1h&fill=previous&{span}");
+                let figure = if exact > LARGE {
+                    json!(exact)
+                } else {
+                    json!(exact as f64)
+                };
+                assert_eq!(
+                    weir.series(&query)[0][aggregate],
+                    json!([figure, figure]),
+                    "{layer}: {query}"
+                );
+                for condition in ["true", "random() < 2"] {
+                    let statement = format!("SELECT {call}::text FROM pulses WHERE {condition}");
+                    let rows = json!([[exact.to_string()]]);
+                    assert_eq!(
+                        answer(weir, &statement)["rows"],
+                        rows,
+                        "{layer}: {statement}"
+                    );
+                }
+            }
+        });
+    }
 }

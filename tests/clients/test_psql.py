@@ -44,6 +44,36 @@ def test_the_database_and_its_schemas_are_listed(weir: Weir) -> None:
     assert [row[0] for row in rows(weir, r"\dn")] == ["public", "weir"]
 
 
+@pytest.mark.parametrize(
+    "command", [r"\dv", r"\di", r"\df", r"\df+", r"\da", r"\dT+", r"\dx", r"\dy", r"\ds"]
+)
+def test_what_the_sample_lacks_is_an_empty_list(weir: Weir, command: str) -> None:
+    assert rows(weir, command) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "column", "names"),
+    [
+        (r"\du+", 0, ["analyst", "weir"]),
+        (r"\l+", 0, ["weir"]),
+        (r"\dn+", 0, ["public", "weir"]),
+        (r"\db+", 0, ["pg_default"]),
+        (r"\dp", 1, TABLES),
+        (r"\d pg_namespace", 0, ["oid", "nspname", "nspowner", "nspacl"]),
+    ],
+)
+def test_other_lists_have_their_names(
+    weir: Weir, command: str, column: int, names: list[str]
+) -> None:
+    assert [row[column] for row in rows(weir, command)] == names
+
+
+def test_a_function_is_listed_with_its_types(weir: Weir) -> None:
+    assert rows(weir, r"\df format_type") == [
+        ["pg_catalog", "format_type", "text", "oid, integer", "func"]
+    ]
+
+
 def test_describing_an_unknown_table_finds_nothing(weir: Weir) -> None:
     done = weir.psql("-c", r"\set QUIET off", "-c", r"\d nowhere")
     assert "Did not find any relation" in done.stderr

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import datetime
+from decimal import Decimal
 
 import psycopg
 import pytest
@@ -24,6 +25,14 @@ def test_every_type_arrives_whole(connection: psycopg.Connection, binary: bool) 
     assert [column.type_display for column in cursor.description] == types
     assert cursor.fetchall() == ROOMS
     assert cursor.statusmessage == "SELECT 5"
+
+
+@pytest.mark.parametrize("binary", [False, True], ids=["text", "binary"])
+def test_a_computed_value_has_its_own_type(connection: psycopg.Connection, binary: bool) -> None:
+    query = """SELECT avg("CO2"), array_agg("CO2" ORDER BY "CO2"), '{"a":1}'::jsonb FROM rooms"""
+    cursor = connection.execute(query, binary=binary)
+    assert [column.type_display for column in cursor.description] == ["numeric", "int8[]", "jsonb"]
+    assert cursor.fetchall() == [(Decimal("492.5"), [400, 420, 500, 650, None], {"a": 1})]
 
 
 @pytest.mark.parametrize("placeholder", ["%t", "%b"], ids=["text", "binary"])
@@ -145,6 +154,20 @@ def test_a_described_statement_names_the_types_of_its_parameters(
     assert [described.param_type(n) for n in range(3)] == [timestamptz, int8_array, text]
     found = connection.pgconn.exec_prepared(b"described", [b"2025-01-01", b"{400,500}", b"lab"])
     assert found.get_value(0, 0) == b"1"
+
+
+def test_a_declared_varchar_is_described_as_it_was_declared(connection: psycopg.Connection) -> None:
+    varchar = 1043
+    connection.pgconn.prepare(b"declared", b"SELECT 1 FROM rooms WHERE room = $1", [varchar])
+    assert connection.pgconn.describe_prepared(b"declared").param_type(0) == varchar
+
+
+def test_a_binary_parameter_of_open_type_is_read_as_its_place_needs(
+    connection: psycopg.Connection,
+) -> None:
+    query = b"SELECT count(*) FROM ticks WHERE n < $1"
+    found = connection.pgconn.exec_params(query, [(7).to_bytes(8, "big")], param_formats=[1])
+    assert found.get_value(0, 0) == b"7"
 
 
 @pytest.mark.parametrize("text", ["it''s", "a\\'b", "'); DROP TABLE rooms; --", "$1"])

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{Weir, http, wait_for};
 
-const WINDOW: &str = "SELECT sum(value) OVER () FROM generate_series(1, 2000000) LIMIT 1";
+const WINDOW: &str = "SELECT sum(value) OVER () FROM generate_series(1, 2000000) value LIMIT 1";
 
 #[test]
 fn the_defaults_follow_the_budget_and_its_use_is_shown() {
@@ -42,14 +42,14 @@ fn what_datafusion_does_not_count_is_held_to_the_query_limit() {
     let weir = Weir::started(&["--query-memory", "8MiB"]);
     for statement in [
         WINDOW,
-        "SELECT array_agg(value) OVER () FROM generate_series(1, 3000) LIMIT 1",
+        "SELECT array_agg(value) OVER () FROM generate_series(1, 3000) value LIMIT 1",
         "SELECT length(repeat(repeat('x', 10000), 2000))",
-        "SELECT max(length(repeat(value::text, 1000))) FROM generate_series(1000, 9000)",
+        "SELECT max(length(repeat(value::text, 1000))) FROM generate_series(1000, 9000) value",
         "SELECT max(length(replace(repeat(value::text, 9), '1', repeat('x', 10000)))) \
-         FROM generate_series(1111111, 1111999)",
+         FROM generate_series(1111111, 1111999) value",
         "SELECT max(length(t) + b.value) \
-         FROM (SELECT repeat(value::text, 5000) AS t FROM generate_series(1, 2) ORDER BY t LIMIT 2) a \
-         JOIN generate_series(1, 9000) b ON t > b.value::text",
+         FROM (SELECT repeat(value::text, 5000) AS t FROM generate_series(1, 2) value ORDER BY t LIMIT 2) a \
+         JOIN generate_series(1, 9000) b(value) ON t > b.value::text",
     ] {
         let (status, reply) = weir.try_post("/api/v1/sql", statement);
         assert_eq!(status, 400, "{statement}: {reply}");
@@ -59,7 +59,7 @@ fn what_datafusion_does_not_count_is_held_to_the_query_limit() {
     // These hold little at a time, though far more passes through them.
     for (statement, answer) in [
         (
-            "SELECT sum(length(repeat('x', 5000) || value::text)) FROM generate_series(1000, 9999)",
+            "SELECT sum(length(repeat('x', 5000) || value::text)) FROM generate_series(1000, 9999) value",
             9000 * 5004,
         ),
         (
@@ -97,7 +97,7 @@ fn the_wire_gives_the_code_for_want_of_memory() {
 fn queries_that_do_not_fit_together_are_answered_or_told_to_try_again() {
     let weir = Weir::started(&["--memory", "256MiB"]);
     let statement = "SELECT sum(n) FROM \
-        (SELECT value * 2, count(*) AS n FROM generate_series(1, 400000) GROUP BY 1)";
+        (SELECT value * 2, count(*) AS n FROM generate_series(1, 400000) value GROUP BY 1)";
     let url = format!("{}/api/v1/sql?format=csv", weir.url);
     let is_answered = || {
         let reply = http().post(&url).body(statement).send().unwrap();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use weir_catalog::{Catalog, Kind};
+use weir_catalog::{Catalog, Kind, SqlResult};
 use weir_rules::{CsvRule, FieldRule, GridRule, Rules, TagRule};
 
 use crate::{Error, Result};
@@ -39,6 +39,12 @@ pub struct Choices {
     pub units: Vec<(String, String)>,
     pub grid: GridRule,
     pub at_entities: bool,
+    /// The file is a SQL statement's result, whose rules are fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<SqlResult>,
+    /// For a result, the store's last drop and last erase before the statement began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_erasures: Option<(u64, u64)>,
 }
 
 /// The name that a `[NAME=]COLUMN` gives.

@@ -1,6 +1,6 @@
 //! How one file is to be read, and the units that the user gives its fields.
 
-use weir_catalog::Catalog;
+use weir_catalog::{Catalog, SqlResult};
 use weir_pipeline::read::grid::GridFile;
 use weir_rules::{FieldRule, Format, GridRule, Rules};
 
@@ -22,6 +22,19 @@ impl Plan {
             findings,
             joined: None,
         }
+    }
+
+    pub(crate) fn of_result(result: &SqlResult, dataset: &str) -> Plan {
+        let rules = Rules {
+            dataset: Some(dataset.to_owned()),
+            format: Format::Sql,
+            ..Rules::default()
+        };
+        let findings = Findings {
+            units: result.units.clone(),
+            ..Findings::default()
+        };
+        Plan::new(rules, findings)
     }
 
     pub(crate) fn of_grid(

@@ -106,7 +106,8 @@ impl<'a> Planner<'a> {
         });
         let mut candidates = Vec::new();
         for (name, source) in used.chain(others) {
-            if source.rules.dataset == self.dataset && source.rules.format != Format::Grid {
+            let may_be_joined = !matches!(source.rules.format, Format::Grid | Format::Sql);
+            if source.rules.dataset == self.dataset && may_be_joined {
                 candidates.push(Candidate {
                     name,
                     saved: &source.rules,
@@ -124,6 +125,10 @@ impl<'a> Planner<'a> {
         arrival: Nanos,
         is_optional: bool,
     ) -> Result<Plan, FileError> {
+        if let Some(result) = &self.choices.result {
+            let dataset = self.dataset.as_deref().ok_or(FileError::NoDataset)?;
+            return Ok(Plan::of_result(result, dataset));
+        }
         let file = self.overlay(content, arrival);
         let source = self.named_source();
         let mut plan = match (content, source) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use utoipa::ToSchema;
-use weir_catalog::{Action, Catalog, DefinitionKind, Edit, Given, Renaming};
+use weir_catalog::{Action, Catalog, DefinitionKind, Edit, Given, Renaming, SqlOrigin};
 use weir_import::Choices;
 use weir_model::registry::Filter;
 use weir_model::time::{Nanos, Span};
@@ -113,6 +113,13 @@ impl Request {
         }
     }
 
+    pub(crate) fn origin(&self) -> Option<&SqlOrigin> {
+        match self {
+            Request::Import(_, choices) => Some(&choices.result.as_ref()?.origin),
+            _ => None,
+        }
+    }
+
     pub(crate) fn needs(&self, catalog: &Catalog) -> Needs {
         let scope = match self {
             Request::Import(_, choices) => {
@@ -171,6 +178,11 @@ pub struct Job {
     pub id: u64,
     pub kind: String,
     pub dataset: Option<String>,
+    /// For the import of a SQL result: the statement, and who ran it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statement: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
     pub dry_run: bool,
     pub state: JobState,
     pub submitted: String,

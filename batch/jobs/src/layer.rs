@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use weir_catalog::{Catalog, Registry};
+use weir_catalog::{Catalog, Registry, SqlResult};
 use weir_import::Choices;
 use weir_model::time::{Nanos, Zone, parse_instant};
 use weir_pipeline::FirstUnits;
@@ -23,8 +23,8 @@ use crate::queue::Queue;
 use crate::spread::Followers;
 use crate::tiers::Effort;
 use crate::{
-    Error, Job, Members, Options, Request, Result, SourceImportError, Upload, checker, retention,
-    upkeep,
+    Error, Job, Members, Options, Request, Result, ResultFile, SourceImportError, Upload, checker,
+    retention, upkeep,
 };
 
 /// How many jobs run at the same time.
@@ -174,18 +174,30 @@ impl BatchLayer {
         }
         file.rewind().map_err(not_copied)?;
         let upload = Upload::new(name.to_owned(), file);
-        let choices = Choices {
-            source: Some(source.to_owned()),
-            overwrite: true,
-            fetched: true,
-            ..Choices::default()
-        };
-        let job = self.submit_and_wait(Request::Import(upload, Box::new(choices)), NO_TIMEOUT)?;
+        let report = self.run_import(Request::Import(upload, Box::new(fetched_by(source))))?;
+        Ok(newest_by_field(&report))
+    }
+
+    /// The same for the result of a source's statement. Says whether anything was stored.
+    pub fn import_result_for(
+        &self,
+        source: &str,
+        file: ResultFile,
+        result: SqlResult,
+    ) -> Result<bool, SourceImportError> {
+        let request = file.into_request(result, fetched_by(source));
+        let report = self.run_import(request.map_err(Error::from)?)?;
+        Ok(report["unchanged"] != true)
+    }
+
+    /// Gives the job's report.
+    fn run_import(&self, request: Request) -> Result<serde_json::Value, SourceImportError> {
+        let job = self.submit_and_wait(request, NO_TIMEOUT)?;
         if !job.is_finished() || self.stop.is_requested() {
             return Err(SourceImportError::Stopping);
         }
         match job.error {
-            None => Ok(newest_by_field(&job.report.unwrap_or_default())),
+            None => Ok(job.report.unwrap_or_default()),
             Some(reason) if job.may_pass => Err(SourceImportError::StoreFailed { reason }),
             Some(reason) => Err(SourceImportError::Refused { reason }),
         }
@@ -275,6 +287,15 @@ impl BatchLayer {
         for thread in threads {
             thread.join().ok();
         }
+    }
+}
+
+fn fetched_by(source: &str) -> Choices {
+    Choices {
+        source: Some(source.to_owned()),
+        overwrite: true,
+        fetched: true,
+        ..Choices::default()
     }
 }
 

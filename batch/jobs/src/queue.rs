@@ -241,6 +241,8 @@ impl BatchLayer {
         *last += 1;
         let job = Job {
             dataset: request.dataset(),
+            statement: request.origin().map(|origin| origin.statement.clone()),
+            by: request.origin().map(|origin| origin.by.clone()),
             dry_run: request.is_dry_run(),
             ..self.queued(*last, request.kind())
         };
@@ -261,6 +263,8 @@ impl BatchLayer {
             id,
             kind: kind.to_owned(),
             dataset: None,
+            statement: None,
+            by: None,
             dry_run: false,
             state: JobState::Queued,
             submitted: rfc3339(self.deep.clock().now()),

@@ -1,11 +1,15 @@
 //! Finds the raw messages behind a value, by putting the archive through the pipeline again.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::sync::atomic::Ordering;
 
 use serde::Serialize;
+use weir_catalog::SqlOrigin;
 use weir_model::registry::Filter;
 use weir_model::time::{Span, rfc3339};
+use weir_pipeline::read::Content;
+use weir_rules::Format;
 use weir_store::history::{Author, History, Place};
 
 use crate::archive::{Archive, Arrival, What};
@@ -40,6 +44,11 @@ pub struct Traced {
     /// The import's id, and the file.
     import: Option<u64>,
     file: Option<String>,
+    /// For a SQL result: the statement, and who ran it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    statement: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<String>,
     partition: Option<i32>,
     offset: Option<i64>,
     line: u32,
@@ -135,7 +144,12 @@ impl Traced {
         let (message, position) = quote(found.origin);
         let tags = found.key.tags.iter();
         let source = arrival.catalog.source(arrival.source).ok();
+        let is_result = source.is_some_and(|source| source.rules.format == Format::Sql);
+        let origin = is_result.then(|| origin_of(arrival)).flatten();
+        let (statement, by) = origin.map(|own| (own.statement, own.by)).unzip();
         Traced {
+            statement,
+            by,
             field: found.key.field.to_string(),
             tags: tags
                 .map(|(key, value)| (key.to_owned(), value.to_owned()))
@@ -195,6 +209,19 @@ impl TracedEdit {
             ..TracedEdit::default()
         }
     }
+}
+
+/// The first line of a result's file, unless an erase has taken that.
+fn origin_of(arrival: &Arrival) -> Option<SqlOrigin> {
+    let What::File {
+        content: Content::Bytes(file),
+        ..
+    } = &arrival.what
+    else {
+        return None;
+    };
+    let first = BufReader::new(file.open().ok()?).lines().next()?.ok()?;
+    serde_json::from_str(&first).ok()
 }
 
 fn edits_of(found: &Found, arrived: Place, history: &History) -> Vec<TracedEdit> {

@@ -38,7 +38,7 @@ pub enum SinceError {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FeedError {
     #[error(
-        "kafka: a source has only one of kafka, mqtt, files, poll and postgres; make a source for each"
+        "kafka: a source has only one of kafka, mqtt, files, poll, postgres and sql; make a source for each"
     )]
     SeveralFeeds,
     #[error("registry: Avro needs registry = {{ url = \"http://host:8081\" }}, or schemas by id")]
@@ -57,6 +57,12 @@ pub(crate) enum FeedError {
     BinaryFromFiles,
     #[error("format: the rows of a database come as JSON; leave it out")]
     DatabaseFormat,
+    #[error(
+        "sql: a result is stored as it is, so the source takes no rules; do that work in the statement, and choose tags and fields with columns"
+    )]
+    RulesForSql,
+    #[error("it is a view, which holds no readings of its own; store the result in a dataset")]
+    SqlIntoView,
     #[error("it must be longer than zero")]
     ZeroDuration,
     #[error("kafka.brokers: it is empty; write host:port")]

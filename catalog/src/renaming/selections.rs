@@ -42,6 +42,11 @@ pub(super) fn rewrite(
     for (name, query) in &mut definitions.queries {
         rewriter.saved(&format!("saved query {name}"), query);
     }
+    for (name, source) in &definitions.sources {
+        if let Some(sql) = &source.feed.sql {
+            rewriter.sql(&format!("the statement of source {name}"), sql);
+        }
+    }
     rewriter.remarks
 }
 
@@ -125,12 +130,16 @@ impl Rewriter<'_> {
         }
     }
 
-    fn saved(&mut self, what: &str, query: &mut SavedQuery) {
+    fn sql(&mut self, what: &str, sql: &str) {
         let Rename { dataset, from, .. } = self.rename;
+        if has_word(sql, dataset) && has_word(sql, from) {
+            self.remark(what, "since SQL is not rewritten");
+        }
+    }
+
+    fn saved(&mut self, what: &str, query: &mut SavedQuery) {
         if let Some(sql) = &query.sql {
-            if has_word(sql, dataset) && has_word(sql, from) {
-                self.remark(what, "since SQL is not rewritten");
-            }
+            self.sql(what, sql);
             return;
         }
         let effect = |query: &SavedQuery| {

@@ -50,6 +50,8 @@ pub enum Format {
     #[serde(alias = "ttn", alias = "things_stack")]
     Tts,
     Udmi,
+    /// The result of a SQL statement, as Weir writes it.
+    Sql,
     /// NetCDF, HDF5, GRIB, BUFR or GeoTIFF.
     Grid,
 }

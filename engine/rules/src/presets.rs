@@ -55,6 +55,21 @@ fn preset(format: Format) -> Option<(serde_json::Value, &'static str)> {
             }),
             "",
         ),
+        // Each line is one reading, whose value stands under the name of its type.
+        Format::Sql => (
+            json!({
+                "time": "time",
+                "tags": { "*": "tags" },
+                "fields": {
+                    "float": { "name": "field", "type": "float", "quality": "quality", "unit_from": "unit" },
+                    "integer": { "name": "field", "type": "integer", "quality": "quality" },
+                    "unsigned": { "name": "field", "type": "unsigned", "quality": "quality" },
+                    "boolean": { "name": "field", "type": "boolean", "quality": "quality" },
+                    "text": { "name": "field", "type": "text", "quality": "quality" },
+                },
+            }),
+            "",
+        ),
         _ => return None,
     })
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use weir_format::segment::Block;
 use weir_model::curve::Stretch;
-use weir_model::reading::Readings;
 pub use weir_model::reading::Slice;
+use weir_model::reading::{Readings, Types, ValueType};
 use weir_model::summary::{Stats, Summary};
 use weir_model::time::{Nanos, Periods, Span};
 use weir_model::unit::Conversion;
@@ -30,6 +30,8 @@ pub enum Part {
 pub struct Stored {
     pub(crate) segment: Arc<Segment>,
     pub(crate) block: Block,
+    /// Those that its field has anywhere in the segment.
+    pub(crate) types: Types,
     pub(crate) conversion: Option<Conversion>,
     pub(crate) keep: Keep,
 }
@@ -37,6 +39,14 @@ pub struct Stored {
 impl Stored {
     pub fn stats(&self) -> Stats {
         self.block.summary.stats.converted(self.conversion)
+    }
+
+    /// The types that its values may have.
+    pub fn types(&self) -> Types {
+        match self.conversion {
+            Some(_) => Types::of(ValueType::Float),
+            None => self.types,
+        }
     }
 
     pub fn summary(&self) -> Summary {

@@ -9,7 +9,7 @@ use weir_format::segment::{
     self, Block, Entry, Extent, Footer, Outline, Page, RankedBlock, TRAILER_BYTES,
 };
 use weir_model::Epoch;
-use weir_model::reading::Readings;
+use weir_model::reading::{Readings, Types};
 use weir_model::summary::Stats;
 use weir_model::tags::SeriesKey;
 use weir_model::time::{Nanos, Span};
@@ -169,10 +169,13 @@ impl Segment {
             return Ok(Layer::new());
         };
         let page = self.page(extent)?;
-        match page.find(key) {
-            Some(entry) => self.parts(entry, span, conversion, keep),
-            None => Ok(Layer::new()),
-        }
+        let Some(entry) = page.find(key) else {
+            return Ok(Layer::new());
+        };
+        let (_, field, _) = self.checked(segment::split_key(key))?;
+        let field = self.outline.fields.get(field);
+        let types = field.map(|field| field.types).unwrap_or_default();
+        self.parts(entry, types, span, conversion, keep)
     }
 
     /// The last reading of a series, if it has any here. `epoch` is the segment's last.
@@ -199,6 +202,7 @@ impl Segment {
     fn parts(
         self: &Arc<Self>,
         entry: Entry,
+        types: Types,
         span: Span,
         conversion: Option<Conversion>,
         keep: Keep,
@@ -208,6 +212,7 @@ impl Segment {
             Part::Stored(Box::new(Stored {
                 segment: self.clone(),
                 block,
+                types,
                 conversion,
                 keep,
             }))
@@ -278,7 +283,12 @@ impl Cursor {
     }
 
     pub fn layer(&self, conversion: Option<Conversion>) -> Result<Layer> {
-        self.segment
-            .parts(self.present().1, Span::ALL, conversion, Keep::Never)
+        self.segment.parts(
+            self.present().1,
+            Types::default(),
+            Span::ALL,
+            conversion,
+            Keep::Never,
+        )
     }
 }

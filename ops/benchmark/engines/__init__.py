@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from .. import programs
 from ..workloads import Schema, Total, Workload
+from ..workloads.plant import PlantTable
 from ..workloads.queries import Answer, Query
 from ..workloads.real import Table
 
@@ -74,6 +75,14 @@ class Embedded(ABC):
     @abstractmethod
     def load_campus(self, lines: Path) -> None:
         """Reads the campus's line protocol into a table sorted by device and time."""
+
+    @abstractmethod
+    def load_plant(self, table: PlantTable) -> None:
+        """Reads its CSV into a table sorted by device and time."""
+
+    @abstractmethod
+    def ask_sql(self, text: str) -> tuple[float, list[Any]]:
+        """As `ask`, for a statement in the engine's own SQL."""
 
     @abstractmethod
     def ask(self, query: Query) -> tuple[float, list[Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..programs import library
 from ..workloads import Total
+from ..workloads.plant import FIELDS, INTEGERS, OPTIONAL_TAGS, TAGS, PlantTable
 from ..workloads.queries import Query
 from ..workloads.real import Table
 from . import Embedded, sql
@@ -56,12 +57,33 @@ class ClickHouse(Embedded):
         )
         self.rows("OPTIMIZE TABLE campus FINAL")
 
-    def ask(self, query: Query) -> tuple[float, list[Any]]:
-        text = sql.text(query, last="argMax(co2, time)", literal=str)
+    def load_plant(self, table: PlantTable) -> None:
+        types = dict.fromkeys(TAGS, "String")
+        types |= {field: "Int64" if field in INTEGERS else "Float64" for field in FIELDS}
+        if table.is_patchy:
+            types |= {name: f"Nullable({types[name]})" for name in (*OPTIONAL_TAGS, *FIELDS)}
+        types |= {tag: f"LowCardinality({types[tag]})" for tag in TAGS}
+        columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
+        self.rows(
+            f"CREATE TABLE {table.name} (time DateTime64(3, 'UTC') CODEC(Delta, LZ4), {columns})"
+            " ENGINE = MergeTree ORDER BY (device, time)"
+        )
+        self.rows(
+            f"INSERT INTO {table.name} SELECT fromUnixTimestamp64Milli(ms), * EXCEPT ms"
+            f" FROM file({quoted(table.csv())}, CSV, 'ms Int64, {columns}')"
+        )
+        self.rows(f"OPTIMIZE TABLE {table.name} FINAL")
+        # Otherwise a row with no match is joined to zeros.
+        self.rows("SET join_use_nulls = 1")
+
+    def ask_sql(self, text: str) -> tuple[float, list[Any]]:
         started = time.perf_counter()
         result = self.connection.query(text, "JSONCompactEachRow")
         seconds = time.perf_counter() - started
-        rows = parse(result)
+        return seconds, parse(result)
+
+    def ask(self, query: Query) -> tuple[float, list[Any]]:
+        seconds, rows = self.ask_sql(sql.text(query, last="argMax(co2, time)", literal=str))
         if query.name == "monthly_peaks":
             # A month comes as a date, which has no zone.
             rows = [[device, f"{month[:10]}T00:00:00Z", *peaks] for device, month, *peaks in rows]

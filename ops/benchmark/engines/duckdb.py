@@ -7,11 +7,13 @@ from typing import Any
 
 from ..programs import library
 from ..workloads import Total
+from ..workloads.plant import FIELDS, INTEGERS, TAGS, PlantTable
 from ..workloads.queries import Query
 from ..workloads.real import Table
 from . import Embedded, sql
 
 ZSTD_LEVEL = 9
+FEW_ROWS = 500
 
 
 class DuckDB(Embedded):
@@ -43,6 +45,27 @@ class DuckDB(Embedded):
             [str(lines)],
         )
         self.database.execute("CHECKPOINT")
+
+    def load_plant(self, table: PlantTable) -> None:
+        types = {"time": "BIGINT"} | dict.fromkeys(TAGS, "VARCHAR")
+        types |= {field: "BIGINT" if field in INTEGERS else "DOUBLE" for field in FIELDS}
+        self.database.execute(
+            f"""CREATE TABLE {table.name} AS SELECT * REPLACE (epoch_ms(time) AS time)
+            FROM read_csv(?, header = false, columns = {types}) ORDER BY device, time""",
+            [str(table.csv())],
+        )
+        self.database.execute("CHECKPOINT")
+
+    def ask_sql(self, text: str) -> tuple[float, list[Any]]:
+        started = time.perf_counter()
+        rows = self.database.execute(text).fetchall()
+        seconds = time.perf_counter() - started
+        if len(rows) > FEW_ROWS:
+            # This takes longer to begin, but holds the result without making Python's objects.
+            started = time.perf_counter()
+            self.database.sql(text).materialize()
+            seconds = time.perf_counter() - started
+        return seconds, rows
 
     def ask(self, query: Query) -> tuple[float, list[Any]]:
         text = sql.text(query, last="arg_max(co2, time)")

@@ -28,11 +28,23 @@ def requests(query: Query) -> list[bytes]:
             text = f"SELECT device, time, {sql.PEAKS} FROM campus SAMPLE BY 1M"
         case _:
             text = sql.SCAN
-    return [wire.get("/exec", {"query": text, "nm": "true"})]
+    return [sql_request(text)]
+
+
+def sql_request(text: str) -> bytes:
+    return wire.get("/exec", {"query": text, "nm": "true"})
+
+
+def sql_rows(body: bytes) -> Any:
+    reply = json.loads(body)
+    # A query that fails after its first bytes were sent still has the status 200.
+    if "error" in reply:
+        raise BenchmarkError(reply["error"])
+    return reply["dataset"]
 
 
 def read(query: Query, bodies: list[bytes]) -> Answer:
-    return from_rows(query, json.loads(bodies[0])["dataset"])
+    return from_rows(query, sql_rows(bodies[0]))
 
 
 class QuestDB(Engine):
@@ -50,12 +62,15 @@ class QuestDB(Engine):
     def define(self, port: int, schema: Schema) -> None:
         capacity = {schema.key: f" CAPACITY {2 * schema.keys}"}
         tags = [f"{tag} SYMBOL{capacity.get(tag, '')}" for tag in schema.tags]
-        fields = [f"{field} DOUBLE" for field in schema.fields]
+        fields = [f"{f} {'LONG' if f in schema.integers else 'DOUBLE'}" for f in schema.fields]
         execute(
             port,
             f"CREATE TABLE {schema.measurement} ({', '.join(tags + fields)}, time TIMESTAMP)"
             f" TIMESTAMP(time) PARTITION BY DAY WAL DEDUP UPSERT KEYS(time, {schema.key})",
         )
+
+    def index(self, port: int, schema: Schema) -> None:
+        execute(port, f"ALTER TABLE {schema.measurement} ALTER COLUMN {schema.key} ADD INDEX")
 
     def caught_up(self, port: int, workload: Workload) -> bool:
         table = workload.schema.measurement

@@ -15,12 +15,20 @@ from . import Dialect, Engine, Launch, sql
 SERIES = "/api/v1/series"
 
 
+def sql_request(text: str) -> bytes:
+    return wire.post("/api/v1/sql", text)
+
+
+def sql_rows(body: bytes) -> Any:
+    return json.loads(body)["rows"]
+
+
 def sql_requests(query: Query) -> list[bytes]:
-    return [wire.post("/api/v1/sql", sql.text(query, last="last_value(co2 ORDER BY time)"))]
+    return [sql_request(sql.text(query, last="last_value(co2 ORDER BY time)"))]
 
 
 def read_sql(query: Query, bodies: list[bytes]) -> Answer:
-    return from_rows(query, json.loads(bodies[0])["rows"])
+    return from_rows(query, sql_rows(bodies[0]))
 
 
 def native_requests(query: Query) -> list[bytes]:

@@ -33,6 +33,8 @@ class Run:
     minutes: int
     # How long the estate lives.
     days: int
+    # Draws the devices and windows of the plant's queries.
+    seed: int
     figures: Figures = field(default_factory=dict)
     # What a reader of the figures must know.
     notes: list[str] = field(default_factory=list)

@@ -20,25 +20,33 @@ STAGE_SECONDS = 1.5
 WARM_UP_REPEATS = (2, 3000)
 TIMED_REPEATS = (7, 201)
 
+Asked = TypeVar("Asked")
 Reply = TypeVar("Reply")
 
 
 def sample(
     name: str, devices: int, days: int, ask: Callable[[Query], tuple[float, Reply]]
 ) -> list[tuple[Query, float, Reply]]:
-    queries = variants(name, devices, days)
+    return list(warm_samples(variants(name, devices, days), ask))
 
-    def stage(least: int, most: int) -> Iterator[tuple[Query, float, Reply]]:
-        deadline = time.monotonic() + STAGE_SECONDS
+
+def warm_samples(
+    queries: Iterator[Asked],
+    ask: Callable[[Asked], tuple[float, Reply]],
+    stage_seconds: float = STAGE_SECONDS,
+    least_warm_ups: int = WARM_UP_REPEATS[0],
+) -> Iterator[tuple[Asked, float, Reply]]:
+    def stage(least: int, most: int) -> Iterator[tuple[Asked, float, Reply]]:
+        deadline = time.monotonic() + stage_seconds
         for repeat in range(most):
             if repeat >= least and time.monotonic() > deadline:
                 return
             query = next(queries)
             yield query, *ask(query)
 
-    for _ in stage(*WARM_UP_REPEATS):
+    for _ in stage(least_warm_ups, WARM_UP_REPEATS[1]):
         pass
-    return list(stage(*TIMED_REPEATS))
+    return stage(*TIMED_REPEATS)
 
 
 def median_ms(run: Run, port: int, dialect: Dialect, name: str, days: int) -> float:

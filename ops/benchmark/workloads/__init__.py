@@ -45,6 +45,8 @@ class Schema:
     key: str
     keys: int
     fields: tuple[str, ...]
+    # The other fields are floats.
+    integers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def folder() -> Path:
 def remembered(name: str, make: Callable[[], object]) -> Any:
     """Gives what `make` returns, by way of JSON. It is called again when a generator changes."""
     path = folder() / f"{name}.json"
-    stems = ("__init__", "campus", "late", "series", "signals")
+    stems = ("__init__", "campus", "late", "plant", "series", "signals")
     recipe = b"".join(Path(__file__).with_stem(stem).read_bytes() for stem in stems)
     generator = hashlib.sha256(recipe).hexdigest()
 

@@ -41,7 +41,7 @@ def readings(dataset: str, series: range, seconds: int) -> str:
 
 def any_heavy(random: Random) -> Heavy:
     rows = random.choice([200_000, 2_000_000, 50_000_000])
-    numbers = f"generate_series(1, {rows})"
+    numbers = f"generate_series(1, {rows}) value"
     wide = "/api/v1/series?dataset=wide"
     groups = "SELECT s, time, count(*) AS n, avg(v) FROM wide GROUP BY 1, 2"
     mix = [

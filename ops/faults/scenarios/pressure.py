@@ -89,7 +89,7 @@ def stalled_clients(run: Run) -> None:
     asked = run.model.now()
     path = f"/api/v1/series?{SELECT}&every=1s&agg=max&format=csv"
     download = stall(server, "GET", path).connection.getresponse()
-    endless = "SELECT value, repeat('x', 200) FROM generate_series(1, 1000000000)"
+    endless = "SELECT value, repeat('x', 200) FROM generate_series(1, 1000000000) value"
     stalled = [stall(server, "POST", "/api/v1/sql?format=csv", endless) for _ in range(4)]
     # Far more events than this subscriber's socket holds.
     server.call("POST", "/write", "flood v=0 0")
@@ -182,7 +182,7 @@ def input_limits(run: Run) -> None:
 
 def huge_queries(run: Run) -> None:
     server, workload = capped(run, "--query-timeout", "3s")
-    numbers = "generate_series(1, 100000000000)"
+    numbers = "generate_series(1, 100000000000) value"
     year = f"/api/v1/series?{SELECT}&from=2025-06-01&to=2026-06-01&every=1s&agg=mean,p95"
     memory, points, timeout = "--query-memory", "--max-points", "--query-timeout"
     # A slow machine can run out of time before it runs out of anything else.

@@ -131,7 +131,10 @@ impl Client {
     }
 
     /// For a table, with the times of readings on the local clock.
-    fn fetch_to_show(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+    fn fetch_to_show(&self, mut request: RequestBuilder) -> anyhow::Result<Value> {
+        if !self.json {
+            request = request.header("weir-cells", "text");
+        }
         let response = self.send(request)?;
         let headers = response.headers().clone();
         let mut reply: Value = response.json().context(BROKEN_OFF)?;

@@ -257,20 +257,21 @@ fn describe_rising(report: &Value) -> String {
     lines.join("\n")
 }
 
-fn summary(report: &Value) -> String {
+fn describe_rows(report: &Value) -> String {
     let rows = &report["rows"];
+    format!(
+        "rows: {} read = {} stored + {} empty + {} rejected",
+        rows["read"], rows["stored"], rows["empty"], rows["rejected"]
+    )
+}
+
+fn summary(report: &Value) -> String {
     let id = &report["id"];
     let is_dry_run = report["dry_run"] == true;
-    let mut lines = vec![
-        format!(
-            "rows: {} read = {} stored + {} empty + {} rejected",
-            rows["read"], rows["stored"], rows["empty"], rows["rejected"]
-        ),
-        format!(
-            "readings: {} accepted, {} rejected",
-            report["accepted"], report["rejected"]
-        ),
-    ];
+    let mut lines = vec![format!(
+        "readings: {} accepted, {} rejected",
+        report["accepted"], report["rejected"]
+    )];
     if let Some(count @ 1..) = report["duplicates"].as_u64() {
         lines.push(format!(
             "duplicates: {} came again with the same value",
@@ -296,7 +297,7 @@ fn summary(report: &Value) -> String {
     }
     if is_dry_run {
         lines.push("this was a dry run: nothing was stored".to_owned());
-    } else if rows["read"] == 0 {
+    } else if report["rows"]["read"] == 0 || report["unchanged"] == true {
         lines.push("no reading was changed".to_owned());
     } else {
         let into = match report["datasets"].as_object() {
@@ -310,15 +311,38 @@ fn summary(report: &Value) -> String {
     lines.join("\n")
 }
 
+fn describe_fields(report: &Value) -> String {
+    table::by_name(
+        "field",
+        &report["fields"],
+        &["series", "readings", "first", "last", "unit"],
+    )
+}
+
+fn describe_changed(report: &Value) -> String {
+    titled(
+        "stored values that differ from the import's:",
+        table::of_objects(
+            &report["examples"],
+            &["time", "field", "tags", "before", "after"],
+        ),
+    )
+}
+
+/// The import of a SQL result, whose file and rules are not the user's.
+pub(super) fn describe_result(report: &Value) -> String {
+    table::paragraphs([
+        describe_fields(report),
+        describe_changed(report),
+        summary(report),
+    ])
+}
+
 fn describe(report: &Value) -> String {
     table::paragraphs([
         report["mapping"].as_str().unwrap_or("").to_owned(),
         describe_files(report),
-        table::by_name(
-            "field",
-            &report["fields"],
-            &["series", "readings", "first", "last", "unit"],
-        ),
+        describe_fields(report),
         titled(
             "these columns look like known fields; to use one, add --field FIELD=COLUMN:",
             table::of_objects(
@@ -327,19 +351,13 @@ fn describe(report: &Value) -> String {
             ),
         ),
         describe_rising(report),
-        titled(
-            "stored values that differ from the import's:",
-            table::of_objects(
-                &report["examples"],
-                &["time", "field", "tags", "before", "after"],
-            ),
-        ),
+        describe_changed(report),
         table::by_name("cleaning rule", &report["by_rule"], &["broken"]),
         titled(
             "the first rejects (weir rejects has more):",
             table::of_rejects(&items(&report["rejects"]).iter().take(20).cloned().collect()),
         ),
         report.get("grid").map(describe_grid).unwrap_or_default(),
-        summary(report),
+        format!("{}\n{}", describe_rows(report), summary(report)),
     ])
 }

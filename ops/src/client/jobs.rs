@@ -5,6 +5,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
+use weir_model::suggest::excerpt;
 
 use super::table::{self, items, text};
 use super::{Client, zones};
@@ -78,8 +79,17 @@ pub fn list(client: &Client, id: Option<u64>) -> anyhow::Result<()> {
         return client.show("asking", request, |job| format!("{job:#}"));
     }
     client.show("asking", client.api(Method::GET, &["jobs"]), |reply| {
-        let keys = ["id", "kind", "dataset", "state", "submitted", "error"];
-        let jobs = items(&reply["jobs"]).iter().map(with_progress).collect();
+        let keys = [
+            "id",
+            "kind",
+            "dataset",
+            "state",
+            "submitted",
+            "by",
+            "statement",
+            "error",
+        ];
+        let jobs = items(&reply["jobs"]).iter().map(as_listed).collect();
         let list = table::of_objects(&jobs, &keys);
         if list.is_empty() {
             return "no jobs".to_owned();
@@ -89,8 +99,13 @@ pub fn list(client: &Client, id: Option<u64>) -> anyhow::Result<()> {
 }
 
 /// Several jobs may run at once, so the state of each says how far it has come.
-fn with_progress(job: &Value) -> Value {
+fn as_listed(job: &Value) -> Value {
+    const STATEMENT_BYTES: usize = 100;
     let mut job = job.clone();
+    if let Some(statement) = job["statement"].as_str() {
+        let line = statement.split_whitespace().collect::<Vec<_>>().join(" ");
+        job["statement"] = excerpt(line.as_bytes(), STATEMENT_BYTES).into();
+    }
     if job["state"] == "running" {
         let percent = job["progress"].as_f64().unwrap_or(0.0) * 100.0;
         job["state"] = format!("running {percent:.0}%").into();

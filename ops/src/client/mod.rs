@@ -81,8 +81,8 @@ pub enum Command {
     Cancel { id: u64 },
     /// Read readings or buckets
     Query(Box<query::Query>),
-    /// Run a read-only SQL statement
-    Sql(sql::Sql),
+    /// Run a SQL statement, and print its rows or store them as a dataset
+    Sql(Box<sql::Sql>),
     /// List the episodes that alerts have raised, the latest first
     Alerts(alerts::Alerts),
     /// Record that someone is seeing to an episode

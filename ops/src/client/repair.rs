@@ -149,6 +149,8 @@ fn describe_arrival(arrival: &Value) -> String {
         "source",
         "import",
         "file",
+        "statement",
+        "by",
         "partition",
         "offset",
         "line",

@@ -58,10 +58,16 @@ pub fn table(names: &[&str], rows: &[Vec<Value>]) -> String {
     if filled.is_empty() {
         return String::new();
     }
-    with_columns(names, rows, filled)
+    with_columns(names, rows, filled, &[])
 }
 
-fn with_columns(names: &[&str], rows: &[Vec<Value>], filled: Vec<usize>) -> String {
+/// `numbers` lists the columns whose strings are numbers.
+fn with_columns(
+    names: &[&str],
+    rows: &[Vec<Value>],
+    filled: Vec<usize>,
+    numbers: &[Value],
+) -> String {
     let mut table = Table::new();
     table
         .load_preset(presets::NOTHING)
@@ -74,7 +80,8 @@ fn with_columns(names: &[&str], rows: &[Vec<Value>], filled: Vec<usize>) -> Stri
     }));
     for (column, index) in table.column_iter_mut().zip(&filled) {
         column.set_padding((0, 2));
-        if rows.iter().any(|row| row[*index].is_number()) {
+        if numbers.contains(&Value::from(*index)) || rows.iter().any(|row| row[*index].is_number())
+        {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
@@ -137,7 +144,10 @@ pub fn of_rows(answer: &Value) -> String {
             .flatten()
             .map(|cell| printable(cell.as_str().unwrap_or(""), true) + "\n")
             .collect(),
-        _ => with_columns(&names, &rows, (0..names.len()).collect()),
+        _ => {
+            let all = (0..names.len()).collect();
+            with_columns(&names, &rows, all, items(&answer["numbers"]))
+        }
     }
 }
 

@@ -1,13 +1,11 @@
 //! What the speed and batch layers need of each other. Neither knows the other by name.
 
 use std::collections::BTreeSet;
-use std::io::Read;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use weir_catalog::{Catalog, Registry};
 use weir_ingest::{Group, Redo, SpeedLayer};
-use weir_jobs::{BatchLayer, Held, Ingest, Members, SourceImportError};
-use weir_sources::{ImportError, Importer, NewestByField};
+use weir_jobs::{Held, Ingest, Members};
 use weir_store::manifest::Change;
 use weir_store::{DeepStore, Staged};
 
@@ -129,30 +127,5 @@ impl Members for GroupMembers {
 
     fn run_task(&self, follower: usize, task: Vec<u8>) -> Vec<u8> {
         self.0.errand(follower, task)
-    }
-}
-
-/// Lets sources import whole files. It is weak, since the batch layer holds the speed layer.
-pub struct BatchImporter(pub Weak<BatchLayer>);
-
-impl Importer for BatchImporter {
-    fn import(
-        &self,
-        source: &str,
-        name: &str,
-        content: &mut dyn Read,
-    ) -> Result<NewestByField, ImportError> {
-        let outcome = match self.0.upgrade() {
-            Some(batch) => batch.import_for(source, name, content),
-            None => Err(SourceImportError::Stopping),
-        };
-        outcome.map_err(|error| {
-            let cause = error.to_string();
-            if error.may_pass() {
-                ImportError::Transient { cause }
-            } else {
-                ImportError::Refused { cause }
-            }
-        })
     }
 }

@@ -14,9 +14,10 @@ use weir_sources::Connectors;
 use weir_store::attachments::Attachments;
 use weir_store::{DeepStore, Error};
 
-use super::adapters::{BatchImporter, BatchRedo, GroupMembers, SpeedIngest};
+use super::adapters::{BatchRedo, GroupMembers, SpeedIngest};
 use super::cluster::HAS_UNSEALED;
 use super::handover;
+use super::importer::BatchImporter;
 use super::startup::Startup;
 
 /// What an operator must know after a stop that did not seal everything.
@@ -72,10 +73,13 @@ impl Engine {
         let ingest = SpeedIngest(speed.clone());
         let batch = BatchLayer::start(deep.clone(), ingest, members, startup.batch_options())?;
 
-        let importer = Arc::new(BatchImporter(Arc::downgrade(&batch)));
+        let queries = Queries::new(deep.clone(), speed.hot().clone(), startup.query_options());
+        let importer = Arc::new(BatchImporter {
+            batch: Arc::downgrade(&batch),
+            queries: queries.clone(),
+        });
         speed.start_sources(Arc::new(Connectors::new(startup.roots.clone(), importer)));
 
-        let queries = Queries::new(deep.clone(), speed.hot().clone(), startup.query_options());
         let live = Live::new(queries.clone(), speed.clone(), batch.clone(), deep.clone());
         let attachments = super::attachments::start(startup, &deep, &speed)?;
         batch.on_erase(super::erasure::UpperLayers {
@@ -106,6 +110,7 @@ impl Engine {
             queries: self.queries.clone(),
             live: self.live.clone(),
             run_sql: weir_sql::run,
+            write_result: weir_sql::write_result,
             write_backup: crate::backup::write_archive,
             backup_error: Default::default(),
             attachments: self.attachments.clone(),

@@ -8,6 +8,7 @@ mod engine;
 mod erasure;
 mod grids;
 mod handover;
+mod importer;
 mod listeners;
 mod relay;
 mod reserve;

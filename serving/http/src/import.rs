@@ -76,7 +76,7 @@ fn optionally_named(params: &Params, name: &str) -> Vec<(Option<String>, String)
 }
 
 /// The values of a parameter that is written `NAME=VALUE`.
-fn named(params: &Params, name: &str) -> Result<Vec<(String, String)>> {
+pub(crate) fn named(params: &Params, name: &str) -> Result<Vec<(String, String)>> {
     let mut pairs = Vec::new();
     for (key, value) in optionally_named(params, name) {
         let Some(key) = key else {
@@ -89,7 +89,7 @@ fn named(params: &Params, name: &str) -> Result<Vec<(String, String)>> {
     Ok(pairs)
 }
 
-fn kinds(params: &Params) -> Result<Vec<(String, Kind)>> {
+pub(crate) fn kinds(params: &Params) -> Result<Vec<(String, Kind)>> {
     let mut kinds = Vec::new();
     for (field, text) in named(params, "kind")? {
         let kind = serde_json::from_value(text.into()).map_err(|fault| {
@@ -145,6 +145,8 @@ fn choices(params: &Params) -> Result<Choices> {
             ..GridRule::default()
         },
         at_entities: params.flag("at_entities")?,
+        result: None,
+        last_erasures: None,
     })
 }
 

@@ -31,6 +31,7 @@ mod series;
 mod services;
 mod sources;
 mod sql;
+mod sql_into;
 mod subscribe;
 mod tokens;
 
@@ -49,7 +50,7 @@ use app::{App, Server};
 pub use error::{Error, Result};
 pub use grids::array_params;
 pub use listener::serve;
-pub use services::{GridReply, GridService, Limits, Services, WriteBackup};
+pub use services::{GridReply, GridService, Limits, Services, WriteBackup, WriteResult};
 
 pub fn router(services: Services) -> Router {
     let about = OpenApi::new(Info::new("Weir", env!("CARGO_PKG_VERSION")), Paths::new());
@@ -71,6 +72,7 @@ pub fn router(services: Services) -> Router {
         .routes(routes!(episodes::backtest))
         .routes(routes!(tokens::me))
         .routes(routes!(sql::sql))
+        .routes(routes!(sql_into::store_result))
         .routes(routes!(catalog::apply))
         .routes(routes!(catalog::export))
         .routes(routes!(catalog::audit))

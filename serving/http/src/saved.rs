@@ -1,6 +1,7 @@
 //! The routes that search, and that run saved queries.
 
 use axum::Json;
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use weir_catalog::{DefinitionKind, Plan, SavedQuery};
@@ -91,17 +92,22 @@ fn parse_like(default: &Value, text: &str) -> Result<Value, WrongType> {
 
 /// Runs a saved query as the caller. Each of its parameters may be given.
 #[utoipa::path(get, path = "/api/v1/queries/{name}/run", operation_id = "run_query",
-    params(("name" = String, Path), ("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`")),
+    params(("name" = String, Path), ("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`"),
+        ("tz" = Option<String>, Query, description = "For SQL, the session's time zone")),
     responses((status = 200, description = "As from series, sql or search"), (status = "default", body = Failure)))]
 pub(crate) async fn run(
     app: App,
     Name(name): Name,
     UrlParams(params): UrlParams,
+    headers: HeaderMap,
 ) -> Result<Response> {
     let query = require_query(&app.pin(), &name)?;
     let mut known: Vec<&str> = query.parameters.keys().map(String::as_str).collect();
     if query.search.is_none() {
         known.push("format");
+    }
+    if query.sql.is_some() && !known.contains(&"tz") {
+        known.push("tz");
     }
     let params = params.only(&known)?;
     let mut values = query.parameters.clone();
@@ -112,7 +118,11 @@ pub(crate) async fn run(
         }
     }
     if let Some(statement) = query.sql {
-        return sql::answer(&app, statement, values, params.format()?).await;
+        // A query's own parameter called tz is only that.
+        let mut pairs = params.pairs().to_vec();
+        pairs.retain(|(name, _)| !values.contains_key(name));
+        let settings = sql::Settings::of(&Params::from_pairs(pairs), &headers)?;
+        return sql::answer(&app, statement, values, settings).await;
     }
     let mut pairs = query.pairs(&values).map_err(Error::invalid)?;
     if let Some(format) = params.text("format")? {

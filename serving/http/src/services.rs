@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use tokio::sync::watch;
+use weir_catalog::{SqlRequest, SqlResult};
 use weir_ingest::SpeedLayer;
 use weir_jobs::BatchLayer;
 use weir_live::Live;
@@ -21,6 +22,7 @@ pub struct Services {
     pub queries: Arc<Queries>,
     pub live: Arc<Live>,
     pub run_sql: RunSql,
+    pub write_result: WriteResult,
     pub write_backup: WriteBackup,
     /// The damage that the last backup met.
     pub backup_error: watch::Sender<Option<String>>,
@@ -42,6 +44,10 @@ pub struct Limits {
     pub attachments_use_disk: bool,
     pub subscribers: usize,
 }
+
+/// Runs a SQL statement, and writes its result as a file to import. It blocks.
+pub type WriteResult =
+    fn(&Arc<Snapshot>, &SqlRequest, &mut dyn Write) -> weir_query::Result<SqlResult>;
 
 /// Writes a backup of all that is sealed. It blocks.
 pub type WriteBackup = fn(&Arc<DeepStore>, &Attachments, &mut dyn Write) -> Result<()>;

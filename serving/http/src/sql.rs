@@ -7,9 +7,9 @@ use arrow::datatypes::{Schema, SchemaRef};
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
-use weir_model::time::Zone;
+use weir_model::time::{Zone, parse_zone};
 use weir_query::output::{Format, Spool, Table, zone_of};
-use weir_query::{Parameters, ResultTable, Snapshot};
+use weir_query::{Parameters, Params, ResultTable, Snapshot};
 
 use crate::app::{App, UrlParams};
 use crate::error::{Error, Failure, Result};
@@ -22,10 +22,32 @@ struct SqlAnswer {
     rows: Vec<Vec<serde_json::Value>>,
 }
 
+/// What a request asks for beside its statement.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    format: Format,
+    zone: Option<Zone>,
+    /// The header `Weir-Cells: text`, which the command line sends when it will draw a table.
+    as_text: bool,
+}
+
+impl Settings {
+    pub(crate) fn of(params: &Params, headers: &HeaderMap) -> Result<Settings> {
+        Ok(Settings {
+            format: params.format()?,
+            zone: params.one("tz", parse_zone)?,
+            as_text: headers
+                .get("weir-cells")
+                .is_some_and(|cells| cells == "text"),
+        })
+    }
+}
+
 /// Runs one read-only SQL statement. JSON has its times in UTC, and the header `Weir-Timezones` gives
 /// the zone of each column that has another.
 #[utoipa::path(post, path = "/api/v1/sql", request_body(content = String, content_type = "text/plain"),
-    params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`.")),
+    params(("format" = Option<String>, Query, description = "`json`, `csv`, `arrow` or `parquet`."),
+        ("tz" = Option<String>, Query, description = "The session's time zone, such as `Europe/London` or `+05:30`.")),
     responses((status = 200, content((SqlAnswer = "application/json"), (String = "text/csv"))), (status = "default", body = Failure)))]
 pub(crate) async fn sql(
     app: App,
@@ -33,28 +55,30 @@ pub(crate) async fn sql(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let format = params.only(&["format"])?.format()?;
+    let params = params.only(&["format", "tz"])?;
+    let settings = Settings::of(&params, &headers)?;
     let statement = String::from_utf8(body::read(&app, &headers, body).await?.bytes)
         .map_err(|fault| Error::Invalid(format!("the statement is not UTF-8: {fault}")))?;
-    answer(&app, statement, Parameters::new(), format).await
+    answer(&app, statement, Parameters::new(), settings).await
 }
 
 pub(crate) async fn answer(
     app: &App,
     statement: String,
     values: Parameters,
-    format: Format,
+    settings: Settings,
 ) -> Result<Response> {
     let histogram = app.metrics.query_seconds.with_label_values(&["sql"]);
     let timer = histogram.start_timer();
     let run = app.services.run_sql;
     let schema = Arc::new(OnceLock::<SchemaRef>::new());
     let planned = Arc::clone(&schema);
-    let mut response = reply::streamed(app, format.content_type(), move |snapshot, spool| {
+    let content_type = settings.format.content_type();
+    let mut response = reply::streamed(app, content_type, move |snapshot, spool| {
         let _timer = timer;
-        let result = run(snapshot, &statement, &values)?;
+        let result = run(snapshot, &statement, &values, settings.zone)?;
         planned.get_or_init(|| result.schema.clone());
-        write_table(snapshot, result, format, spool)
+        write_table(snapshot, result, settings, spool)
     })
     .await?;
     if let Some(schema) = schema.get()
@@ -83,10 +107,15 @@ fn timezones(schema: &Schema) -> Option<HeaderValue> {
 fn write_table(
     snapshot: &Snapshot,
     result: ResultTable,
-    format: Format,
+    settings: Settings,
     spool: &mut Spool,
 ) -> Result<()> {
-    let mut table = Table::begin(format, &result.schema, spool)?;
+    let format = settings.format;
+    let mut table = if format == Format::Json && settings.as_text {
+        Table::begin_as_text(&result.schema, spool)
+    } else {
+        Table::begin(format, &result.schema, spool)?
+    };
     let limit = snapshot.limits().points;
     // JSON waits for its last row, so that the limit is an error and not a broken download.
     let mut held = Vec::new();

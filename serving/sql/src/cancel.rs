@@ -8,9 +8,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -20,22 +20,24 @@ use futures::StreamExt;
 use weir_query::Snapshot;
 
 use crate::fault::external;
-use crate::functions::unary;
 use crate::meter::Meter;
 
 /// Checks whenever a join tests its condition, which covers one that finds no match.
-pub fn check_conditions(plan: LogicalPlan, snapshot: &Arc<Snapshot>) -> Result<LogicalPlan> {
-    let checked = plan.transform_up_with_subqueries(|plan| match plan {
-        LogicalPlan::Join(mut join) if join.filter.is_some() => {
-            let snapshot = snapshot.clone();
-            let check = move |truths| snapshot.check().map(|()| truths).map_err(external);
-            let in_time = unary("in_time", DataType::Boolean, DataType::Boolean, check);
-            join.filter = join.filter.map(|condition| in_time.call(vec![condition]));
-            Ok(Transformed::yes(LogicalPlan::Join(join)))
-        }
-        other => Ok(Transformed::no(other)),
-    });
-    checked.data()
+pub fn in_time(condition: Expr, snapshot: &Arc<Snapshot>) -> Expr {
+    let snapshot = snapshot.clone();
+    let check = move |given: &[ColumnarValue]| {
+        snapshot.check().map_err(external)?;
+        Ok(given[0].clone())
+    };
+    let takes = vec![DataType::Boolean];
+    create_udf(
+        "in_time",
+        takes,
+        DataType::Boolean,
+        Volatility::Immutable,
+        Arc::new(check),
+    )
+    .call(vec![condition])
 }
 
 /// Checks at each batch that leaves any operator.

@@ -1,326 +1,236 @@
-//! Rewrites what PostgreSQL and TimescaleDB accept into what DataFusion does.
+//! PostgreSQL's grammar, where sqlparser's dialect of it binds operators otherwise or lacks a form.
 
-use std::mem::replace;
+use std::any::TypeId;
 
-use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, Ident,
-    ObjectName, Query, Select, SetExpr, Statement, TableFactor,
-};
-use weir_model::time::Zone;
+use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
 
-use crate::dataset::time_type;
-use crate::fault::{BAD_VALUE, Fault, READ_ONLY, Result, UNSUPPORTED};
-use crate::session::{DATABASE, Session};
-use crate::syntax::{
-    arguments, bare, boolean, folded, last_name, literal, null, parameter, template, text,
-};
-use crate::walk::{Pass, copy, walk};
-use crate::zones;
+use crate::walk::copy;
 
-fn read_only() -> Fault {
-    Fault::new(
-        READ_ONLY,
-        "SQL in Weir is read-only and reaches no file; use SELECT, or `weir import` to add readings",
-    )
+const BASE: PostgreSqlDialect = PostgreSqlDialect {};
+
+pub const BETWEEN_SYMMETRIC: &str = "BETWEEN SYMMETRIC";
+pub const NOT_BETWEEN_SYMMETRIC: &str = "NOT BETWEEN SYMMETRIC";
+
+#[derive(Debug)]
+pub struct Postgres;
+
+macro_rules! as_in_base {
+    ($($name:ident),*) => {$(
+        fn $name(&self) -> bool {
+            BASE.$name()
+        }
+    )*};
 }
 
-/// Refuses whatever is not a query.
-pub fn translate(statement: &mut Statement, session: &Session) -> Result<()> {
-    match statement {
-        Statement::Explain { statement, .. } => translate(statement, session),
-        Statement::Query(query) => walk(query, &mut Translator { session }),
-        Statement::Prepare { .. } | Statement::Execute { .. } | Statement::LISTEN { .. } => {
-            Err(Fault::new(
-                UNSUPPORTED,
-                "PREPARE, EXECUTE and LISTEN are not supported; pass parameters through your driver",
-            ))
-        }
-        _ => Err(read_only()),
-    }
-}
+impl Dialect for Postgres {
+    as_in_base!(
+        supports_array_typedef_with_brackets,
+        supports_bitwise_shift_operators,
+        supports_comma_separated_trim,
+        supports_empty_projections,
+        supports_explain_with_utility_options,
+        supports_filter_during_aggregation,
+        supports_geometric_types,
+        supports_group_by_expr,
+        supports_interval_options,
+        supports_left_associative_joins_without_parens,
+        supports_listen_notify,
+        supports_named_fn_args_with_expr_name,
+        supports_nested_comments,
+        supports_notnull_operator,
+        supports_order_by_using_operator,
+        supports_set_names,
+        supports_string_escape_constant,
+        supports_unicode_string_literal,
+        allow_extract_custom,
+        allow_extract_single_quotes
+    );
 
-struct Translator<'a> {
-    session: &'a Session,
-}
-
-impl Pass for Translator<'_> {
-    fn enter_statement(&mut self) -> Result<()> {
-        Err(read_only())
-    }
-
-    fn enter_query(&mut self, query: &mut Query) -> Result<()> {
-        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
-        if is_recursive || matches!(*query.body, SetExpr::Table(_)) {
-            return Err(Fault::new(
-                UNSUPPORTED,
-                "WITH RECURSIVE and TABLE are not supported; use SELECT, and generate_series for a sequence",
-            ));
-        }
-        Ok(())
+    fn dialect(&self) -> TypeId {
+        BASE.dialect()
     }
 
-    fn enter_select(&mut self, select: &mut Select) -> Result<()> {
-        if select.into.is_some() {
-            return Err(read_only());
-        }
-        Ok(())
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
     }
 
-    fn enter_table(&mut self, table: &mut TableFactor) -> Result<()> {
-        let TableFactor::Table {
-            name,
-            args: Some(given),
-            ..
-        } = table
-        else {
-            return Ok(());
+    fn supports_named_fn_args_with_assignment_operator(&self) -> bool {
+        true
+    }
+
+    fn is_delimited_identifier_start(&self, letter: char) -> bool {
+        BASE.is_delimited_identifier_start(letter)
+    }
+
+    fn is_identifier_start(&self, letter: char) -> bool {
+        BASE.is_identifier_start(letter)
+    }
+
+    fn is_identifier_part(&self, letter: char) -> bool {
+        BASE.is_identifier_part(letter)
+    }
+
+    fn is_custom_operator_part(&self, letter: char) -> bool {
+        BASE.is_custom_operator_part(letter)
+    }
+
+    fn is_reserved_for_identifier(&self, word: Keyword) -> bool {
+        word == Keyword::EXISTS
+    }
+
+    fn is_table_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        BASE.is_table_alias(word, parser)
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        BASE.prec_value(precedence)
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        let precedence = match &parser.peek_token_ref().token {
+            Token::Tilde
+            | Token::TildeAsterisk
+            | Token::ExclamationMarkTilde
+            | Token::ExclamationMarkTildeAsterisk
+            | Token::DoubleTilde
+            | Token::DoubleTildeAsterisk
+            | Token::ExclamationMarkDoubleTilde
+            | Token::ExclamationMarkDoubleTildeAsterisk => Precedence::PgOther,
+            Token::Word(word) if word.keyword == Keyword::OPERATOR => Precedence::PgOther,
+            token if is_word(token, "isnull") => Precedence::Is,
+            _ => return BASE.get_next_precedence(parser),
         };
-        *name = Ident::new(last_name(name)).into();
-        if last_name(name) == "series" {
-            given.args = name_value_pairs(&given.args)?;
-        }
-        Ok(())
+        Some(Ok(self.prec_value(precedence)))
     }
 
-    fn leave_expr(&mut self, expr: &mut Expr) -> Result<()> {
-        if let Some(new) = self.rewritten(expr)? {
-            *expr = new;
-        }
-        // Left in the session's zone, June's bucket in London would be shown as 31 May.
-        if self.session.keeps_zones
-            && let Some(zone) = bucket_zone(expr)
-        {
-            let values = [replace(expr, null()), text(time_type(zone).to_string())];
-            *expr = template("arrow_cast(CAST($1 AS timestamptz), $2)", &values);
-        }
-        Ok(())
-    }
-}
-
-impl Translator<'_> {
-    /// Changes an expression in place, or gives another in its stead.
-    fn rewritten(&self, expr: &mut Expr) -> Result<Option<Expr>> {
-        let take = |expr: &mut Expr| replace(expr, null());
-        Ok(match expr {
-            Expr::Function(function) => self.call(function)?,
-            Expr::Identifier(name) if folded(name) == "current_schema" => Some(text("public")),
-            Expr::Collate { expr, .. } => Some(take(expr)),
-            Expr::AnyOp {
-                left,
-                compare_op: BinaryOperator::Eq,
-                right,
-                ..
-            } => elements(right).map(|list| is_in(take(left), list, false)),
-            Expr::AllOp {
-                left,
-                compare_op: BinaryOperator::NotEq,
-                right,
-            } => elements(right).map(|list| is_in(take(left), list, true)),
-            Expr::BinaryOp { op, .. } => {
-                if let BinaryOperator::PGCustomBinaryOperator(parts) = op {
-                    match parts.last().map(String::as_str) {
-                        Some("~") => *op = BinaryOperator::PGRegexMatch,
-                        Some("=") => *op = BinaryOperator::Eq,
-                        _ => {}
-                    }
-                }
-                None
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        // `-2 ^ 2` is 4, and `@ 1 - 2` is 1.
+        let tight = self.prec_value(Precedence::AtTz);
+        let loose = self.prec_value(Precedence::PgOther);
+        let (op, precedence) = match &parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, tight),
+            Token::Plus => (UnaryOperator::Plus, tight),
+            Token::AtSign => (UnaryOperator::PGAbs, loose),
+            Token::Tilde => (UnaryOperator::BitwiseNot, loose),
+            Token::PGSquareRoot => (UnaryOperator::PGSquareRoot, loose),
+            Token::PGCubeRoot => (UnaryOperator::PGCubeRoot, loose),
+            Token::Word(word)
+                if word.keyword == Keyword::VALUES
+                    && parser.peek_nth_token_ref(1).token == Token::LParen =>
+            {
+                return Some(parser.parse_query().map(Expr::Subquery));
             }
-            Expr::Like {
-                pattern,
-                escape_char,
-                ..
+            // In `time "Time"`, a column has an alias. It is not a constant of the type `time`.
+            Token::Word(word)
+                if matches!(
+                    word.keyword,
+                    Keyword::TIME | Keyword::DATE | Keyword::TEXT | Keyword::TIMESTAMP
+                ) =>
+            {
+                let has_alias = matches!(&parser.peek_nth_token_ref(1).token, Token::Word(next) if next.quote_style.is_some());
+                return has_alias.then(|| parser.parse_identifier().map(Expr::Identifier));
             }
-            | Expr::ILike {
-                pattern,
-                escape_char,
-                ..
-            } => {
-                if let Some(escape) = escape_char.take() {
-                    **pattern = template("backslashed($1 || ($2))", &[*escape, take(pattern)]);
-                }
-                None
-            }
-            // DataFusion would give an offset the other sign.
-            Expr::AtTimeZone { time_zone, .. } => {
-                if matches!(**time_zone, Expr::Value(_))
-                    && let Some(name) = literal(time_zone)
-                {
-                    **time_zone = text(zones::named(&name)?.name());
-                }
-                None
-            }
-            Expr::Cast { data_type, .. } => {
-                plain_type(data_type);
-                None
-            }
-            _ => None,
-        })
-    }
-
-    fn call(&self, function: &mut Function) -> Result<Option<Expr>> {
-        let name = last_name(&function.name);
-        function.name = ObjectName::from(Ident::with_quote('"', &name));
-        let mut given = arguments(function);
-        Ok(Some(match (name.as_str(), &mut given[..]) {
-            ("first" | "last" | "arg_min" | "arg_max", [value, order]) => {
-                let pattern = match name.as_str() {
-                    "first" | "arg_min" => "first_value($1 ORDER BY $2 NULLS LAST) IGNORE NULLS",
-                    _ => "last_value($1 ORDER BY $2 NULLS FIRST) IGNORE NULLS",
-                };
-                let mut call = template(pattern, &[copy::<Expr>(value), copy::<Expr>(order)]);
-                if let Expr::Function(call) = &mut call {
-                    call.filter = function.filter.take();
-                    call.over = function.over.take();
-                }
-                call
-            }
-            ("repeat" | "lpad" | "rpad", [_, length, ..]) => {
-                **length = template("text_length($1)", std::slice::from_ref(length));
-                return Ok(None);
-            }
-            ("version", []) => text(format!(
-                "PostgreSQL 15.0 (Weir {})",
-                env!("CARGO_PKG_VERSION")
-            )),
-            ("current_database" | "current_catalog", []) => text(DATABASE),
-            ("current_schema", []) => text("public"),
-            ("current_user" | "session_user" | "user", []) => text(&self.session.user),
-            ("current_setting", [setting, ..]) => match literal(setting) {
-                Some(setting) => text(self.session.get(&setting)?),
-                None => return Ok(None),
-            },
-            _ => return Ok(None),
+            _ => return None,
+        };
+        parser.advance_token();
+        let operand = parser.parse_subexpr(precedence);
+        Some(operand.map(|operand| Expr::UnaryOp {
+            op,
+            expr: Box::new(operand),
         }))
     }
-}
 
-/// The zone that a call of `time_bucket` or `date_trunc` names.
-fn bucket_zone(expr: &mut Expr) -> Option<Zone> {
-    let Expr::Function(function) = expr else {
-        return None;
-    };
-    let name = last_name(&function.name);
-    if name != "time_bucket" && name != "date_trunc" {
-        return None;
-    }
-    let zone = arguments(function).into_iter().nth(2)?;
-    zones::named(&literal(zone)?).ok()
-}
-
-/// PostgreSQL's `float` is a double, and its catalog has types of its own for text and numbers.
-fn plain_type(data_type: &mut DataType) {
-    *data_type = match data_type {
-        DataType::Float(ExactNumberInfo::None) => DataType::DoublePrecision,
-        DataType::Custom(name, _) => match last_name(name).as_str() {
-            "text" | "name" | "char" | "bpchar" | "varchar" => DataType::Text,
-            "oid" | "int2" | "int4" | "int8" => DataType::BigInt(None),
-            "bool" => DataType::Boolean,
-            _ => return,
-        },
-        _ => return,
-    };
-}
-
-/// The elements of `ARRAY[...]` or `'{...}'`. A parameter stands for its elements, while it has no value.
-fn elements(array: &Expr) -> Option<Vec<Expr>> {
-    match bare(array) {
-        Expr::Array(array) => Some(copy(&array.elem)),
-        other if parameter(other).is_some() => Some(vec![copy(other)]),
-        other => {
-            let items = array_text(&literal(other)?)?;
-            Some(
-                items
-                    .into_iter()
-                    .map(|item| item.map_or_else(null, text))
-                    .collect(),
-            )
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        _: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        if is_word(&parser.peek_token_ref().token, "isnull") {
+            parser.advance_token();
+            return Some(Ok(Expr::IsNull(Box::new(copy(left)))));
         }
-    }
-}
-
-/// Reads PostgreSQL's spelling of an array of one dimension.
-pub fn array_text(spelled: &str) -> Option<Vec<Option<String>>> {
-    let inner = spelled.trim().strip_prefix('{')?.strip_suffix('}')?;
-    let mut items = Vec::new();
-    if inner.trim().is_empty() {
-        return Some(items);
-    }
-    let mut item = String::new();
-    let mut quoted = false;
-    let mut inside = false;
-    let mut letters = inner.chars().chain([',']);
-    while let Some(letter) = letters.next() {
-        match letter {
-            '\\' => item.push(letters.next()?),
-            '"' => {
-                quoted = true;
-                inside = !inside;
-            }
-            ',' if !inside => {
-                let whole = if quoted {
-                    item.as_str()
-                } else {
-                    item.trim_end()
-                };
-                if !quoted && whole.eq_ignore_ascii_case("null") {
-                    items.push(None);
-                } else {
-                    items.push(Some(whole.to_owned()));
-                }
-                item.clear();
-                quoted = false;
-            }
-            _ if !inside && letter.is_whitespace() && (quoted || item.is_empty()) => {}
-            _ => item.push(letter),
+        let is_negated = is_word(&parser.peek_token_ref().token, "not");
+        let skipped = usize::from(is_negated);
+        let follows = |first: &str, second: &[&str]| {
+            let next = &parser.peek_nth_token_ref(skipped + 1).token;
+            is_word(&parser.peek_nth_token_ref(skipped).token, first)
+                && second.iter().any(|word| is_word(next, word))
+        };
+        let quantifiers = ["any", "some", "all"];
+        let like = match is_negated {
+            _ if follows("between", &["symmetric"]) => None,
+            false if follows("like", &quantifiers) => Some(BinaryOperator::PGLikeMatch),
+            true if follows("like", &quantifiers) => Some(BinaryOperator::PGNotLikeMatch),
+            false if follows("ilike", &quantifiers) => Some(BinaryOperator::PGILikeMatch),
+            true if follows("ilike", &quantifiers) => Some(BinaryOperator::PGNotILikeMatch),
+            _ => return None,
+        };
+        for _ in 0..=skipped {
+            parser.advance_token();
         }
-    }
-    if inside {
-        return None;
-    }
-    Some(items)
-}
-
-fn is_in(value: Expr, list: Vec<Expr>, negated: bool) -> Expr {
-    if list.is_empty() {
-        return boolean(negated);
-    }
-    Expr::InList {
-        expr: Box::new(value),
-        list,
-        negated,
+        let needs_all = is_word(&parser.next_token().token, "all");
+        Some(match like {
+            Some(operator) => quantified(parser, left, operator, needs_all),
+            None => symmetric(parser, left, is_negated),
+        })
     }
 }
 
-/// DataFusion passes a table function no names, so each argument of `series` becomes a name and a value.
-fn name_value_pairs(given: &[FunctionArg]) -> Result<Vec<FunctionArg>> {
-    let mut positions = ["dataset", "field"].into_iter();
-    let mut pairs = Vec::new();
-    for argument in given {
-        let (name, value) = match argument {
-            FunctionArg::Unnamed(value) => (positions.next().map(str::to_owned), value),
-            FunctionArg::Named { name, arg, .. }
-            | FunctionArg::ExprNamed {
-                name: Expr::Identifier(name),
-                arg,
-                ..
-            } => (Some(folded(name)), arg),
-            FunctionArg::ExprNamed { name, arg, .. } => (Some(name.to_string()), arg),
-        };
-        let (Some(name), FunctionArgExpr::Expr(value)) = (name, value) else {
-            return Err(Fault::new(
-                BAD_VALUE,
-                "series takes a dataset, a field and then named arguments, as in series('water', 'total', every => '1d', agg => 'consumption')",
-            ));
-        };
-        let values = match bare(value) {
-            Expr::Array(array) => copy(&array.elem),
-            _ => vec![copy(value)],
-        };
-        pairs.extend(values.into_iter().flat_map(|value| [text(&name), value]));
+pub fn is_word(token: &Token, wanted: &str) -> bool {
+    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+}
+
+fn quantified(
+    parser: &mut Parser,
+    left: &Expr,
+    compare_op: BinaryOperator,
+    needs_all: bool,
+) -> Result<Expr, ParserError> {
+    let left = Box::new(copy(left));
+    let right = Box::new(parser.parse_prefix()?);
+    if needs_all {
+        return Ok(Expr::AllOp {
+            left,
+            compare_op,
+            right,
+        });
     }
-    Ok(pairs
-        .into_iter()
-        .map(|expr| FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)))
-        .collect())
+    Ok(Expr::AnyOp {
+        left,
+        compare_op,
+        right,
+        is_some: false,
+    })
+}
+
+/// The tree has no node for this, so it is an operator between the value and the pair of bounds.
+fn symmetric(parser: &mut Parser, left: &Expr, negated: bool) -> Result<Expr, ParserError> {
+    let Expr::Between {
+        expr, low, high, ..
+    } = parser.parse_between(copy(left), negated)?
+    else {
+        unreachable!("it parses BETWEEN");
+    };
+    let bounds = Expr::BinaryOp {
+        left: low,
+        op: BinaryOperator::And,
+        right: high,
+    };
+    Ok(Expr::BinaryOp {
+        left: expr,
+        op: BinaryOperator::Custom(
+            if negated {
+                NOT_BETWEEN_SYMMETRIC
+            } else {
+                BETWEEN_SYMMETRIC
+            }
+            .to_owned(),
+        ),
+        right: Box::new(bounds),
+    })
 }

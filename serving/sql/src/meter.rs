@@ -11,15 +11,14 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column, Literal};
-use datafusion::physical_expr::window::{
-    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, WindowExpr,
-};
+use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use parking_lot::Mutex;
 use weir_model::memory::Reservation;
 use weir_query::Snapshot;
 
+use crate::aggregates::gathers;
 use crate::fault::external;
 use crate::leaf::BATCH_ROWS;
 
@@ -92,10 +91,7 @@ fn widest(column: &ArrayRef) -> usize {
     };
     match column.data_type() {
         DataType::Utf8 => longest(column.as_string::<i32>().value_offsets()),
-        DataType::Utf8View => {
-            let texts = column.as_string_view().iter().flatten();
-            texts.map(str::len).max().unwrap_or(0)
-        }
+        DataType::Binary => longest(column.as_binary::<i32>().value_offsets()),
         DataType::List(_) => {
             let lists = column.as_list::<i32>();
             longest(lists.value_offsets()) * (8 + widest(lists.values()))
@@ -170,17 +166,9 @@ impl WindowFunction {
                 })?;
             }
         }
-        let plain = function.as_any().downcast_ref::<PlainAggregateWindowExpr>();
-        let sliding = function
-            .as_any()
-            .downcast_ref::<SlidingAggregateWindowExpr>();
-        let aggregate = plain
-            .map(PlainAggregateWindowExpr::get_aggregate_expr)
-            .or(sliding.map(SlidingAggregateWindowExpr::get_aggregate_expr));
-        let name = aggregate.map(|aggregate| aggregate.fun().name());
         Ok(WindowFunction {
             operands,
-            gathers: matches!(name, Some("array_agg" | "string_agg")),
+            gathers: gathers(function),
         })
     }
 }

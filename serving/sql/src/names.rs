@@ -1,14 +1,15 @@
-//! Names the columns of an answer. DataFusion needs them to differ, and would show its own spelling.
+//! The name of a column that was given none.
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, OrderByKind, SelectItem, SetExpr, Statement};
+use std::collections::HashMap;
 
-use crate::syntax::{bare, folded, last_name, number};
-use crate::walk::copy;
+use sqlparser::ast::{AccessExpr, BinaryOperator, DataType, Expr, Query, TrimWhereField};
+use weir_model::time::Zone;
+use weir_postgres::Type;
 
-/// Comes between a name and the number that makes it unique.
-const MARK: &str = "\u{a0}#";
+use crate::bind::TypeName;
+use crate::syntax::{folded, last_name};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Naming {
     /// `avg(co2)`
     AsWritten,
@@ -16,94 +17,82 @@ pub enum Naming {
     Postgres,
 }
 
-pub fn shown(name: &str) -> &str {
-    name.split(MARK).next().unwrap_or(name)
+/// The name of each scalar subquery's column, by the subquery's place in memory.
+pub type SubqueryNames = HashMap<*const Query, String>;
+
+pub fn postgres_name(expr: &Expr, subqueries: &SubqueryNames) -> String {
+    let name = own_name(expr, subqueries).or_else(|| fallback_name(expr));
+    name.unwrap_or_else(|| "?column?".to_owned())
 }
 
-fn postgres_name(expr: &Expr) -> String {
-    match bare(expr) {
-        Expr::Identifier(name) => folded(name),
-        Expr::CompoundIdentifier(parts) => parts.last().map(folded).unwrap_or_default(),
-        Expr::Function(function) => last_name(&function.name),
-        Expr::Case { .. } => "case".to_owned(),
-        Expr::Extract { .. } => "extract".to_owned(),
-        Expr::Floor { .. } => "floor".to_owned(),
-        _ => "?column?".to_owned(),
+/// A name that outlasts a cast.
+fn own_name(expr: &Expr, subqueries: &SubqueryNames) -> Option<String> {
+    let word = match expr {
+        Expr::Identifier(name) => return Some(folded(name)),
+        Expr::CompoundIdentifier(parts) => return parts.last().map(folded),
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            let field = access_chain.iter().rev().find_map(|access| match access {
+                AccessExpr::Dot(field) => Some(field),
+                AccessExpr::Subscript(_) => None,
+            });
+            return own_name(field.unwrap_or(root), subqueries);
+        }
+        Expr::Function(function) => return Some(last_name(&function.name)),
+        Expr::Nested(inner)
+        | Expr::Cast { expr: inner, .. }
+        | Expr::Collate { expr: inner, .. } => {
+            return own_name(inner, subqueries);
+        }
+        Expr::Case { else_result, .. } => return own_name(else_result.as_ref()?, subqueries),
+        Expr::Subquery(query) => return subqueries.get(&std::ptr::from_ref(&**query)).cloned(),
+        Expr::Exists { negated: false, .. } => "exists",
+        Expr::Array(_) => "array",
+        Expr::Tuple(_) => "row",
+        Expr::Extract { .. } => "extract",
+        Expr::Floor { .. } => "floor",
+        Expr::Ceil { .. } => "ceil",
+        Expr::Position { .. } => "position",
+        Expr::Overlay { .. } => "overlay",
+        Expr::Substring {
+            shorthand: true, ..
+        } => "substr",
+        Expr::Substring { .. } => "substring",
+        Expr::Trim { trim_where, .. } => trim_function(trim_where.as_ref()),
+        Expr::AtTimeZone { .. } => "timezone",
+        Expr::BinaryOp {
+            op: BinaryOperator::Overlaps,
+            ..
+        } => "overlaps",
+        _ => return None,
+    };
+    Some(word.to_owned())
+}
+
+fn fallback_name(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Nested(inner) | Expr::Collate { expr: inner, .. } => fallback_name(inner),
+        Expr::CompoundFieldAccess { root, .. } => fallback_name(root),
+        Expr::Cast { data_type, .. } => Some(type_name(data_type)),
+        Expr::TypedString(constant) => Some(type_name(&constant.data_type)),
+        Expr::Interval(_) => Some("interval".to_owned()),
+        Expr::Case { .. } => Some("case".to_owned()),
+        _ => None,
     }
 }
 
-pub fn name_columns(statement: &mut Statement, naming: Naming) {
-    let query = match statement {
-        Statement::Query(query) => query,
-        Statement::Explain { statement, .. } => return name_columns(statement, naming),
-        _ => return,
-    };
-    let mut calls = Vec::new();
-    let mut given = Vec::new();
-    name_items(&mut query.body, naming, &mut calls, &mut given);
-    // As in PostgreSQL, `ORDER BY count` means the column `count(*)`.
-    if let Some(OrderByKind::Expressions(keys)) =
-        query.order_by.as_mut().map(|order| &mut order.kind)
-    {
-        for key in keys {
-            if let Expr::Identifier(name) = &key.expr
-                && !given.contains(&folded(name))
-                && let Some((_, position)) = calls.iter().find(|(call, _)| *call == folded(name))
-            {
-                key.expr = number(position);
-            }
-        }
+fn type_name(data_type: &DataType) -> String {
+    let name = TypeName::of(data_type).name;
+    match (name.as_str(), Type::named(&name, Zone::UTC)) {
+        ("character varying", _) => "varchar".to_owned(),
+        (_, Some(Type::Text) | None) => name.replace('"', ""),
+        (_, Some(kind)) => kind.short_name().to_owned(),
     }
 }
 
-fn name_items(
-    body: &mut SetExpr,
-    naming: Naming,
-    calls: &mut Vec<(String, usize)>,
-    given: &mut Vec<String>,
-) {
-    let select = match body {
-        SetExpr::Select(select) => select,
-        SetExpr::Query(query) => return name_items(&mut query.body, naming, calls, given),
-        SetExpr::SetOperation { left, right, .. } => {
-            name_items(right, naming, &mut Vec::new(), &mut Vec::new());
-            return name_items(left, naming, calls, given);
-        }
-        _ => return,
-    };
-    let is_wildcard = |item: &SelectItem| {
-        matches!(
-            item,
-            SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)
-        )
-    };
-    let has_wildcard = select.projection.iter().any(is_wildcard);
-    for (position, item) in (1..).zip(&mut select.projection) {
-        let (expr, name, own) = match &*item {
-            SelectItem::ExprWithAlias { expr, alias } => (expr, folded(alias), true),
-            SelectItem::UnnamedExpr(expr @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_))) => {
-                (expr, postgres_name(expr), !has_wildcard)
-            }
-            SelectItem::UnnamedExpr(expr) => {
-                if matches!(bare(expr), Expr::Function(_)) && !has_wildcard {
-                    calls.push((postgres_name(expr), position));
-                }
-                let name = match naming {
-                    Naming::AsWritten => expr.to_string(),
-                    Naming::Postgres => postgres_name(expr),
-                };
-                (expr, name, false)
-            }
-            _ => continue,
-        };
-        if own && !given.contains(&name) {
-            given.push(name);
-        } else {
-            let alias = Ident::with_quote('"', format!("{name}{MARK}{position}"));
-            *item = SelectItem::ExprWithAlias {
-                expr: copy(expr),
-                alias,
-            };
-        }
+pub fn trim_function(side: Option<&TrimWhereField>) -> &'static str {
+    match side {
+        Some(TrimWhereField::Leading) => "ltrim",
+        Some(TrimWhereField::Trailing) => "rtrim",
+        Some(TrimWhereField::Both) | None => "btrim",
     }
 }

@@ -1,33 +1,72 @@
-//! The settings that a statement runs under.
+//! The settings that a statement runs under. One that would change an answer is followed or refused.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use weir_model::time::{TimeError, Zone, parse_duration};
+use weir_postgres::times::zones;
 
-use crate::fault::{BAD_VALUE, Fault, Result};
-use crate::zones;
+use crate::fault::{BAD_VALUE, Fault, NO_OBJECT, Result, UNSUPPORTED};
 
 pub const DATABASE: &str = "weir";
 
-/// These describe the server, and no client changes them.
-const FIXED: [(&str, &str); 14] = [
-    ("server_version", "15.0"),
-    ("server_version_num", "150000"),
-    ("server_encoding", "UTF8"),
-    ("client_encoding", "UTF8"),
-    ("DateStyle", "ISO, MDY"),
-    ("IntervalStyle", "postgres"),
-    ("integer_datetimes", "on"),
-    ("standard_conforming_strings", "on"),
-    ("search_path", "public"),
-    ("transaction_isolation", "read committed"),
-    ("default_transaction_isolation", "read committed"),
-    ("transaction_read_only", "on"),
-    ("max_identifier_length", "255"),
-    ("max_index_keys", "32"),
-];
+const TIME_ZONE: &str = "TimeZone";
 const MAX_SETTINGS: usize = 100;
+
+/// What a client may set a setting to.
+#[derive(Clone, Copy)]
+enum Takes {
+    Anything,
+    /// It describes the server, and keeps its value.
+    Nothing,
+    /// Other spellings of the value that it keeps.
+    Only(&'static [&'static str]),
+}
+
+const ON: Takes = Takes::Only(&["on", "true", "t", "yes", "1"]);
+const OFF: Takes = Takes::Only(&["off", "false", "f", "no", "0"]);
+const C_LOCALE: Takes = Takes::Only(&["c", "posix", "c.utf-8", "c.utf8"]);
+const ISO_MDY: Takes = Takes::Only(&["iso", "mdy", "us", "noneuro", "noneuropean"]);
+
+/// The settings that every session has, besides its zone, and the values that they begin with.
+static KNOWN: [(&str, &str, Takes); 28] = [
+    ("application_name", "", Takes::Anything),
+    ("array_nulls", "on", ON),
+    ("bytea_output", "hex", Takes::Only(&["hex"])),
+    ("client_encoding", "UTF8", Takes::Nothing),
+    ("DateStyle", "ISO, MDY", ISO_MDY),
+    (
+        "default_transaction_isolation",
+        "read committed",
+        Takes::Nothing,
+    ),
+    ("default_table_access_method", "heap", Takes::Nothing),
+    ("extra_float_digits", "1", Takes::Anything),
+    ("integer_datetimes", "on", Takes::Nothing),
+    ("IntervalStyle", "postgres", Takes::Only(&["postgres"])),
+    ("jit", "off", Takes::Anything),
+    ("lc_monetary", "C.UTF-8", C_LOCALE),
+    ("lc_numeric", "C.UTF-8", C_LOCALE),
+    ("lc_time", "C.UTF-8", C_LOCALE),
+    ("max_identifier_length", "255", Takes::Nothing),
+    ("max_index_keys", "32", Takes::Nothing),
+    ("quote_all_identifiers", "off", OFF),
+    ("role", "none", Takes::Only(&["none"])),
+    ("search_path", "public", Takes::Anything),
+    ("server_encoding", "UTF8", Takes::Nothing),
+    ("server_version", "15.0", Takes::Nothing),
+    ("server_version_num", "150000", Takes::Nothing),
+    ("standard_conforming_strings", "on", ON),
+    ("statement_timeout", "0", Takes::Anything),
+    (
+        "timezone_abbreviations",
+        "Default",
+        Takes::Only(&["default"]),
+    ),
+    ("transaction_isolation", "read committed", Takes::Nothing),
+    ("transaction_read_only", "on", Takes::Nothing),
+    ("transform_null_equals", "off", OFF),
+];
 
 #[derive(Clone, Default)]
 pub struct Session {
@@ -35,49 +74,42 @@ pub struct Session {
     pub zone: Zone,
     /// What clients are told that `zone` is, once one was set.
     zone_name: Option<String>,
-    /// Whether times that were bucketed in a zone stay in it. PostgreSQL's clients expect all in the session's.
-    pub keeps_zones: bool,
     /// From `statement_timeout`. It can only shorten the server's limit.
     pub timeout: Option<Duration>,
-    /// What drivers set on connecting. It is shown back, and changes nothing.
-    others: BTreeMap<String, String>,
+    /// The other values that the client gave, by their names in lower case.
+    given: BTreeMap<String, String>,
 }
 
 impl Session {
-    /// For one statement over HTTP, whose caller has no way to set a zone.
-    pub fn of_request() -> Session {
+    /// For one statement that does not come over the wire.
+    pub fn of_request(zone: Option<Zone>) -> Session {
         Session {
-            keeps_zones: true,
+            zone: zone.unwrap_or_default(),
+            zone_name: zone.map(zones::posix_name),
             ..Session::default()
         }
     }
 
-    /// The zone that the times of `series(...)` and of views are moved to, if any.
+    /// The zone, if the client has set one. The times of `series(...)` and of views are moved to it.
     pub fn imposed_zone(&self) -> Option<Zone> {
-        if self.keeps_zones {
-            return None;
-        }
-        Some(self.zone)
+        self.zone_name.is_some().then_some(self.zone)
     }
 
     pub fn zone_name(&self) -> &str {
         self.zone_name.as_deref().unwrap_or(self.zone.name())
     }
 
-    fn set_zone(&mut self, zone: Zone) {
-        self.zone = zone;
-        self.zone_name = Some(zones::posix_name(zone));
-    }
-
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        let others = self
-            .others
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()));
-        FIXED
-            .into_iter()
-            .chain([("TimeZone", self.zone_name())])
-            .chain(others)
+        let mut all = vec![(TIME_ZONE, self.zone_name())];
+        for (name, first, _) in &KNOWN {
+            all.push((*name, self.given.get(*name).map_or(*first, String::as_str)));
+        }
+        for (name, value) in &self.given {
+            if known(name).is_none() {
+                all.push((name.as_str(), value.as_str()));
+            }
+        }
+        all.into_iter()
     }
 
     pub fn get(&self, name: &str) -> Result<&str> {
@@ -86,7 +118,7 @@ impl Session {
             .find(|(known, _)| known.eq_ignore_ascii_case(name));
         let unknown = || {
             Fault::new(
-                "42704",
+                NO_OBJECT,
                 format!("there is no setting {name:?}; pg_settings lists them"),
             )
         };
@@ -95,52 +127,153 @@ impl Session {
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let name = name.to_ascii_lowercase();
-        let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
-        let is_fixed = FIXED
-            .iter()
-            .any(|(fixed, _)| fixed.eq_ignore_ascii_case(&name));
-        let is_full = self.others.len() >= MAX_SETTINGS && !self.others.contains_key(&name);
+        let mut shown = value.to_owned();
         match name.as_str() {
-            "timezone" if is_one_of(&["default", "local"]) => self.set_zone(Zone::UTC),
-            "timezone" => self.set_zone(zones::setting(value)?),
-            "client_encoding"
-                if !is_one_of(&["utf8", "utf-8", "unicode", "sql_ascii", "default"]) =>
-            {
-                return Err(Fault::new(
-                    BAD_VALUE,
-                    format!("Weir speaks UTF8, not {value}; set PGCLIENTENCODING=UTF8"),
+            "timezone" => {
+                self.zone = zones::setting(value)?;
+                self.zone_name = Some(zones::posix_name(self.zone));
+                return Ok(());
+            }
+            "statement_timeout" => {
+                let limit = timeout(value)?;
+                self.timeout = (!limit.is_zero()).then_some(limit);
+                shown = print_timeout(limit);
+            }
+            "client_encoding" => check_encoding(value)?,
+            "extra_float_digits" if !matches!(value.trim(), "1" | "2" | "3") => {
+                return Err(not_followed(&name, value, "1, 2 or 3"));
+            }
+            "search_path" if !finds_public_first(value) => {
+                return Err(not_followed(
+                    &name,
+                    value,
+                    "public, and name any other schema",
                 ));
             }
-            _ if is_fixed => {}
-            _ if is_full => {
+            _ => {}
+        }
+        match known(&name) {
+            Some((name, kept, Takes::Only(spellings))) => {
+                let parts = value.to_ascii_lowercase();
+                if !parts
+                    .split(',')
+                    .all(|part| spellings.contains(&part.trim()))
+                {
+                    return Err(not_followed(name, value, kept));
+                }
+            }
+            Some((_, _, Takes::Nothing)) => {}
+            None if self.given.len() >= MAX_SETTINGS && !self.given.contains_key(&name) => {
                 return Err(Fault::new(
                     BAD_VALUE,
                     format!("a connection is limited to {MAX_SETTINGS} settings; RESET ALL"),
                 ));
             }
-            _ => {
-                if name == "statement_timeout" {
-                    self.timeout = timeout(value)?;
-                }
-                self.others.insert(name, value.to_owned());
+            Some((_, _, Takes::Anything)) | None => {
+                self.given.insert(name, shown);
             }
         }
         Ok(())
     }
+
+    /// Gives a setting the value that it has in `first`.
+    pub fn reset(&mut self, name: &str, first: &Session) {
+        let name = name.to_ascii_lowercase();
+        if name == "timezone" {
+            self.zone = first.zone;
+            self.zone_name.clone_from(&first.zone_name);
+        }
+        if name == "statement_timeout" {
+            self.timeout = first.timeout;
+        }
+        match first.given.get(&name) {
+            Some(value) => self.given.insert(name, value.clone()),
+            None => self.given.remove(&name),
+        };
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let texts = self
+            .given
+            .iter()
+            .map(|(name, value)| name.len() + value.len());
+        let entries = self.given.len() * size_of::<(String, String)>();
+        size_of::<Session>() + self.user.len() + entries + texts.sum::<usize>()
+    }
+}
+
+/// A setting's name, with the capitals that PostgreSQL gives it.
+pub fn setting_name(name: &str) -> &str {
+    if name.eq_ignore_ascii_case(TIME_ZONE) {
+        return TIME_ZONE;
+    }
+    known(name).map_or(name, |(spelled, ..)| spelled)
+}
+
+/// Only letters and digits count, as in PostgreSQL. asyncpg asks for `'utf-8'`, with the quotes.
+pub fn check_encoding(name: &str) -> Result<()> {
+    let mut plain = name.to_ascii_lowercase();
+    plain.retain(|letter| letter.is_ascii_alphanumeric());
+    if matches!(plain.as_str(), "utf8" | "unicode" | "sqlascii") {
+        return Ok(());
+    }
+    Err(Fault::new(
+        BAD_VALUE,
+        format!("Weir speaks UTF8, not {name}; set PGCLIENTENCODING=UTF8"),
+    ))
+}
+
+fn known(name: &str) -> Option<(&'static str, &'static str, Takes)> {
+    let mut all = KNOWN.iter().copied();
+    all.find(|(known, ..)| known.eq_ignore_ascii_case(name))
+}
+
+fn not_followed(name: &str, value: &str, remedy: &str) -> Fault {
+    Fault::new(
+        UNSUPPORTED,
+        format!("Weir does not follow {name} = {value:?}; set it to {remedy}"),
+    )
+}
+
+/// Schemas that do not exist are passed over, and `pg_catalog` is searched in any case.
+fn finds_public_first(search_path: &str) -> bool {
+    for schema in search_path.split(',').map(str::trim) {
+        let is = |name: &str| schema.eq_ignore_ascii_case(name) || schema == format!("\"{name}\"");
+        if is("public") {
+            return true;
+        }
+        if is("weir") || is("information_schema") {
+            return false;
+        }
+    }
+    false
 }
 
 /// A bare number is milliseconds, and zero is no limit.
-fn timeout(value: &str) -> Result<Option<Duration>, TimeError> {
-    let limit = match value.parse() {
-        Ok(millis) => Duration::from_millis(millis),
-        Err(_) if value.eq_ignore_ascii_case("default") => Duration::ZERO,
-        Err(_) => {
-            let spelled = value.replace("min", "m").replace(' ', "");
-            Duration::from_nanos(parse_duration(&spelled)? as u64)
-        }
-    };
-    if limit.is_zero() {
-        return Ok(None);
+fn timeout(value: &str) -> Result<Duration, TimeError> {
+    if let Ok(millis) = value.parse() {
+        return Ok(Duration::from_millis(millis));
     }
-    Ok(Some(limit))
+    let spelled = value.replace("min", "m").replace(' ', "");
+    Ok(Duration::from_nanos(parse_duration(&spelled)? as u64))
+}
+
+/// In the largest unit that leaves no fraction.
+fn print_timeout(limit: Duration) -> String {
+    let millis = limit.as_millis();
+    if millis == 0 {
+        return "0".to_owned();
+    }
+    for (size, unit) in [
+        (86_400_000, "d"),
+        (3_600_000, "h"),
+        (60_000, "min"),
+        (1000, "s"),
+    ] {
+        if millis.is_multiple_of(size) {
+            return format!("{}{unit}", millis / size);
+        }
+    }
+    format!("{millis}ms")
 }

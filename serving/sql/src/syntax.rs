@@ -1,16 +1,14 @@
-//! Parses statements, and builds pieces of them. Values enter a statement as tree nodes, never as text.
+//! Parses statements. Values enter a statement as tree nodes, never as text.
 
-use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Statement,
-    Value, VisitMut,
-};
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::ast::{Expr, Ident, ObjectName, Statement, Value};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 use weir_query::Parameters;
 
+use crate::dialect::Postgres;
 use crate::fault::{BAD_VALUE, Fault, Result, TOO_MUCH};
-use crate::walk::{Pass, copy, each_expr, walk};
+use crate::tokens::tokens;
+use crate::walk::each_expr;
 
 pub const MAX_BYTES: usize = 1 << 20;
 /// This bounds the depth of a statement's tree, and so the stack and the time that planning takes.
@@ -23,10 +21,7 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
             format!("a statement is limited to {MAX_BYTES} bytes; split it"),
         ));
     }
-    let dialect = PostgreSqlDialect {};
-    let tokens = Tokenizer::new(&dialect, text)
-        .tokenize_with_location()
-        .map_err(ParserError::from)?;
+    let tokens = tokens(text)?;
     if count_words(&tokens) > MAX_WORDS {
         return Err(Fault::new(
             TOO_MUCH,
@@ -35,7 +30,7 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
             ),
         ));
     }
-    Ok(Parser::new(&dialect)
+    Ok(Parser::new(&Postgres)
         .with_tokens_with_locations(tokens)
         .parse_statements()?)
 }
@@ -71,43 +66,11 @@ pub fn parameter(expr: &Expr) -> Option<usize> {
     usize::from(name.strip_prefix('$')?.parse::<u16>().ok()?).checked_sub(1)
 }
 
-/// Puts `values` in place of `$1`, `$2` and so on.
-pub fn bind(tree: &mut impl VisitMut, values: &[Expr]) {
-    each_expr(tree, &mut |expr| {
-        if let Some(value) = parameter(expr).and_then(|index| values.get(index)) {
-            *expr = copy(value);
-        }
-    });
-}
-
-/// An expression from a fixed `pattern` with parameters.
-pub fn template(pattern: &str, values: &[Expr]) -> Expr {
-    let parsed = Parser::new(&PostgreSqlDialect {})
-        .try_with_sql(pattern)
-        .and_then(|mut parser| parser.parse_expr());
-    let mut expr = parsed.expect("patterns are valid");
-    bind(&mut expr, values);
+pub fn unbracketed(mut expr: &Expr) -> &Expr {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
     expr
-}
-
-pub fn text(text: impl Into<String>) -> Expr {
-    Expr::value(Value::SingleQuotedString(text.into()))
-}
-
-pub fn number(number: impl ToString) -> Expr {
-    Expr::value(Value::Number(number.to_string(), false))
-}
-
-pub fn null() -> Expr {
-    Expr::value(Value::Null)
-}
-
-pub fn is_null(expr: &Expr) -> bool {
-    matches!(expr, Expr::Value(literal) if matches!(literal.value, Value::Null))
-}
-
-pub fn boolean(truth: bool) -> Expr {
-    Expr::value(Value::Boolean(truth))
 }
 
 /// An expression without the brackets and casts around it.
@@ -138,16 +101,6 @@ pub fn folded(name: &Ident) -> String {
     }
 }
 
-/// The parts of a name like `public."Rooms"`.
-pub fn split_name(name: &str) -> Option<Vec<String>> {
-    let parts = Parser::new(&PostgreSqlDialect {})
-        .try_with_sql(name)
-        .ok()?
-        .parse_multipart_identifier()
-        .ok()?;
-    Some(parts.iter().map(folded).collect())
-}
-
 /// A name without its schema.
 pub fn last_name(name: &ObjectName) -> String {
     name.0
@@ -157,46 +110,28 @@ pub fn last_name(name: &ObjectName) -> String {
         .unwrap_or_default()
 }
 
-/// The arguments that are given by position.
-pub fn arguments(function: &mut Function) -> Vec<&mut Expr> {
-    let FunctionArguments::List(list) = &mut function.args else {
-        return Vec::new();
-    };
-    let positional = list.args.iter_mut().filter_map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-        _ => None,
-    });
-    positional.collect()
-}
-
 /// Puts each value where its `$NAME` stands, as a literal of the tree, so it is never read as SQL.
 pub fn bind_names(statement: &mut Statement, values: &Parameters) -> Result<()> {
-    walk(statement, &mut NameBinder(values))
-}
-
-struct NameBinder<'a>(&'a Parameters);
-
-impl Pass for NameBinder<'_> {
-    fn leave_expr(&mut self, expr: &mut Expr) -> Result<()> {
-        let Expr::Value(literal) = expr else {
-            return Ok(());
-        };
+    let mut missing = None;
+    each_expr(statement, &mut |expr| {
+        let Expr::Value(literal) = expr else { return };
         let Value::Placeholder(name) = &literal.value else {
-            return Ok(());
+            return;
         };
-        literal.value = match self.0.get(name.trim_start_matches('$')) {
-            Some(serde_json::Value::String(text)) => Value::SingleQuotedString(text.clone()),
-            Some(serde_json::Value::Bool(truth)) => Value::Boolean(*truth),
-            Some(number) => Value::Number(number.to_string(), false),
-            None => {
-                return Err(Fault::new(
-                    BAD_VALUE,
-                    format!(
-                        "{name} has no value; write it out, or save the query with that parameter"
-                    ),
-                ));
+        match values.get(name.trim_start_matches('$')) {
+            Some(serde_json::Value::String(text)) => {
+                literal.value = Value::SingleQuotedString(text.clone())
             }
-        };
-        Ok(())
-    }
+            Some(serde_json::Value::Bool(truth)) => literal.value = Value::Boolean(*truth),
+            Some(number) => literal.value = Value::Number(number.to_string(), false),
+            None => missing = missing.take().or(Some(name.clone())),
+        }
+    });
+    let Some(name) = missing else {
+        return Ok(());
+    };
+    Err(Fault::new(
+        BAD_VALUE,
+        format!("{name} has no value; write it out, or save the query with that parameter"),
+    ))
 }

@@ -38,7 +38,10 @@ fn run(fixture: &Fixture, text: &str, values: &Parameters) -> Result<Vec<String>
     let snapshot = Arc::new(fixture.snapshot());
     let work = || -> Result<Vec<String>> {
         let mut rows = Vec::new();
-        for batch in weir_sql::run(&snapshot, text, values)?.batches {
+        for batch in weir_sql::run(&snapshot, text, values, None)?
+            .typed()
+            .batches
+        {
             rows.extend(spell(&batch?));
         }
         Ok(rows)
@@ -243,7 +246,7 @@ fn a_parameter_is_a_value_and_never_sql() {
 #[test]
 fn statements_that_write_are_refused() {
     let fixture = rooms();
-    let message = "SQL in Weir is read-only and reaches no file; use SELECT, or `weir import` to add readings";
+    let message = "SQL in Weir is read-only and reaches no file; use SELECT, and `weir sql --into` or `weir import` to add readings";
     for statement in [
         "DELETE FROM rooms",
         "INSERT INTO rooms (temp) VALUES (1)",
@@ -299,7 +302,7 @@ fn series_gives_consumption_across_a_rollover() {
 }
 
 #[test]
-fn a_join_to_a_catalog_table_that_weir_lacks_gives_nulls() {
+fn a_dataset_without_a_title_has_no_description() {
     let query = "SELECT c.relname, d.description FROM pg_class c LEFT JOIN pg_description d ON d.objoid = c.oid WHERE c.relname = 'rooms'";
     assert_eq!(rows(&rooms(), query), ["rooms NULL"]);
 }

@@ -13,6 +13,7 @@ use crate::kafka::KafkaConnector;
 use crate::mqtt::MqttSource;
 use crate::poll::PollSource;
 use crate::postgres::PostgresSource;
+use crate::sql::SqlSource;
 
 pub struct Connectors {
     /// The folders that sources may read.
@@ -53,6 +54,23 @@ impl Connectors {
         }
         Ok(())
     }
+
+    /// Only a new statement is parsed, so that one which an upgrade refuses does not block other changes.
+    fn check_statements(&self, current: &Catalog, next: &Catalog) -> Result<()> {
+        for (name, source) in &next.definitions.sources {
+            let is_unchanged = current
+                .source(name)
+                .is_ok_and(|before| before.feed.sql == source.feed.sql);
+            if !is_unchanged
+                && let Some((statement, importer)) =
+                    source.feed.sql.as_ref().zip(self.importer.as_ref())
+                && let Err(fault) = importer.check_statement(statement)
+            {
+                return Err(Error::Invalid(format!("sources.{name}.sql: {fault}")));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Of the topics that are published to, as well as those that are read.
@@ -78,6 +96,7 @@ fn check_schemas(catalog: &Catalog) -> Result<()> {
 impl ConnectorFactory for Connectors {
     fn check(&self, current: &Catalog, next: &Catalog) -> Result<()> {
         self.check_folders(current, next)?;
+        self.check_statements(current, next)?;
         check_schemas(next)?;
         check_kafka_properties(next)
     }
@@ -126,6 +145,7 @@ impl ConnectorFactory for Connectors {
                 postgres: Some(postgres),
                 ..
             } => Box::new(Retrying(PostgresSource(postgres))),
+            Feed { sql: Some(_), .. } => Box::new(Retrying(SqlSource(self.importer.clone()?))),
             _ => return None,
         })
     }

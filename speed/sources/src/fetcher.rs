@@ -177,6 +177,14 @@ impl Fetcher {
         self.intake.pause(left)
     }
 
+    /// Follows an import. The positions that are stored from now on wait until the store has synced it.
+    pub fn hold_positions(&self) {
+        self.held.borrow_mut().push_back(HeldPositions {
+            version: self.intake.store_version(),
+            positions: Positions::new(),
+        });
+    }
+
     fn is_holding(&self) -> bool {
         !self.held.borrow().is_empty()
     }
@@ -321,10 +329,7 @@ impl Fetcher {
     ) -> Result<(Transaction, NewestByField), FetchError> {
         match importer.import(self.intake.source(), name, content) {
             Ok(newest) => {
-                self.held.borrow_mut().push_back(HeldPositions {
-                    version: self.intake.store_version(),
-                    positions: Positions::new(),
-                });
+                self.hold_positions();
                 Ok((Transaction::default(), newest))
             }
             Err(ImportError::Refused { cause }) => {

@@ -1,8 +1,9 @@
-//! How a source that finds a whole file has it imported, without knowing the batch layer.
+//! How a source that finds a whole file, or runs SQL, has that imported without knowing the layers above.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use weir_catalog::SqlRequest;
 use weir_model::time::Nanos;
 
 /// The time of each field's newest reading, of those that an import added.
@@ -16,6 +17,25 @@ pub trait Importer: Send + Sync {
         name: &str,
         content: &mut dyn Read,
     ) -> Result<NewestByField, ImportError>;
+
+    /// Refuses text that is not one SELECT.
+    fn check_statement(&self, statement: &str) -> Result<(), ImportError>;
+
+    /// Runs a source's statement, imports the result, and waits for the job.
+    fn import_result(
+        &self,
+        source: &str,
+        request: &SqlRequest,
+        is_stopped: Box<dyn Fn() -> bool + Send + Sync>,
+    ) -> Result<ResultImport, ImportError>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ResultImport {
+    Stored,
+    /// The dataset had all of it.
+    Unchanged,
+    Empty,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

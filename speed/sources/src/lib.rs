@@ -1,7 +1,7 @@
-//! The connectors: Kafka, MQTT, folders, polled web APIs and PostgreSQL.
+//! The connectors: Kafka, MQTT, folders, polled web APIs, PostgreSQL, and Weir's own SQL.
 //!
 //! Start with [`Connectors`], which the binary gives to the speed layer. `kafka` runs in every member of a group.
-//! The other four run in the leader, and share `fetcher`, which stores what they find and retries after a fault.
+//! The others run in the leader, and share `fetcher`, which stores what they find and retries after a fault.
 
 mod back_off;
 mod connectors;
@@ -13,8 +13,9 @@ mod mqtt;
 mod poll;
 mod postgres;
 mod registry;
+mod sql;
 mod web;
 
 pub use connectors::Connectors;
-pub use importer::{ImportError, Importer, NewestByField};
+pub use importer::{ImportError, Importer, NewestByField, ResultImport};
 pub use registry::{RegistryError, fetch_schema};

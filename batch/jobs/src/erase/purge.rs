@@ -14,7 +14,7 @@ use weir_store::history::JobId;
 use weir_store::manifest::Change;
 use weir_store::{Error, Lingering};
 
-use super::selection::{Cause, Selection};
+use super::selection::{Cause, Selection, mentions};
 use crate::job::{Outcome, RunningJob};
 use crate::{BatchLayer, Job, Result};
 
@@ -84,7 +84,7 @@ impl Erasure {
         self.selection.cause == Cause::Retention && !has_expired && !self.imports.contains(&job.id)
     }
 
-    /// Takes its report and its error from an earlier job on the dataset, and says whether it did.
+    /// Takes its report, statement and error from an earlier job that wrote or read the dataset, and says whether it did.
     ///
     /// Both quote values and lines in many shapes, so no search could tell that one is harmless.
     fn clear(&self, job: &mut Job) -> bool {
@@ -95,8 +95,11 @@ impl Erasure {
             return false;
         }
         let report = serde_json::json!(job.report).to_string();
+        // SQL takes a name in any letter case.
+        let statement = job.statement.as_deref().unwrap_or("").to_lowercase();
         let is_about = |name: &String| {
             job.dataset.as_ref() == Some(name)
+                || mentions(statement.as_bytes(), &name.to_lowercase())
                 || report.contains(&serde_json::json!(name).to_string())
         };
         let may_be_about_any = job.dataset.is_none() && job.error.is_some();
@@ -109,8 +112,9 @@ impl Erasure {
         }
         let error = job.error.as_ref();
         let erased = error.map(|_| "its reason has been erased".to_owned());
-        let had_text = job.report.is_some() || job.error != erased;
+        let had_text = job.report.is_some() || job.statement.is_some() || job.error != erased;
         job.report = None;
+        job.statement = None;
         job.error = erased;
         had_text
     }

@@ -157,7 +157,7 @@ impl Selection {
     }
 }
 
-/// Whether the word stands in the text by itself, as it is or as line protocol, CSV or JSON escape it.
+/// Whether the word stands in the text by itself, as it is or as line protocol, CSV, JSON or SQL escape it.
 pub(super) fn mentions(text: &[u8], word: &str) -> bool {
     if stands_in(text, word.as_bytes()) {
         return true;
@@ -170,7 +170,12 @@ pub(super) fn mentions(text: &[u8], word: &str) -> bool {
         return false;
     }
     let text = plain(text);
-    let spellings = [word.to_owned(), escaped(word, false), escaped(word, true)];
+    let spellings = [
+        word.to_owned(),
+        word.replace('\'', "''"),
+        escaped(word, false),
+        escaped(word, true),
+    ];
     spellings
         .iter()
         .any(|spelling| stands_in(&text, &plain(spelling.as_bytes())))

@@ -89,7 +89,7 @@ impl Shape {
             match mapping.map_or(Format::Line, |mapping| mapping.format) {
                 _ if first.trim_ascii().is_empty() => Shape::Whole,
                 Format::Line => Shape::Lines,
-                Format::Json | Format::Telegraf if is_json() => Shape::Lines,
+                Format::Json | Format::Telegraf | Format::Sql if is_json() => Shape::Lines,
                 Format::Csv => Shape::Table,
                 _ => Shape::Whole,
             },
@@ -233,6 +233,9 @@ impl Text {
         let headings = first_read.filter(|_| self.shape == Shape::Table);
         let mentions = |part: &[u8]| selection.is_mentioned_in(part);
         let mut is_labelled = around.envelope.iter().copied().any(mentions);
+        let is_result = around
+            .mapping
+            .is_some_and(|mapping| mapping.format == Format::Sql);
         let mut has_rest = false;
         let mut previous_goes = false;
         let mut is_quoted = false;
@@ -268,7 +271,9 @@ impl Text {
             if goes {
                 self.mark(index, GOES);
             }
-            has_rest |= !goes;
+            // The statement alone must not keep the file of a SQL result.
+            let is_statement = is_result && index == 0;
+            has_rest |= !goes && !is_statement;
             previous_goes = goes;
             is_quoted = ends_quoted(self.shape, line, continues);
             Ok(())

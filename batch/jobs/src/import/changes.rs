@@ -48,6 +48,9 @@ pub(super) struct Changes {
     /// Where the first of them is.
     #[serde(skip)]
     first_overlapped: String,
+    /// The import's readings that are stored already, with the same quality.
+    #[serde(skip)]
+    pub same: u64,
 }
 
 /// A series' imported readings, walked in step with its stored ones.
@@ -165,6 +168,8 @@ impl Changes {
                     let turns_worse = after.quality > before.quality;
                     if turns_worse || is_change(&before, after, least_size) {
                         self.add(dataset, &key, &before, after);
+                    } else if after.quality == before.quality {
+                        self.same += 1;
                     }
                 } else if new.overlaps(&before) {
                     if self.overlapped == 0 {
@@ -213,6 +218,12 @@ impl Changes {
         let mut examples = self.described.join(", ");
         if self.changed > self.described.len() as u64 {
             examples.push_str(", and others");
+        }
+        if choices.result.is_some() {
+            return Err(Refusal::ResultChangesStored {
+                count: self.changed,
+                examples,
+            });
         }
         Err(Refusal::ChangesStored {
             count: self.changed,

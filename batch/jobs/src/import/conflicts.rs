@@ -93,6 +93,35 @@ pub(super) fn refuse(imported: &Imported, files: &[NewFile]) -> Result<(), Refus
     }
 }
 
+/// A SQL result is never stored in part.
+pub(super) fn refuse_rejects(imported: &Imported) -> Result<(), Refusal> {
+    if let Some(reject) = imported
+        .tallies
+        .iter()
+        .flat_map(|tally| &tally.rejects)
+        .next()
+    {
+        return Err(Refusal::ResultRejected {
+            reason: reject.reason.clone(),
+            line: reject.message.clone(),
+        });
+    }
+    Ok(())
+}
+
+/// The rows of a SQL result have no order, so none may win over another.
+pub(super) fn refuse_any(imported: &Imported) -> Result<(), Refusal> {
+    for conflicts in imported.overlaps.within.values() {
+        if let Some(example) = &conflicts.example {
+            return Err(Refusal::ResultConflicts {
+                count: conflicts.count,
+                example: describe(example),
+            });
+        }
+    }
+    Ok(())
+}
+
 fn describe(conflict: &Conflict) -> String {
     let earlier = &conflict.earlier.1;
     let later = &conflict.later.1;

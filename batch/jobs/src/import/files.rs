@@ -98,7 +98,11 @@ impl Sorter<'_, '_> {
         context.check_cancelled()?;
         let is_optional = !is_alone && (file.is_member || !self.choices.listed);
         let dataset = self.planner.dataset.as_deref();
-        let twins = earlier::twins(context, pin, self.catalog, dataset, &file)?;
+        // A result may go back to an earlier one, and must then win over those in between.
+        let twins = match self.choices.result {
+            Some(_) => Vec::new(),
+            None => earlier::twins(context, pin, self.catalog, dataset, &file)?,
+        };
         let reader = context.options.grid_reader();
         let planned = file.spooled.with_content(reader, &file.name, |content| {
             let repeated = twins.iter().find_map(|twin| {

@@ -35,11 +35,21 @@ use grids::GridReport;
 use load::FilePass;
 use report::Report;
 
+const STALE_RESULT: &str = "readings were erased, or a dataset was dropped or renamed, after the statement \
+                            began, so nothing was stored; run it again";
+
 fn has_readings(job: &RunningJob, dataset: &str) -> bool {
     !job.batch.fields(dataset).is_empty()
 }
 
 pub(crate) fn run(job: &RunningJob, mut upload: Upload, choices: &Choices) -> Result<Outcome> {
+    // An erase runs alone, so none can commit between this and the import's own commit.
+    if choices
+        .last_erasures
+        .is_some_and(|seen| seen != job.batch.last_erasures())
+    {
+        return Err(Error::Refused(STALE_RESULT.to_owned()));
+    }
     let context = &job.context;
     let catalog = job.batch.ingest.catalog();
     let mut planner = Planner::new(choices, &catalog, |name| has_readings(job, name))?;
@@ -84,13 +94,10 @@ pub(crate) fn run(job: &RunningJob, mut upload: Upload, choices: &Choices) -> Re
     let planned = catalog.apply(planner.definitions.clone())?.next;
     let planned = planned.map_or(catalog.clone(), Arc::new);
     if files.is_empty() {
-        let mut outcome = Outcome::reporting(report);
-        if !choices.dry_run && !Arc::ptr_eq(&planned, &catalog) {
-            let held = job.hold()?;
-            outcome.catalog = held.catalog().apply(planner.definitions)?.next;
-            outcome.held = Some(held);
+        if choices.dry_run {
+            return Ok(Outcome::reporting(report));
         }
-        return Ok(outcome);
+        return only_define(job, &catalog, planner.definitions, report);
     }
 
     let scratch = if choices.dry_run {
@@ -115,8 +122,14 @@ pub(crate) fn run(job: &RunningJob, mut upload: Upload, choices: &Choices) -> Re
             pass.load(loader, &files, &mut report)
         })?;
     job.narrow(imported.datasets.keys())?;
+    let is_result = choices.result.is_some();
+    if is_result {
+        conflicts::refuse_rejects(&imported)?;
+    }
     account(job, &files, &mut imported, &mut planner, &mut report)?;
-    if !choices.overwrite {
+    if is_result {
+        conflicts::refuse_any(&imported)?;
+    } else if !choices.overwrite {
         conflicts::refuse(&imported, &files)?;
     }
     let ready = Ready {
@@ -131,6 +144,22 @@ pub(crate) fn run(job: &RunningJob, mut upload: Upload, choices: &Choices) -> Re
         report,
     };
     ready.finish(choices)
+}
+
+/// Ends an import that has no reading to add.
+fn only_define(
+    job: &RunningJob,
+    before: &Catalog,
+    definitions: Definitions,
+    report: Report,
+) -> Result<Outcome> {
+    let mut outcome = Outcome::reporting(report);
+    if before.apply(definitions.clone())?.next.is_some() {
+        let held = job.hold()?;
+        outcome.catalog = held.catalog().apply(definitions)?.next;
+        outcome.held = Some(held);
+    }
+    Ok(outcome)
 }
 
 /// Puts what was built in the report, and tells the planner what only reading the files could show.
@@ -187,7 +216,8 @@ impl Ready<'_> {
         let mut report = self.report;
         // Compared before the import takes its place, so that a refusal costs no upload and compaction goes on.
         let mut checked = None;
-        if !choices.fetched && datasets.keys().any(|name| has_readings(job, name)) {
+        let is_result = choices.result.is_some();
+        if (is_result || !choices.fetched) && datasets.keys().any(|name| has_readings(job, name)) {
             let settled = job.settle_unlocked("")?;
             report.changes = Changes::of(context, self.planned, &datasets, &settled.pin, None)?;
             // With `overwrite`, the report needs the count of all that is changed.
@@ -197,6 +227,14 @@ impl Ready<'_> {
             return Ok(Outcome::reporting(report));
         }
         report.changes.refuse(choices)?;
+        if is_result && report.changes.same == report.stored() {
+            report.unchanged = true;
+            let definitions = Definitions {
+                datasets: self.definitions.datasets,
+                ..Definitions::default()
+            };
+            return only_define(job, self.before, definitions, report);
+        }
 
         let upload = self.upload.as_ref();
         let archived = Archived::upload(context, upload, &self.files, &datasets, &report)?;

@@ -60,6 +60,12 @@ pub(super) enum Refusal {
         "the definitions of {dataset:?} were changed while it was being imported; run the import again"
     )]
     DefinitionsChanged { dataset: String },
+    #[error("the result would change {}: {examples}. To replace what is stored, add --overwrite", counted(*.count, "stored value"))]
+    ResultChangesStored { count: u64, examples: String },
+    #[error("rows of the result have the same time and tags, and different values: {example} ({} in all). Select the column that tells them apart, as text or with --tag, or combine them with GROUP BY", counted(*.count, "conflict"))]
+    ResultConflicts { count: u64, example: String },
+    #[error("nothing was stored, since a reading of the result cannot be: {reason}: {line}")]
+    ResultRejected { reason: String, line: String },
 }
 
 fn counted(count: u64, thing: &str) -> String {

@@ -43,6 +43,9 @@ pub(super) struct Report {
     pub duplicates: u64,
     #[serde(flatten)]
     pub changes: Changes,
+    /// Whether it is a SQL result that the dataset has in full, so that nothing was stored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unchanged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grid: Option<super::grids::GridReport>,
     by_rule: BTreeMap<Arc<str>, u64>,

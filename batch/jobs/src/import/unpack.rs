@@ -149,7 +149,8 @@ impl Unpacker<'_> {
             .take(512)
             .read_to_end(&mut start)
             .map_err(|cause| broken(name, cause))?;
-        let is_tar = start.get(257..262) == Some(b"ustar");
+        // JSON may have a word such as "mustard" just there.
+        let is_tar = start.get(257..262) == Some(b"ustar") && !start.starts_with(b"{\"");
         let is_document = is_document(&start);
         let magic = start.first_chunk::<4>().copied().unwrap_or_default();
         let mut whole = Cursor::new(start).chain(reader);

@@ -65,7 +65,7 @@ impl Shape {
     }
 }
 
-fn array(column: &Column, rows: Range<usize>, zone: Zone) -> ArrayRef {
+pub(crate) fn array(column: &Column, rows: Range<usize>, zone: Zone) -> ArrayRef {
     match column {
         Column::Times(times) => Arc::new(
             TimestampNanosecondArray::from(times[rows].to_vec()).with_timezone(zone.name()),
@@ -73,7 +73,7 @@ fn array(column: &Column, rows: Range<usize>, zone: Zone) -> ArrayRef {
         Column::Counts(counts) => Arc::new(Int64Array::from_iter_values(
             counts[rows].iter().map(|count| *count as i64),
         )),
-        Column::Numbers(numbers) => Arc::new(Float64Array::from_iter(
+        Column::Numbers(numbers) | Column::Large(numbers, _) => Arc::new(Float64Array::from_iter(
             numbers[rows]
                 .iter()
                 .map(|number| number.is_finite().then_some(*number)),

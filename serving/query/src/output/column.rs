@@ -13,6 +13,8 @@ pub enum Column {
     Counts(Vec<u64>),
     /// NaN stands for null.
     Numbers(Vec<f64>),
+    /// Numbers, and beside them the integers that floats may round.
+    Large(Vec<f64>, Vec<Option<i128>>),
     Texts(Vec<Option<Arc<str>>>),
     Flags(Vec<Flags>),
 }
@@ -22,7 +24,7 @@ impl Column {
         match self {
             Column::Times(cells) => cells.len(),
             Column::Counts(cells) => cells.len(),
-            Column::Numbers(cells) => cells.len(),
+            Column::Numbers(cells) | Column::Large(cells, _) => cells.len(),
             Column::Texts(cells) => cells.len(),
             Column::Flags(cells) => cells.len(),
         }
@@ -40,6 +42,7 @@ impl Column {
             Column::Times(cells) => Column::Times(of(cells, rows)),
             Column::Counts(cells) => Column::Counts(of(cells, rows)),
             Column::Numbers(cells) => Column::Numbers(of(cells, rows)),
+            Column::Large(cells, exact) => Column::Large(of(cells, rows), of(exact, rows)),
             Column::Texts(cells) => Column::Texts(of(cells, rows)),
             Column::Flags(cells) => Column::Flags(of(cells, rows)),
         }
@@ -49,7 +52,9 @@ impl Column {
         match self {
             Column::Times(cells) => cells[row].hash(hasher),
             Column::Counts(cells) => cells[row].hash(hasher),
-            Column::Numbers(cells) => cells[row].to_bits().hash(hasher),
+            Column::Numbers(cells) | Column::Large(cells, _) => {
+                (cells[row].to_bits(), self.exact(row)).hash(hasher)
+            }
             Column::Texts(cells) => cells[row].hash(hasher),
             Column::Flags(cells) => cells[row].hash(hasher),
         }
@@ -59,14 +64,41 @@ impl Column {
         match self {
             Column::Times(cells) => rfc3339(cells[row]).into(),
             Column::Counts(cells) => cells[row].into(),
-            Column::Numbers(cells) => cells[row].into(),
+            Column::Numbers(cells) | Column::Large(cells, _) => {
+                let exact = self.exact(row).and_then(serde_json::Number::from_i128);
+                exact.map_or(cells[row].into(), Into::into)
+            }
             Column::Texts(cells) => cells[row].as_deref().into(),
             Column::Flags(cells) => cells[row].names().collect(),
         }
     }
 
-    pub(crate) fn append(&mut self, more: Column) {
+    /// A cell's integer, if a float may round it.
+    pub(crate) fn exact(&self, row: usize) -> Option<i128> {
+        match self {
+            Column::Large(_, exact) => exact[row],
+            _ => None,
+        }
+    }
+
+    /// Gives numbers room for large integers.
+    pub(crate) fn widen(&mut self) {
+        if let Column::Numbers(cells) = self {
+            let exact = vec![None; cells.len()];
+            *self = Column::Large(std::mem::take(cells), exact);
+        }
+    }
+
+    pub(crate) fn append(&mut self, mut more: Column) {
+        if matches!(self, Column::Large(..)) || matches!(more, Column::Large(..)) {
+            self.widen();
+            more.widen();
+        }
         match (self, more) {
+            (Column::Large(cells, exact), Column::Large(more, more_exact)) => {
+                cells.extend(more);
+                exact.extend(more_exact);
+            }
             (Column::Counts(cells), Column::Counts(more)) => cells.extend(more),
             (Column::Numbers(cells), Column::Numbers(more)) => cells.extend(more),
             (Column::Texts(cells), Column::Texts(more)) => cells.extend(more),

@@ -58,6 +58,10 @@ impl<'a> Csv<'a> {
             Column::Times(times) => self.times.put(out, times[row], zone, ""),
             Column::Counts(counts) => out.put_integer(counts[row]),
             Column::Numbers(numbers) => out.put_float(numbers[row], ""),
+            Column::Large(numbers, exact) => match exact[row] {
+                Some(exact) => out.put_integer(exact),
+                None => out.put_float(numbers[row], ""),
+            },
             Column::Texts(texts) => put_cell(&mut out.bytes, texts[row].as_deref().unwrap_or("")),
             Column::Flags(flags) => put_cell(&mut out.bytes, &flag_text(flags[row])),
         }

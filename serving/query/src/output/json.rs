@@ -188,6 +188,13 @@ impl Output for Json<'_> {
                 Column::Counts(counts) => put_list(self.out, name, counts.iter(), |out, count| {
                     out.put_integer(*count)
                 }),
+                Column::Large(numbers, exact) => {
+                    let cells = numbers.iter().zip(exact);
+                    put_list(self.out, name, cells, |out, (number, exact)| match exact {
+                        Some(exact) => out.put_integer(*exact),
+                        None => out.put_float(*number, "null"),
+                    })
+                }
                 Column::Numbers(numbers) => {
                     put_list(self.out, name, numbers.iter(), |out, number| {
                         out.put_float(*number, "null")

@@ -4,6 +4,7 @@ mod batches;
 mod column;
 mod csv;
 mod json;
+mod spelled;
 mod table;
 mod times;
 mod values;
@@ -19,9 +20,11 @@ use crate::error::Result;
 
 use times::Times;
 
-pub(crate) use batches::Batches;
+pub(crate) use batches::{Batches, array};
 pub use column::Column;
 pub use csv::put_cell;
+pub use spelled::{Spelling, spelled};
+pub(crate) use spelled::{typed, typed_schema};
 pub use table::{Table, zone_of};
 pub use times::local_time;
 pub use values::Values;

@@ -14,14 +14,14 @@ use weir_model::time::Zone;
 
 use super::csv::put_cell;
 use super::json::put_text;
-use super::{Format, Spool, Times};
+use super::{Format, Spelling, Spool, Times, typed, typed_schema};
 use crate::error::Result;
 
 /// A Parquet row group is held until it is whole.
 const ROW_GROUP_BYTES: usize = 16 << 20;
 
 pub enum Table {
-    Json { rows: usize },
+    Json { rows: usize, as_text: bool },
     Csv,
     Arrow(Box<StreamWriter<Vec<u8>>>),
     Parquet(Box<ArrowWriter<Vec<u8>>>),
@@ -36,7 +36,10 @@ impl Table {
                     "{{\"columns\":{},\"rows\":[",
                     serde_json::json!(names.collect::<Vec<_>>())
                 ));
-                Table::Json { rows: 0 }
+                Table::Json {
+                    rows: 0,
+                    as_text: false,
+                }
             }
             Format::Csv => {
                 for (index, name) in names.enumerate() {
@@ -46,25 +49,52 @@ impl Table {
                 out.put("\n");
                 Table::Csv
             }
-            Format::Arrow => Table::Arrow(Box::new(StreamWriter::try_new(Vec::new(), schema)?)),
+            Format::Arrow => {
+                let schema = typed_schema(schema, format)?;
+                Table::Arrow(Box::new(StreamWriter::try_new(Vec::new(), &schema)?))
+            }
             Format::Parquet => {
                 let settings = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
                     .build();
-                let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(settings));
+                let schema = typed_schema(schema, format)?;
+                let writer = ArrowWriter::try_new(Vec::new(), schema, Some(settings));
                 Table::Parquet(Box::new(writer.map_err(ArrowError::from)?))
             }
         })
     }
 
+    /// JSON for a program that draws a table. Exact numbers, arrays and JSON are strings, as CSV spells
+    /// them, and `numbers` lists the columns whose strings are numbers.
+    pub fn begin_as_text(schema: &SchemaRef, out: &mut Spool) -> Table {
+        let mut names = Vec::new();
+        let mut numbers = Vec::new();
+        for (index, field) in schema.fields().iter().enumerate() {
+            names.push(field.name());
+            if is_exact_number(field.data_type()) {
+                numbers.push(index);
+            }
+        }
+        out.put(&format!(
+            "{{\"columns\":{},\"numbers\":{},\"rows\":[",
+            serde_json::json!(names),
+            serde_json::json!(numbers)
+        ));
+        Table::Json {
+            rows: 0,
+            as_text: true,
+        }
+    }
+
     pub fn write(&mut self, batch: &RecordBatch, out: &mut Spool) -> Result<()> {
         match self {
             Table::Arrow(writer) => {
-                writer.write(batch)?;
+                writer.write(&typed(batch, Format::Arrow)?)?;
                 out.bytes.append(writer.get_mut());
             }
             Table::Parquet(writer) => {
-                writer.write(batch).map_err(ArrowError::from)?;
+                let batch = typed(batch, Format::Parquet)?;
+                writer.write(&batch).map_err(ArrowError::from)?;
                 if writer.memory_size() > ROW_GROUP_BYTES {
                     writer.flush().map_err(ArrowError::from)?;
                 }
@@ -77,13 +107,14 @@ impl Table {
 
     fn write_text(&mut self, batch: &RecordBatch, out: &mut Spool) -> Result<()> {
         let json = matches!(self, Table::Json { .. });
+        let as_text = matches!(self, Table::Json { as_text: true, .. });
         let mut columns = batch
             .columns()
             .iter()
-            .map(|column| Cells::of(column, json))
+            .map(|column| Cells::of(column, json, as_text))
             .collect::<Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
-            if let Table::Json { rows } = self {
+            if let Table::Json { rows, .. } = self {
                 out.put(if *rows > 0 { ",[" } else { "[" });
                 *rows += 1;
             }
@@ -127,6 +158,10 @@ pub fn zone_of(column: &DataType) -> Zone {
     }
 }
 
+fn is_exact_number(column: &DataType) -> bool {
+    matches!(column, DataType::Decimal128(..)) || Spelling::of(column) == Some(Spelling::Number)
+}
+
 /// A column, cast to one of the few types that are written as text.
 struct Cells {
     array: ArrayRef,
@@ -137,14 +172,33 @@ enum Style {
     Instant(Times, Zone),
     Float,
     Integer,
-    /// Text that is a number or a boolean.
+    /// Text that is a number, a boolean or JSON.
     Bare,
     Text,
     List(Box<Cells>),
 }
 
 impl Cells {
-    fn of(column: &ArrayRef, json: bool) -> Result<Cells> {
+    fn of(column: &ArrayRef, json: bool, as_text: bool) -> Result<Cells> {
+        if let Some(spelling) = Spelling::of(column.data_type()) {
+            let parts = column.as_struct().columns();
+            let style = match spelling {
+                _ if as_text => Style::Text,
+                Spelling::Number => Style::Bare,
+                Spelling::Json if json => Style::Bare,
+                Spelling::Text if json && matches!(parts[0].data_type(), DataType::List(_)) => {
+                    return Cells::of(&parts[0], json, as_text);
+                }
+                _ => Style::Text,
+            };
+            let array = parts[1].clone();
+            return Ok(Cells { array, style });
+        }
+        if *column.data_type() == DataType::Float32 {
+            // Widened directly, 1.1 would be written as 1.100000023841858.
+            let wide = cast(&cast(column, &DataType::Utf8)?, &DataType::Float64)?;
+            return Cells::of(&wide, json, as_text);
+        }
         let shown_in = if json {
             Zone::UTC
         } else {
@@ -156,9 +210,10 @@ impl Cells {
                 Style::Instant(Times::new(None), shown_in),
             ),
             DataType::List(_) if json => {
-                let items = Cells::of(column.as_list::<i32>().values(), json)?;
+                let items = Cells::of(column.as_list::<i32>().values(), json, as_text)?;
                 (column.data_type().clone(), Style::List(Box::new(items)))
             }
+            number if as_text && is_exact_number(number) => (DataType::Utf8, Style::Text),
             number if number.is_floating() => (DataType::Float64, Style::Float),
             number if number.is_signed_integer() => (DataType::Int64, Style::Integer),
             other if other.is_numeric() || *other == DataType::Boolean => {

@@ -2,7 +2,7 @@
 
 use weir_catalog::Kind;
 use weir_model::suggest::remedy;
-use weir_model::summary::{Stats, percentile};
+use weir_model::summary::{Measure, Stats, percentile};
 
 use super::gather::Gathered;
 use super::groups::SeriesGroup;
@@ -116,6 +116,18 @@ impl Aggregate {
         matches!(self, Aggregate::Curve(_))
     }
 
+    /// Which figure it is, if it is exact for integers.
+    pub(super) fn measure(self) -> Option<Measure> {
+        match self {
+            Aggregate::Sum => Some(Measure::Sum),
+            Aggregate::Min => Some(Measure::Min),
+            Aggregate::Max => Some(Measure::Max),
+            Aggregate::First => Some(Measure::First),
+            Aggregate::Last => Some(Measure::Last),
+            _ => None,
+        }
+    }
+
     /// `factor` turns a curve's figure into the unit shown.
     pub(super) fn column(
         self,
@@ -126,9 +138,12 @@ impl Aggregate {
     ) -> Column {
         let text = group.text;
         match self {
-            Aggregate::Count => {
-                Column::Counts(gathered.iter().map(|bucket| bucket.stats.count).collect())
-            }
+            Aggregate::Count => Column::Counts(
+                gathered
+                    .iter()
+                    .map(|bucket| bucket.figures.stats.count)
+                    .collect(),
+            ),
             Aggregate::Curve(figure) => Column::Numbers(
                 pooled
                     .iter()
@@ -136,20 +151,26 @@ impl Aggregate {
                     .collect(),
             ),
             Aggregate::First | Aggregate::Last if text => {
-                let end = usize::from(self == Aggregate::Last);
-                Column::Texts(
-                    gathered
-                        .iter()
-                        .map(|bucket| bucket.texts[end].clone())
-                        .collect(),
-                )
+                let text = |bucket: &Gathered| bucket.figures.text(self.measure()?);
+                Column::Texts(gathered.iter().map(text).collect())
             }
             _ if text => Column::Numbers(vec![f64::NAN; gathered.len()]),
             Aggregate::Mean if group.kind == Kind::Direction => {
                 let mean = |bucket: &Gathered| bucket.heading.degrees() / group.units.degrees;
                 Column::Numbers(gathered.iter().map(mean).collect())
             }
-            _ => Column::Numbers(gathered.iter_mut().map(|bucket| self.of(bucket)).collect()),
+            _ => {
+                let numbers = gathered.iter_mut().map(|bucket| self.of(bucket)).collect();
+                let large = |bucket: &Gathered| bucket.figures.large(self.measure()?);
+                let is_divided = self.is_total() && group.per != 1.0;
+                if is_divided || gathered.iter().all(|bucket| large(bucket).is_none()) {
+                    return Column::Numbers(numbers);
+                }
+                let rounded = |bucket: &Gathered| {
+                    large(bucket).filter(|exact| exact.unsigned_abs() > 1 << 53)
+                };
+                Column::Large(numbers, gathered.iter().map(rounded).collect())
+            }
         }
     }
 
@@ -157,31 +178,26 @@ impl Aggregate {
     fn of(self, bucket: &mut Gathered) -> f64 {
         let Stats {
             count,
-            sum,
             m2,
             min,
             max,
-            first,
-            last,
-        } = bucket.stats;
+            ..
+        } = bucket.figures.stats;
+        let figure = |measure| bucket.figures.float(measure);
         match self {
             _ if count == 0 => f64::NAN,
-            Aggregate::Count | Aggregate::Curve(_) => {
-                unreachable!("these have columns of their own")
-            }
-            Aggregate::Sum => sum,
-            Aggregate::Min => min,
-            Aggregate::Max => max,
             // Rounding in the sum must not put the mean of equal values beside them.
-            Aggregate::Mean => (sum / count as f64).max(min).min(max),
+            Aggregate::Mean => (figure(Measure::Sum) / count as f64).max(min).min(max),
             Aggregate::Stddev if count == 1 => f64::NAN,
             Aggregate::Stddev if min == max => 0.0,
             Aggregate::Stddev => (m2 / (count - 1) as f64).sqrt(),
-            Aggregate::First => first.value,
-            Aggregate::Last => last.value,
             Aggregate::Percentile(percent) => {
                 percentile(&mut bucket.values, percent).unwrap_or(f64::NAN)
             }
+            _ => figure(
+                self.measure()
+                    .expect("the others have columns of their own"),
+            ),
         }
     }
 }

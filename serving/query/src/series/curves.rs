@@ -84,9 +84,9 @@ pub(super) fn walk_closely(
 ) -> Result<Vec<(Tally, f64)>> {
     let wanted = member.wanted(task.group.units.walked.as_deref());
     let extras = Extras {
-        base: None,
         states: task.query.asks_states(),
         max_gap: Some(max_gap),
+        ..Extras::default()
     };
     tallies(task.snapshot, wanted, member.kind, extras, edges)
 }

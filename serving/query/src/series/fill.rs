@@ -20,6 +20,17 @@ pub enum Fill {
 }
 
 pub(super) fn apply(task: Task, edges: &[Nanos], columns: &mut [Column]) -> Result<()> {
+    let unfilled = |edges: &[Nanos], span: Span| task.unfilled(edges, span);
+    apply_with(task, edges, columns, &unfilled)
+}
+
+/// `unfilled` works out the same columns for other buckets, as [`Task::unfilled`] does.
+pub(super) fn apply_with(
+    task: Task,
+    edges: &[Nanos],
+    columns: &mut [Column],
+    unfilled: &impl Fn(&[Nanos], Span) -> Result<Vec<Column>>,
+) -> Result<()> {
     let Task {
         snapshot,
         query,
@@ -36,8 +47,7 @@ pub(super) fn apply(task: Task, edges: &[Nanos], columns: &mut [Column]) -> Resu
     let end = edges[edges.len() - 1];
     // A cut bucket is another bucket than the whole one, so where the range cuts one, the whole one is the neighbour.
     let whole = |bucket: Span| {
-        task.unfilled(&[bucket.start, bucket.end], bucket)
-            .map(|columns| (bucket.start, columns))
+        unfilled(&[bucket.start, bucket.end], bucket).map(|columns| (bucket.start, columns))
     };
     let members = || plan.members(group);
     let cut_start = plan.span.start > edges[0];
@@ -83,12 +93,23 @@ pub(super) fn apply(task: Task, edges: &[Nanos], columns: &mut [Column]) -> Resu
             .as_ref()
             .map(|(time, columns)| (*time, &columns[index]))
         {
-            Some((time, Column::Numbers(value))) if !value[0].is_nan() => Some((time, value[0])),
+            Some((time, Column::Numbers(value) | Column::Large(value, _)))
+                if !value[0].is_nan() =>
+            {
+                Some((time, value[0]))
+            }
             _ => None,
         };
+        if query.fill == Fill::Previous {
+            let exact = before
+                .as_ref()
+                .and_then(|(_, columns)| columns[index].exact(0));
+            let is_first_whole = before.as_ref().is_some_and(|(time, _)| *time == starts[0]);
+            carry_exact(column, exact, is_first_whole);
+        }
         match column {
             Column::Counts(_) | Column::Times(_) | Column::Flags(_) => {}
-            Column::Numbers(values) => {
+            Column::Numbers(values) | Column::Large(values, _) => {
                 fill_numbers(query.fill, starts, values, anchor(&before), anchor(&after))
             }
             Column::Texts(_) if query.fill == Fill::Linear => {}
@@ -105,6 +126,25 @@ pub(super) fn apply(task: Task, edges: &[Nanos], columns: &mut [Column]) -> Resu
         }
     }
     Ok(())
+}
+
+/// Gives empty buckets the exact integer that goes with the previous figure.
+///
+/// With `is_first_whole`, `previous` is of the whole of the first bucket, which the range cuts.
+fn carry_exact(column: &mut Column, mut previous: Option<i128>, is_first_whole: bool) {
+    if previous.is_some() {
+        column.widen();
+    }
+    let Column::Large(numbers, exact) = column else {
+        return;
+    };
+    for (row, (number, exact)) in numbers.iter().zip(exact).enumerate() {
+        if number.is_nan() {
+            *exact = previous;
+        } else if row > 0 || !is_first_whole {
+            previous = *exact;
+        }
+    }
 }
 
 type Anchor = Option<(Nanos, f64)>;

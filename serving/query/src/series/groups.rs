@@ -341,12 +341,7 @@ fn by_entity(
             holders.entry(id).or_default().push((holder, periods));
         }
     }
-    let clashes = query.by.iter().flatten().any(|tag| tag == kind);
-    let label = if clashes {
-        format!("entity.{kind}")
-    } else {
-        kind.to_owned()
-    };
+    let label = query.entity_tag(kind);
     let mut split = Vec::new();
     for Placed { tags, member, .. } in all {
         let mut inside = Reached::new();

@@ -1,6 +1,7 @@
 //! Series queries: from parameters, through a plan that makes every refusal it can, to an answer.
 
 mod aggregate;
+mod aligned;
 mod balance;
 mod buckets;
 mod classes;
@@ -45,6 +46,7 @@ use plan::Plan;
 pub use crate::output::{Column, Format};
 pub use crate::params::{Params, names};
 pub use aggregate::{Aggregate, Figure};
+pub use aligned::AlignedTable;
 pub use continuous::{
     ContinuousQuery, EncodedSummary, Missing, Pooling, Sample, Sampling, Stale, StaleGroup,
     Tracked, combine,

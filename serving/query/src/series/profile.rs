@@ -115,7 +115,7 @@ pub(super) fn columns(task: Task, edges: &[Nanos]) -> Result<Vec<Column>> {
                 .into_iter()
                 .enumerate()
             {
-                seen[index][usize::from(off[index])] |= bucket.stats.count > 0;
+                seen[index][usize::from(off[index])] |= bucket.figures.stats.count > 0;
                 gathered[cell(keys, walls[index], off[index])].merge(bucket);
             }
             snapshot.check_memory(

@@ -229,6 +229,14 @@ impl Query {
         output::for_format(self.format, self.epoch, spool)
     }
 
+    /// The tag that names a group's entity of one type.
+    pub(super) fn entity_tag(&self, kind: &str) -> String {
+        if self.by.iter().flatten().any(|tag| tag == kind) {
+            return format!("entity.{kind}");
+        }
+        kind.to_owned()
+    }
+
     pub fn asks(&self, for_one: impl Fn(Aggregate) -> bool) -> bool {
         self.aggregates
             .iter()

@@ -37,12 +37,27 @@ pub(super) fn scan(
     span: Span,
     counts_starts: bool,
 ) -> Result<Scan> {
+    scan_both(snapshot, wanted, span, counts_starts, true)
+}
+
+/// The same, with words left as they are.
+pub(super) fn scan_as_sent(snapshot: &Snapshot, wanted: Wanted, span: Span) -> Result<Scan> {
+    scan_both(snapshot, wanted, span, false, false)
+}
+
+fn scan_both(
+    snapshot: &Snapshot,
+    wanted: Wanted,
+    span: Span,
+    counts_starts: bool,
+    as_levels: bool,
+) -> Result<Scan> {
     let twin = twin(snapshot, wanted.dataset, wanted.series)?;
     let own = scan_one(snapshot, wanted, span, counts_starts)?;
     if twin.is_none() && !wanted.series.key.text {
         return Ok(own);
     }
-    let mut layers = vec![layer(snapshot, own, wanted.series.key.text)?];
+    let mut layers = vec![layer(snapshot, own, as_levels && wanted.series.key.text)?];
     if let Some(series) = &twin {
         let scan = scan_one(
             snapshot,
@@ -54,7 +69,7 @@ pub(super) fn scan(
             span,
             counts_starts,
         )?;
-        layers.push(layer(snapshot, scan, series.key.text)?);
+        layers.push(layer(snapshot, scan, as_levels && series.key.text)?);
     }
     Ok(Scan::new(layers, Span::ALL))
 }

@@ -4,16 +4,17 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use datafusion::logical_expr::utils::{conjunction, split_binary};
+use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
 use weir_model::time::Span;
 
 use super::{Layout, Role};
+use crate::expr::{Called, in_safe_order};
 use crate::walk::{any_part, copy};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,9 +75,31 @@ pub(super) fn kind(layout: &Layout, condition: &Expr) -> Option<Kind> {
         .count()
     {
         tags if tags == roles.len() => Some(Kind::Tags),
+        // The scan would test it before the conditions that are meant to keep it from failing.
+        0 if any_part(condition, is_partial) => None,
         0 => Some(Kind::Readings),
         _ => None,
     }
+}
+
+fn is_partial(expr: &Expr) -> bool {
+    Called::of(expr).is_some_and(|(called, _)| called.is_partial())
+}
+
+/// The role of a column, perhaps under a cast that widens an integer or changes a time's zone.
+pub(super) fn role_under_cast(layout: &Layout, expr: &Expr) -> Option<Role> {
+    let Expr::Cast(cast) = expr else {
+        return layout.role(expr);
+    };
+    let role = layout.role(&cast.expr)?;
+    let keeps_order = match cast.field.data_type() {
+        DataType::Float64 | DataType::Decimal128(_, 0) => {
+            layout.column(role).data_type().is_integer()
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, Some(_)) => role == Role::Time,
+        _ => false,
+    };
+    keeps_order.then_some(role)
 }
 
 pub(super) fn roles(layout: &Layout, expr: &Expr) -> Option<Vec<Role>> {
@@ -86,7 +109,7 @@ pub(super) fn roles(layout: &Layout, expr: &Expr) -> Option<Vec<Role>> {
         .collect()
 }
 
-/// Takes apart `column < constant` and the like. A whole number may have been widened for it.
+/// Takes apart `column < constant` and the like.
 fn comparison<'a>(
     layout: &Layout,
     condition: &'a Expr,
@@ -100,12 +123,7 @@ fn comparison<'a>(
     else {
         return None;
     };
-    let role = |side: &Expr| match side {
-        Expr::Cast(cast) if *cast.field.data_type() == DataType::Float64 => layout
-            .role(&cast.expr)
-            .filter(|role| layout.column(*role).data_type().is_integer()),
-        _ => layout.role(side),
-    };
+    let role = |side: &Expr| role_under_cast(layout, side);
     match right.as_literal() {
         Some(value) => Some((role(left)?, *op, value)),
         None => Some((role(right)?, op.swap()?, left.as_literal()?)),
@@ -151,6 +169,7 @@ pub(super) fn field_range(
         return None;
     }
     let value = value.cast_to(&DataType::Float64).ok()?;
+    // No reading is NaN, but a constant may be, and every number is less than that.
     let value = f64::try_from(value).ok().filter(|value| !value.is_nan())?;
     Some(match op {
         Operator::Gt | Operator::GtEq => (field, value..=f64::INFINITY),
@@ -171,7 +190,7 @@ impl Predicate {
         let unqualified = conditions
             .iter()
             .map(|condition| unnormalize_col(copy::<Expr>(condition)));
-        let Some(all) = conjunction(unqualified) else {
+        let Some(all) = in_safe_order(unqualified.collect()) else {
             return Ok(None);
         };
         let schema = DFSchema::try_from(schema.clone())?;

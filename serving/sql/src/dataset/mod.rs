@@ -11,7 +11,6 @@ mod selection;
 mod summaries;
 mod summarise;
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,7 +22,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use weir_model::reading::ValueType;
 use weir_model::time::Zone;
-use weir_query::{Snapshot, Values};
+use weir_query::{Snapshot, table_columns};
 
 use crate::fault::external;
 
@@ -63,39 +62,17 @@ enum Role {
 impl DatasetTable {
     pub fn new(snapshot: &Arc<Snapshot>, name: &str, zone: Zone) -> Result<DatasetTable> {
         let tags = Vec::from_iter(snapshot.visible.tag_keys(name).map_err(external)?);
-        let known = snapshot.fields(name).map_err(external)?;
+        let named = table_columns(snapshot, name, &tags).map_err(external)?;
         let mut columns = vec![Field::new("time", time_type(zone), false)];
+        columns.extend(named.tags);
         let mut fields = Vec::new();
-        let mut taken = HashSet::from(["time".to_owned()]);
-        let mut add = |mut name: String, suffix: &str, data_type| {
-            while !taken.insert(name.clone()) {
-                name += suffix;
-            }
-            columns.push(Field::new(name, data_type, true));
-        };
-        for tag in &tags {
-            add(tag.clone(), "_tag", DataType::Utf8);
-        }
-        for (field, types) in &known {
-            let mut value_types = Vec::from_iter(types.for_numbers());
-            if types.has(ValueType::Text) {
-                value_types.push(ValueType::Text);
-            }
-            for value_type in value_types {
-                let mut column = field.clone();
-                let is_beside_numbers =
-                    value_type == ValueType::Text && types.for_numbers().is_some();
-                while is_beside_numbers && known.contains_key(&column) {
-                    column += "_text";
-                }
-                add(column, "_field", Values::data_type(value_type));
-                let unit = snapshot.unit(name, field).map(str::to_owned);
-                fields.push(FieldColumn {
-                    field: field.clone(),
-                    value_type,
-                    unit,
-                });
-            }
+        for own in named.fields {
+            columns.push(own.column);
+            fields.push(FieldColumn {
+                unit: snapshot.unit(name, &own.field).map(str::to_owned),
+                field: own.field,
+                value_type: own.value_type,
+            });
         }
         let schema = Arc::new(Schema::new(columns));
         Ok(DatasetTable(Arc::new(Layout {

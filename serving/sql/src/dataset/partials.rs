@@ -3,21 +3,22 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, Decimal128Array, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{cast, take};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use weir_model::reading::{Quality, Value, ValueType};
-use weir_model::time::Nanos;
+use weir_model::summary::Measure;
 use weir_query::Values;
+use weir_query::pieces::Needs;
 use weir_store::scan::Scan;
 
 use super::merge::Merge;
-use super::pieces::{Piece, Splitter};
+use super::pieces::{Piece, Splitter, single};
 use super::selection::Selection;
 use super::summaries::{Figure, Partial, ROW_COUNT, Summaries};
 use crate::fault::external;
@@ -175,7 +176,7 @@ impl SummaryScan {
                     }
                     Some(reading) => inputs.push(Input::Newest {
                         field,
-                        piece: Piece::single(0, reading),
+                        piece: single(reading, self.summaries.layout.fields[field].value_type),
                     }),
                     None => {}
                 }
@@ -186,6 +187,7 @@ impl SummaryScan {
 }
 
 /// What a run of pieces gives figures for.
+#[derive(Clone, Copy)]
 struct Origin {
     field: Option<usize>,
     counts_rows: bool,
@@ -238,15 +240,23 @@ impl Reader {
             } => {
                 let figures = || summaries.figures(Some(*field));
                 let has_values = figures().any(|figure| figure != Figure::Count);
-                let exact = has_values.then(|| summaries.layout.fields[*field].value_type);
-                let needs_ends = summaries
+                let is_text = summaries.layout.fields[*field].value_type == ValueType::Text;
+                let has_row_times = summaries
                     .figures(None)
-                    .any(|figure| figure != Figure::Count)
-                    || figures().any(|figure| matches!(figure, Figure::First | Figure::Last));
+                    .any(|figure| figure != Figure::Count);
+                let has_ends =
+                    figures().any(|figure| matches!(figure, Figure::First | Figure::Last));
+                let needs = Needs {
+                    rows: true,
+                    ends: has_row_times || has_ends,
+                    integers: has_values,
+                    texts: has_values && is_text,
+                    readings: false,
+                };
                 let part = scan.next_part()?;
                 let goes_on = part.is_some();
                 if let Some(part) = part {
-                    self.splitter.part(part, exact, needs_ends, pieces)?;
+                    self.splitter.part(part, needs, pieces)?;
                 }
                 let origin = Origin {
                     field: Some(*field),
@@ -270,16 +280,10 @@ impl Reader {
             columns,
             ..
         } = &*shared;
-        let types: Vec<ValueType> = summaries
-            .partials
-            .iter()
-            .map(|partial| summaries.value_type(*partial))
-            .collect();
-        let mut values: Vec<Values> = types.iter().copied().map(Values::new).collect();
-        let mut starts = Vec::<Nanos>::new();
-        let mut tag_sets = Vec::new();
         let mut pieces = Vec::new();
-        while starts.len() < BATCH_ROWS {
+        let mut origins = Vec::new();
+        let mut tag_sets = Vec::new();
+        while pieces.len() < BATCH_ROWS {
             let Some(input) = self.inputs.pop() else {
                 let Some(tag_set) = self.tag_sets.next() else {
                     break;
@@ -288,32 +292,23 @@ impl Reader {
                 continue;
             };
             let origin = self.step(input, &mut pieces).map_err(external)?;
-            for ((partial, values), value_type) in
-                summaries.partials.iter().zip(&mut values).zip(&types)
-            {
-                if !origin.gives(*partial) {
-                    values.push_nulls(pieces.len());
-                    continue;
-                }
-                for piece in &pieces {
-                    match figure(piece, *partial, *value_type) {
-                        Some(value) => values.push(value),
-                        None => values.push_nulls(1),
-                    }
-                }
-            }
-            starts.extend(pieces.drain(..).map(|piece| piece.bucket));
-            tag_sets.resize(starts.len(), self.tag_sets.start as u32 - 1);
+            origins.resize(pieces.len(), origin);
+            tag_sets.resize(pieces.len(), self.tag_sets.start as u32 - 1);
         }
-        if starts.is_empty() {
+        if pieces.is_empty() {
             return Ok(None);
         }
         let tag_sets = UInt32Array::from(tag_sets);
-        let mut arrays: Vec<ArrayRef> = vec![Arc::new(Int64Array::from(starts))];
+        let starts = Int64Array::from_iter_values(pieces.iter().map(|piece| piece.bucket));
+        let mut arrays: Vec<ArrayRef> = vec![Arc::new(starts)];
         for tag in tags {
             arrays.push(take(tag, &tag_sets, None)?);
         }
-        arrays.extend(values.iter_mut().map(Values::finish));
+        for partial in &summaries.partials {
+            let pairs = pieces.iter().zip(&origins);
+            let giving = pairs.map(|(piece, origin)| origin.gives(*partial).then_some(piece));
+            arrays.push(column(summaries, *partial, giving));
+        }
         let typed = arrays
             .iter()
             .zip(schema.fields())
@@ -325,9 +320,33 @@ impl Reader {
     }
 }
 
+fn column<'a>(
+    summaries: &Summaries,
+    partial: Partial,
+    pieces: impl Iterator<Item = Option<&'a Piece>>,
+) -> ArrayRef {
+    if let wide @ DataType::Decimal128(..) = summaries.data_type(partial) {
+        let filled = pieces.map(|piece| piece.filter(|piece| piece.figures.stats.count > 0));
+        let sums: Decimal128Array = filled
+            .map(|piece| Some(piece?.figures.integer(Measure::Sum)))
+            .collect();
+        return Arc::new(sums.with_data_type(wide));
+    }
+    let value_type = summaries.value_type(partial);
+    let mut values = Values::new(value_type);
+    for piece in pieces {
+        match piece.and_then(|piece| figure(piece, partial, value_type)) {
+            Some(value) => values.push(value),
+            None => values.push_nulls(1),
+        }
+    }
+    values.finish()
+}
+
 fn figure(piece: &Piece, partial: Partial, value_type: ValueType) -> Option<Value> {
-    let stats = &piece.stats;
-    let number = match (partial.field, partial.figure) {
+    let figures = &piece.figures;
+    let stats = &figures.stats;
+    let measure = match (partial.field, partial.figure) {
         (None, Figure::Count) => return Some(Value::Integer(piece.rows as i64)),
         (None, Figure::Min) => return Some(Value::Integer(piece.span.start)),
         (None, _) => return Some(Value::Integer(piece.span.end - 1)),
@@ -335,17 +354,17 @@ fn figure(piece: &Piece, partial: Partial, value_type: ValueType) -> Option<Valu
         (_, Figure::Count) => return Some(Value::Integer(stats.count as i64)),
         (_, Figure::FirstTime) => return Some(Value::Integer(stats.first.time)),
         (_, Figure::LastTime) => return Some(Value::Integer(stats.last.time)),
-        _ if piece.only.is_some() => return piece.only.clone(),
-        (_, Figure::Sum) => stats.sum,
-        (_, Figure::Min) => stats.min,
-        (_, Figure::Max) => stats.max,
-        (_, Figure::First) => stats.first.value,
-        (_, Figure::Last) => stats.last.value,
+        (_, Figure::Sum) => Measure::Sum,
+        (_, Figure::Min) => Measure::Min,
+        (_, Figure::Max) => Measure::Max,
+        (_, Figure::First) => Measure::First,
+        (_, Figure::Last) => Measure::Last,
     };
     Some(match value_type {
-        ValueType::Integer => Value::Integer(number as i64),
-        ValueType::Unsigned => Value::Unsigned(number as u64),
-        ValueType::Boolean => Value::Boolean(number != 0.0),
-        _ => Value::Float(number),
+        ValueType::Float => Value::Float(figures.float(measure)),
+        ValueType::Integer => Value::Integer(figures.integer(measure) as i64),
+        ValueType::Unsigned => Value::Unsigned(figures.integer(measure) as u64),
+        ValueType::Boolean => Value::Boolean(figures.float(measure) != 0.0),
+        ValueType::Text => Value::Text(figures.text(measure)?),
     })
 }

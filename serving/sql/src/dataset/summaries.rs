@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
 use weir_model::reading::ValueType;
+use weir_postgres::Type;
 use weir_query::Values;
 
 use super::{Layout, Role, time_type};
@@ -94,12 +95,19 @@ impl Summaries {
             .layout
             .column(partial.field.map_or(Role::Time, Role::Field))
             .name();
-        let data_type = if Self::is_time(partial) {
-            time_type(self.layout.zone)
-        } else {
-            Values::data_type(self.value_type(partial))
-        };
-        Field::new(format!("{:?} of {of}", partial.figure), data_type, true)
+        Field::new(
+            format!("{:?} of {of}", partial.figure),
+            self.data_type(partial),
+            true,
+        )
+    }
+
+    pub fn data_type(&self, partial: Partial) -> DataType {
+        match (partial.figure, self.value_type(partial)) {
+            _ if Self::is_time(partial) => time_type(self.layout.zone),
+            (Figure::Sum, ValueType::Integer | ValueType::Unsigned) => Type::Whole.arrow(),
+            (_, value_type) => Values::data_type(value_type),
+        }
     }
 
     pub fn figures(&self, field: Option<usize>) -> impl Iterator<Item = Figure> {

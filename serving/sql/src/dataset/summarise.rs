@@ -6,7 +6,6 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -17,9 +16,10 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::conditions::{Kind, is_plain, kind};
+use super::conditions::{Kind, is_plain, kind, role_under_cast, tag_values};
 use super::summaries::{Figure, Partial, Summaries};
 use super::{DatasetTable, Layout, Role};
+use crate::aggregates::FloatSum;
 use crate::buckets::Bucketing;
 use crate::walk::{copy, search};
 
@@ -90,8 +90,12 @@ impl End {
 
 struct Rewrite {
     summaries: Summaries,
+    /// Without their aliases.
+    keys: Vec<Expr>,
     /// The aggregates over partial results.
     pooled: Vec<Expr>,
+    /// How many aggregates give a value from the row at one end of time.
+    row_picks: usize,
 }
 
 impl Rewrite {
@@ -111,9 +115,12 @@ impl Rewrite {
                 return None;
             }
         }
+        let keys = aggregate.group_expr.iter().map(|key| copy(key).unalias());
         let mut rewrite = Rewrite {
             summaries,
+            keys: keys.collect(),
             pooled: Vec::new(),
+            row_picks: 0,
         };
         let results = aggregate
             .aggr_expr
@@ -123,7 +130,38 @@ impl Rewrite {
                 _ => None,
             });
         let results = results.collect::<Option<_>>()?;
+        // If two sets of tags had a row at that instant, the columns could come from different rows.
+        if rewrite.row_picks > 1 && !rewrite.parts_tag_sets(layout) {
+            return None;
+        }
         Some((rewrite, results))
+    }
+
+    /// Whether each group has one set of tags.
+    fn parts_tag_sets(&self, layout: &Layout) -> bool {
+        let conditions = self.summaries.conditions.iter();
+        let chosen =
+            Vec::from_iter(conditions.filter_map(|condition| tag_values(layout, condition)));
+        (0..layout.tags.len()).all(|tag| {
+            let is_key = self
+                .keys
+                .iter()
+                .any(|key| layout.role(key) == Some(Role::Tag(tag)));
+            is_key
+                || chosen
+                    .iter()
+                    .any(|(own, values)| *own == tag && values.len() == 1)
+        })
+    }
+
+    fn partial(&mut self, field: Option<usize>, figure: Figure) -> Expr {
+        ident(self.summaries.column(Partial { field, figure }))
+    }
+
+    fn pool(&mut self, pooled: Expr) -> Expr {
+        let name = format!("pooled {}", self.pooled.len());
+        self.pooled.push(pooled.alias(&name));
+        ident(name)
     }
 
     fn result(&mut self, layout: &Layout, mut call: AggregateFunction) -> Option<Expr> {
@@ -134,71 +172,92 @@ impl Rewrite {
             return None;
         }
         let name = call.func.name();
+        if matches!(name, "first_value" | "last_value") {
+            return self.end_result(layout, call);
+        }
         let role = match argument {
             Expr::Literal(value, _) if name == "count" && !value.is_null() => Role::Time,
-            Expr::Cast(widened)
-                if name == "avg" && *widened.field.data_type() == DataType::Float64 =>
-            {
-                layout.role(&widened.expr)?
-            }
+            _ if matches!(name, "sum" | FloatSum::NAME) => role_under_cast(layout, argument)?,
             _ => layout.role(argument)?,
         };
-        let (field, is_number) = match role {
-            Role::Field(field) => (Some(field), layout.column(role).data_type().is_numeric()),
-            Role::Time => (None, false),
+        let field = match role {
+            Role::Field(field) => Some(field),
+            Role::Time => None,
             Role::Tag(_) => return None,
         };
-        let mut partial = |figure| ident(self.summaries.column(Partial { field, figure }));
-        let mut pool = |pooled: Expr| {
-            let name = format!("pooled {}", self.pooled.len());
-            self.pooled.push(pooled.alias(&name));
-            ident(name)
-        };
-        Some(match (name, &call.params.order_by[..]) {
-            ("count", []) => {
-                let count = pool(sum(partial(Figure::Count)));
-                when(copy(&count).is_null(), lit(0i64))
+        let figure = match name {
+            "count" => {
+                let counts = self.partial(field, Figure::Count);
+                let count = self.pool(sum(counts));
+                return when(copy(&count).is_null(), lit(0i64))
                     .otherwise(count)
-                    .ok()?
+                    .ok();
             }
-            ("min", []) => pool(min(partial(Figure::Min))),
-            ("max", []) => pool(max(partial(Figure::Max))),
-            ("sum", []) if is_number => pool(sum(partial(Figure::Sum))),
-            ("avg", []) if is_number => {
-                let total = pool(sum(cast(partial(Figure::Sum), DataType::Float64)));
-                total / cast(pool(sum(partial(Figure::Count))), DataType::Float64)
+            "min" => Figure::Min,
+            "max" => Figure::Max,
+            "sum" | FloatSum::NAME => Figure::Sum,
+            _ => return None,
+        };
+        let partial = self.partial(field, figure);
+        call.params.args[0] = match argument {
+            Expr::Cast(widened) => cast(partial, widened.field.data_type().clone()),
+            _ => partial,
+        };
+        Some(self.pool(Expr::AggregateFunction(call)))
+    }
+
+    /// For `first_value` and `last_value`.
+    fn end_result(&mut self, layout: &Layout, mut call: AggregateFunction) -> Option<Expr> {
+        call.params
+            .order_by
+            .retain(|order| !self.keys.contains(&order.expr));
+        let argument = &call.params.args[0];
+        let end = match &call.params.order_by[..] {
+            // Any row will do, as for a key that is grouped by its bytes.
+            [] if add_key(layout, argument, &mut self.summaries) => {
+                return Some(self.pool(Expr::AggregateFunction(call)));
             }
-            ("first_value" | "last_value", [order])
-                if field.is_some() && layout.role(&order.expr) == Some(Role::Time) =>
-            {
-                let end = if (name == "first_value") == order.asc {
+            [order] if layout.role(&order.expr) == Some(Role::Time) => {
+                if (call.func.name() == "first_value") == order.asc {
                     End::EARLIEST
                 } else {
                     End::LATEST
-                };
-                let value = partial(end.value);
-                let time = partial(end.time);
-                call.params.args[0] = value;
-                call.params.order_by[0].expr = copy(&time);
-                let given = call
-                    .params
-                    .null_treatment
-                    .replace(NullTreatment::IgnoreNulls);
-                if given == Some(NullTreatment::IgnoreNulls) {
-                    return Some(pool(Expr::AggregateFunction(call)));
                 }
-                // It is null if the row at that end has only other fields.
-                let row = ident(self.summaries.column(Partial {
-                    field: None,
-                    figure: end.row_time,
-                }));
-                let is_at_end = pool((end.pick)(time)).eq(pool((end.pick)(row)));
-                when(is_at_end, pool(Expr::AggregateFunction(call)))
-                    .end()
-                    .ok()?
             }
             _ => return None,
-        })
+        };
+        let skips_nulls = call.params.null_treatment == Some(NullTreatment::IgnoreNulls);
+        self.row_picks += usize::from(
+            !skips_nulls
+                && !self.keys.contains(argument)
+                && layout.role(argument) != Some(Role::Time),
+        );
+        let field = match layout.role(argument) {
+            Some(Role::Field(field)) => Some(field),
+            Some(Role::Time) => {
+                let times = self.partial(None, end.row_time);
+                return Some(self.pool((end.pick)(times)));
+            }
+            _ if add_key(layout, argument, &mut self.summaries) => {
+                call.params.order_by[0].expr = self.partial(None, end.row_time);
+                return Some(self.pool(Expr::AggregateFunction(call)));
+            }
+            _ => return None,
+        };
+        let time = self.partial(field, end.time);
+        call.params.args[0] = self.partial(field, end.value);
+        call.params.order_by[0].expr = copy(&time);
+        call.params.null_treatment = Some(NullTreatment::IgnoreNulls);
+        let value = self.pool(Expr::AggregateFunction(call));
+        if skips_nulls {
+            return Some(value);
+        }
+        // It is null if the row at that end has only other fields.
+        let row_time = self.partial(None, end.row_time);
+        let is_at_end = self
+            .pool((end.pick)(time))
+            .eq(self.pool((end.pick)(row_time)));
+        when(is_at_end, value).end().ok()
     }
 
     fn plan(self, aggregate: &Aggregate, results: Vec<Expr>) -> Result<LogicalPlan> {
@@ -232,7 +291,7 @@ impl Rewrite {
 /// Notes the tags and buckets that a key depends on. False if it depends on anything else.
 fn add_key(layout: &Layout, key: &Expr, summaries: &mut Summaries) -> bool {
     let needs_rows = search(key, &mut |part| {
-        if let Some(bucketing) = Bucketing::of(part, layout.zone) {
+        if let Some(bucketing) = Bucketing::of(part) {
             summaries.bucketings.push(bucketing);
             return TreeNodeRecursion::Jump;
         }

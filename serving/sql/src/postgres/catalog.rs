@@ -1,242 +1,244 @@
-//! The tables of `pg_catalog` and `information_schema` that have anything to say about Weir.
+//! The schemas, roles and relations that one caller sees, with their OIDs and columns.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::SchemaRef;
-use datafusion::catalog::TableProvider;
-use datafusion::common::Result;
-use postgres_types::Type;
-use weir_model::time::Zone;
+use weir_postgres::Type;
+use weir_postgres::strings::quote_literal;
 use weir_query::{Snapshot, views};
 
-use super::{TYPES, pg_type};
-use crate::catalog::{CATALOG_TABLES, catalog_table};
-use crate::dataset::DatasetTable;
-use crate::listing::{Listing, Row, row};
-use crate::series::view_table;
+use super::declared::{self, DECLARED};
+use crate::catalog::CATALOG_TABLES;
+use crate::fault::Result;
 use crate::session::{DATABASE, Session};
+use crate::tables;
 
-/// Datasets are numbered from here in order of name, and the tables of `weir` come just before.
-pub const FIRST_DATASET: i64 = 16_384;
-const OWNER: i64 = 10;
-const PG_CATALOG: Namespace = Namespace {
-    name: "pg_catalog",
-    oid: 11,
-};
-const PUBLIC: Namespace = Namespace {
-    name: "public",
-    oid: 2200,
-};
-const INFORMATION_SCHEMA: Namespace = Namespace {
-    name: "information_schema",
-    oid: 13_000,
-};
-const WEIR: Namespace = Namespace {
-    name: "weir",
-    oid: 16_000,
-};
-const SCHEMAS: [Namespace; 4] = [PG_CATALOG, PUBLIC, INFORMATION_SCHEMA, WEIR];
-
-/// Cells that rows leave out at their ends are null.
-const COLUMNS: [(&str, &str); 10] = [
-    ("pg_namespace", "oid int, nspname, nspowner int, nspacl"),
-    (
-        "pg_class",
-        "oid int, relname, relnamespace int, relowner int, relkind, relpersistence, relreplident, relam int, \
-         relchecks int, reltablespace int, reloftype int, reltoastrelid int, relhasindex bool, relhasrules bool, \
-         relhastriggers bool, relhassubclass bool, relrowsecurity bool, relforcerowsecurity bool, \
-         relispartition bool, reltuples int, reloptions, relacl",
-    ),
-    (
-        "pg_attribute",
-        "attrelid int, attname, atttypid int, attnum int, attnotnull bool, attisdropped bool, atthasdef bool, \
-         atttypmod int, attlen int, attcollation int, attndims int, attidentity, attgenerated, attstorage, \
-         attcompression, attstattarget int, attacl",
-    ),
-    (
-        "pg_type",
-        "oid int, typname, typnamespace int, typtype, typnotnull bool, typbasetype int, typtypmod int, \
-         typcollation int, typelem int, typarray int, typrelid int, typdelim, typdefault",
-    ),
-    (
-        "pg_database",
-        "oid int, datname, datdba int, encoding int, datcollate, datctype, datlocprovider, datallowconn bool, \
-         datistemplate bool, daticulocale, datacl",
-    ),
-    ("pg_settings", "name, setting"),
-    ("pg_tables", "schemaname, tablename, tableowner"),
-    ("schemata", "catalog_name, schema_name"),
-    (
-        "tables",
-        "table_catalog, table_schema, table_name, table_type",
-    ),
-    (
-        "columns",
-        "table_catalog, table_schema, table_name, column_name, ordinal_position int, data_type, udt_name, \
-         is_nullable, column_default, character_maximum_length int, numeric_precision int, numeric_scale int",
-    ),
+pub const SCHEMAS: [(i64, &str); 4] = [
+    (11, "pg_catalog"),
+    (2200, "public"),
+    (13_000, "information_schema"),
+    (16_000, "weir"),
 ];
+const OWNER_OID: i64 = 10;
+const CALLER_OID: i64 = 16_100;
+const FIRST_WEIR_OID: i64 = 16_380;
+/// Those of `public` start where PostgreSQL's do, and end where some drivers' integers do.
+const PUBLIC_OIDS: std::ops::Range<i64> = 16_384..i32::MAX as i64;
 
-/// The names of a table's columns, if it is one of these.
-pub fn columns_of(table: &str) -> Option<impl Iterator<Item = &'static str>> {
-    let (_, columns) = COLUMNS.iter().find(|(name, _)| *name == table)?;
-    Some(
-        columns
-            .split(',')
-            .filter_map(|column| column.split_whitespace().next()),
-    )
+pub struct Catalog {
+    pub snapshot: Arc<Snapshot>,
+    pub session: Session,
+    relations: OnceLock<Relations>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Namespace {
-    pub name: &'static str,
-    oid: i64,
+#[derive(Default)]
+struct Relations {
+    all: Vec<Relation>,
+    by_oid: HashMap<i64, usize>,
+    by_name: HashMap<String, Vec<usize>>,
 }
 
 pub struct Relation {
     pub oid: i64,
-    pub schema: Namespace,
+    pub schema: &'static str,
     pub name: String,
+    pub is_view: bool,
+    attributes: OnceLock<Result<Vec<Attribute>>>,
 }
 
-pub fn relations(snapshot: &Snapshot) -> impl Iterator<Item = Relation> + use<> {
-    let own = CATALOG_TABLES
-        .into_iter()
-        .map(|name| (WEIR, name.to_owned()));
-    let mut tables = snapshot.visible.datasets();
-    tables.extend(views::all(snapshot).map(|(name, _)| name.to_owned()));
-    let all = own.chain(tables.into_iter().map(|name| (PUBLIC, name)));
-    all.zip(FIRST_DATASET - CATALOG_TABLES.len() as i64..)
-        .map(|((schema, name), oid)| Relation { oid, schema, name })
+pub struct Attribute {
+    pub name: String,
+    pub kind: Type,
+    pub is_required: bool,
+    pub description: Option<String>,
 }
 
-impl Relation {
-    fn columns(&self, snapshot: &Arc<Snapshot>) -> Result<SchemaRef> {
-        let listing = if self.oid < FIRST_DATASET {
-            catalog_table(snapshot, &self.name)
-        } else {
-            view_table(snapshot, Some(Zone::UTC), &self.name)
-                .ok()
-                .flatten()
-        };
-        Ok(match listing {
-            Some(listing) => listing.schema(),
-            None => DatasetTable::new(snapshot, &self.name, Zone::UTC)?.schema(),
+/// The schema in which a name without one is looked for.
+pub fn schema_of_bare(snapshot: &Snapshot, name: &str) -> &'static str {
+    first_schema(name, || {
+        let is_defined_view = snapshot.hot.catalog.definitions.views.contains_key(name);
+        snapshot.visible.require_dataset(name).is_ok()
+            || (is_defined_view && views::require(snapshot, name).is_ok())
+    })
+}
+
+/// `pg_catalog` comes first, but a table that never has a row would hide a dataset's rows without a word.
+fn first_schema(name: &str, is_in_public: impl FnOnce() -> bool) -> &'static str {
+    let Some(table) = declared::find("pg_catalog", name) else {
+        return "public";
+    };
+    if table.is_empty && is_in_public() {
+        return "public";
+    }
+    "pg_catalog"
+}
+
+impl Catalog {
+    pub fn new(snapshot: &Arc<Snapshot>, session: &Session) -> Catalog {
+        Catalog {
+            snapshot: snapshot.clone(),
+            session: session.clone(),
+            relations: OnceLock::new(),
+        }
+    }
+
+    /// A request over HTTP gives no name, and takes the owner's.
+    pub fn caller(&self) -> &str {
+        match self.session.user.as_str() {
+            "" => DATABASE,
+            user => user,
+        }
+    }
+
+    /// The owner of everything, who is named after the database, and the caller.
+    pub fn roles(&self) -> Vec<(i64, &str)> {
+        let mut roles = vec![(OWNER_OID, DATABASE), (CALLER_OID, self.caller())];
+        roles.dedup_by_key(|(_, name)| *name);
+        roles
+    }
+
+    pub fn relations(&self) -> &[Relation] {
+        &self.listed().all
+    }
+
+    pub fn relation(&self, oid: i64) -> Option<&Relation> {
+        let listed = self.listed();
+        Some(&listed.all[*listed.by_oid.get(&oid)?])
+    }
+
+    pub fn relation_named(&self, schema: &str, name: &str) -> Option<&Relation> {
+        let listed = self.listed();
+        let named = listed.by_name.get(name)?.iter();
+        named
+            .map(|index| &listed.all[*index])
+            .find(|relation| relation.schema == schema)
+    }
+
+    pub fn relation_of_bare(&self, name: &str) -> Option<&Relation> {
+        let schema = first_schema(name, || self.relation_named("public", name).is_some());
+        self.relation_named(schema, name)
+    }
+
+    /// Whether its name finds it without a schema.
+    pub fn is_visible(&self, relation: &Relation) -> bool {
+        let found = self.relation_of_bare(&relation.name);
+        found.is_some_and(|found| found.oid == relation.oid)
+    }
+
+    pub fn description(&self, relation: &Relation) -> Option<&str> {
+        let definitions = &self.snapshot.hot.catalog.definitions;
+        if relation.schema != "public" {
+            return None;
+        }
+        if relation.is_view {
+            return definitions.views.get(&relation.name)?.title.as_deref();
+        }
+        let dataset = definitions.datasets.get(&relation.name)?;
+        dataset.description.as_deref().or(dataset.title.as_deref())
+    }
+
+    pub fn attributes<'a>(&self, relation: &'a Relation) -> Result<&'a [Attribute]> {
+        let made = relation.attributes.get_or_init(|| self.describe(relation));
+        made.as_deref().map_err(Clone::clone)
+    }
+
+    fn describe(&self, relation: &Relation) -> Result<Vec<Attribute>> {
+        let schema = Some(relation.schema);
+        let found = tables::find(&self.snapshot, &self.session, schema, &relation.name);
+        self.snapshot.check()?;
+        // One view that cannot be worked out must not hide the columns of every table.
+        if found.is_err() && relation.is_view {
+            return Ok(Vec::new());
+        }
+        let table = found?;
+        let mut descriptions = self.column_descriptions(relation)?;
+        let layout = table.provider.schema();
+        let columns = table.columns.into_iter().zip(layout.fields());
+        let attributes = columns.map(|(column, field)| Attribute {
+            description: descriptions.remove(&column.name),
+            name: column.name,
+            kind: column.kind,
+            is_required: !field.is_nullable(),
+        });
+        Ok(attributes.collect())
+    }
+
+    /// Each field's description and unit, by the name of its column.
+    fn column_descriptions(&self, relation: &Relation) -> Result<HashMap<String, String>> {
+        let mut descriptions = HashMap::new();
+        if relation.schema != "public" || relation.is_view {
+            return Ok(descriptions);
+        }
+        let tags = self.snapshot.visible.tag_keys(&relation.name)?;
+        for (mut name, field) in self.snapshot.dataset(&relation.name)?.fields {
+            let description = match (field.description, field.unit) {
+                (Some(description), Some(unit)) => Some(format!("{description} ({unit})")),
+                (description, unit) => description.or(unit),
+            };
+            if name == "time" || tags.contains(&name) {
+                name += "_field";
+            }
+            descriptions.extend(description.map(|description| (name, description)));
+        }
+        Ok(descriptions)
+    }
+
+    fn listed(&self) -> &Relations {
+        self.relations.get_or_init(|| {
+            let mut listed = Relations::default();
+            let datasets = self.snapshot.visible.datasets();
+            for name in &datasets {
+                listed.add(listed.free_oid(name), "public", name, false);
+            }
+            for (name, _) in views::all(&self.snapshot) {
+                if !datasets.contains(name) {
+                    listed.add(listed.free_oid(name), "public", name, true);
+                }
+            }
+            for (name, oid) in CATALOG_TABLES.into_iter().zip(FIRST_WEIR_OID..) {
+                listed.add(oid, "weir", name, false);
+            }
+            for table in DECLARED.iter() {
+                listed.add(table.oid, table.schema, table.name, table.is_view);
+            }
+            listed
         })
     }
 }
 
-pub fn table(
-    snapshot: &Arc<Snapshot>,
-    session: &Session,
-    schema: Option<&str>,
-    name: &str,
-) -> Option<Listing> {
-    let home = if name.starts_with("pg_") {
-        "pg_catalog"
-    } else {
-        "information_schema"
-    };
-    if schema.unwrap_or("pg_catalog") != home {
-        return None;
+impl Relations {
+    fn add(&mut self, oid: i64, schema: &'static str, name: &str, is_view: bool) {
+        let index = self.all.len();
+        self.by_oid.insert(oid, index);
+        self.by_name.entry(name.to_owned()).or_default().push(index);
+        self.all.push(Relation {
+            oid,
+            schema,
+            name: name.to_owned(),
+            is_view,
+            attributes: OnceLock::new(),
+        });
     }
-    let &(name, columns) = COLUMNS.iter().find(|(known, _)| *known == name)?;
-    let snapshot = snapshot.clone();
-    let session = session.clone();
-    Some(Listing::in_parts(columns, move || {
-        [rows(&snapshot, &session, name)]
-    }))
-}
 
-fn rows(snapshot: &Arc<Snapshot>, session: &Session, table: &str) -> Result<Vec<Row>> {
-    let each_table = |describe: fn(Relation) -> Row| relations(snapshot).map(describe).collect();
-    Ok(match table {
-        "pg_namespace" => SCHEMAS
-            .map(|schema| row![schema.oid, schema.name, OWNER])
-            .into(),
-        "schemata" => SCHEMAS.map(|schema| row![DATABASE, schema.name]).into(),
-        "pg_database" => vec![row![1, DATABASE, OWNER, 6, "C", "C", "c", true, false]],
-        "pg_settings" => session
-            .settings()
-            .map(|(name, value)| row![name, value])
-            .collect(),
-        "pg_type" => TYPES.iter().map(|(known, _)| type_row(known)).collect(),
-        "pg_class" => each_table(class_row),
-        "pg_tables" => each_table(|of| row![of.schema.name, of.name, DATABASE]),
-        "tables" => each_table(|of| row![DATABASE, of.schema.name, of.name, "BASE TABLE"]),
-        _ => {
-            let mut rows = Vec::new();
-            for relation in relations(snapshot) {
-                rows.extend(column_rows(&relation.columns(snapshot)?, &relation, table));
+    /// Clients keep OIDs between statements. By position, a new dataset would give them to other tables.
+    fn free_oid(&self, name: &str) -> i64 {
+        let mut hasher = DefaultHasher::new();
+        loop {
+            name.hash(&mut hasher);
+            let oid = (hasher.finish() >> 33) as i64;
+            if PUBLIC_OIDS.contains(&oid) && !self.by_oid.contains_key(&oid) {
+                return oid;
             }
-            rows
         }
-    })
-}
-
-fn type_row(of: &Type) -> Row {
-    row![
-        of.oid(),
-        of.name(),
-        PG_CATALOG.oid,
-        "b",
-        false,
-        0,
-        -1,
-        0,
-        0,
-        0,
-        0,
-        ","
-    ]
-}
-
-fn class_row(of: Relation) -> Row {
-    let names = row![of.oid, of.name, of.schema.oid, OWNER, "r", "p", "d"];
-    [names, vec![0.into(); 5], vec![false.into(); 7], row![-1]].concat()
-}
-
-fn column_rows(schema: &SchemaRef, of: &Relation, table: &str) -> Vec<Row> {
-    let mut rows = Vec::new();
-    for (column, number) in schema.fields().iter().zip(1_i64..) {
-        let name = column.name().as_str();
-        let given = pg_type(column.data_type());
-        let required = !column.is_nullable();
-        if table == "pg_attribute" {
-            rows.push(row![
-                of.oid,
-                name,
-                given.oid(),
-                number,
-                required,
-                false,
-                false,
-                -1,
-                -1,
-                0,
-                0,
-                "",
-                "",
-                "p",
-                ""
-            ]);
-            continue;
-        }
-        let spelled = TYPES
-            .iter()
-            .find(|(known, _)| *known == given)
-            .map(|(_, spelled)| *spelled);
-        let nullable = if required { "NO" } else { "YES" };
-        rows.push(row![
-            DATABASE,
-            of.schema.name,
-            of.name.as_str(),
-            name,
-            number,
-            spelled,
-            given.name(),
-            nullable
-        ]);
     }
-    rows
+}
+
+impl Relation {
+    /// For a view of Weir's, a query that gives the same rows.
+    pub fn definition(&self) -> Option<String> {
+        let is_defined = self.is_view && self.schema == "public";
+        let name = || quote_literal(&self.name);
+        is_defined.then(|| format!(" SELECT * FROM series(\"view\" => {});", name()))
+    }
 }

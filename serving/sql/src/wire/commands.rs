@@ -1,26 +1,41 @@
 //! Sorts statements into queries, and the commands that act on a connection.
 
-use datafusion::sql::sqlparser::ast::{
-    CloseCursor, DiscardObject, Expr, FetchDirection, Reset, Set, Statement, Value,
+use sqlparser::ast::{
+    CloseCursor, ContextModifier, DiscardObject, Expr, FetchDirection, Ident, ObjectName, Reset,
+    Set, SetSessionAuthorizationParam, SetSessionAuthorizationParamKind, Statement, Value,
 };
+use weir_postgres::strings::{quote_ident, quote_literal};
 
+use super::copy_options::CopyOptions;
+use super::transaction::Change;
 use crate::fault::{Fault, Result, UNSUPPORTED};
-use crate::postgres::quote_ident;
-use crate::syntax::{bind, folded, last_name, literal, parse, text};
+use crate::session::setting_name;
+use crate::syntax::{folded, literal, parse};
+
+/// How the rows of a query are sent.
+#[derive(Clone)]
+pub enum Reply {
+    Select,
+    Show,
+    Copy(CopyOptions),
+}
 
 #[derive(Clone)]
 pub enum Command {
     Empty,
-    Query(Box<Statement>),
+    Query(Box<Statement>, Reply),
     Begin,
     Commit,
     Rollback,
-    /// Every statement has its own snapshot, so a savepoint has nothing to save.
-    RollbackToSavepoint,
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
     /// It changes nothing here, and is answered with this tag.
     Inert(&'static str),
-    Set(String, String),
-    Reset(&'static str),
+    /// With its tag.
+    Set(Change, &'static str),
+    ResetAll,
+    DiscardAll,
     /// Without a name, all of them.
     Deallocate(Option<String>),
     Declare(String, Box<Statement>),
@@ -30,55 +45,44 @@ pub enum Command {
 
 impl Command {
     pub fn of(statement: Statement) -> Result<Command> {
-        let unsupported = |remedy: &str| {
-            Err(Fault::new(
-                UNSUPPORTED,
-                format!("this form is not supported; {remedy}"),
-            ))
-        };
         Ok(match statement {
             Statement::StartTransaction { .. } => Command::Begin,
+            Statement::Commit { chain: true, .. } | Statement::Rollback { chain: true, .. } => {
+                return unsupported("end the transaction, and send BEGIN");
+            }
             Statement::Commit { .. } => Command::Commit,
-            Statement::Rollback {
-                savepoint: None, ..
-            } => Command::Rollback,
-            Statement::Rollback { .. } => Command::RollbackToSavepoint,
-            Statement::Savepoint { .. } => Command::Inert("SAVEPOINT"),
-            Statement::ReleaseSavepoint { .. } => Command::Inert("RELEASE"),
+            Statement::Rollback { savepoint, .. } => match savepoint {
+                Some(name) => Command::RollbackTo(folded(&name)),
+                None => Command::Rollback,
+            },
+            Statement::Savepoint { name } => Command::Savepoint(folded(&name)),
+            Statement::ReleaseSavepoint { name } => Command::Release(folded(&name)),
             Statement::UNLISTEN { .. } => Command::Inert("UNLISTEN"),
-            Statement::Set(Set::SetTransaction { .. }) => Command::Inert("SET"),
-            Statement::Set(Set::SetTimeZone { value, .. }) => {
-                Command::Set("timezone".to_owned(), setting(&value))
-            }
-            Statement::Set(Set::SetNames { charset_name, .. }) => {
-                Command::Set("client_encoding".to_owned(), charset_name.value)
-            }
-            Statement::Set(Set::SingleAssignment {
-                variable, values, ..
-            }) => Command::Set(
-                last_name(&variable),
-                values.iter().map(setting).collect::<Vec<_>>().join(", "),
-            ),
-            Statement::Set(_) => return unsupported("write SET name = value"),
+            Statement::Set(form) => set(form)?,
             Statement::Reset(reset) => match reset.reset {
+                Reset::ALL => Command::ResetAll,
+                Reset::SessionAuthorization => Command::Inert("RESET"),
                 Reset::ConfigurationParameter(name) => {
-                    Command::Set(last_name(&name), "default".to_owned())
+                    let change = Change {
+                        name: dotted(&name),
+                        value: None,
+                        is_local: false,
+                    };
+                    Command::Set(change, "RESET")
                 }
-                _ => Command::Reset("RESET"),
             },
             Statement::Discard {
                 object_type: DiscardObject::ALL,
-            } => Command::Reset("DISCARD ALL"),
+            } => Command::DiscardAll,
             Statement::Discard { .. } => Command::Inert("DISCARD"),
-            Statement::ShowVariable { variable } => {
-                show(&variable.iter().map(folded).collect::<Vec<_>>().join(" "))?
-            }
+            Statement::ShowVariable { variable } => show(&variable)?,
             Statement::Deallocate { name, .. } => {
                 Command::Deallocate(Some(folded(&name)).filter(|name| name != "all"))
             }
             Statement::Declare { mut stmts } => {
                 let cursor = stmts
                     .pop()
+                    .filter(|declared| declared.binary != Some(true))
                     .and_then(|mut declared| Some((declared.names.pop()?, declared.for_query?)));
                 let Some((name, query)) = cursor else {
                     return unsupported("write DECLARE name CURSOR FOR SELECT ...");
@@ -97,13 +101,76 @@ impl Command {
             Statement::Close {
                 cursor: CloseCursor::Specific { name },
             } => Command::Close(Some(folded(&name))),
-            other => Command::Query(Box::new(other)),
+            other => Command::Query(Box::new(other), Reply::Select),
         })
     }
 }
 
-fn setting(value: &Expr) -> String {
-    literal(value).unwrap_or_else(|| value.to_string().replace('"', ""))
+fn unsupported(remedy: &str) -> Result<Command> {
+    Err(Fault::new(
+        UNSUPPORTED,
+        format!("this form is not supported; {remedy}"),
+    ))
+}
+
+fn set(form: Set) -> Result<Command> {
+    let change = match form {
+        Set::SetTransaction { .. }
+        | Set::SetSessionAuthorization(SetSessionAuthorizationParam {
+            kind: SetSessionAuthorizationParamKind::Default,
+            ..
+        }) => return Ok(Command::Inert("SET")),
+        Set::SetTimeZone { local, value } => Change {
+            name: "timezone".to_owned(),
+            value: setting("timezone", &[value]).filter(|zone| zone != "local"),
+            is_local: local,
+        },
+        Set::SetNames { charset_name, .. } => Change {
+            name: "client_encoding".to_owned(),
+            value: Some(charset_name.value),
+            is_local: false,
+        },
+        Set::SingleAssignment {
+            scope,
+            variable,
+            values,
+            ..
+        } => {
+            let name = dotted(&variable);
+            Change {
+                value: setting(&name, &values),
+                name,
+                is_local: scope == Some(ContextModifier::Local),
+            }
+        }
+        _ => return unsupported("write SET name = value"),
+    };
+    Ok(Command::Set(change, "SET"))
+}
+
+fn dotted(name: &ObjectName) -> String {
+    let parts = name.0.iter().filter_map(|part| part.as_ident());
+    parts.map(folded).collect::<Vec<_>>().join(".")
+}
+
+/// None for `DEFAULT`.
+fn setting(name: &str, values: &[Expr]) -> Option<String> {
+    let mut parts = Vec::new();
+    for value in values {
+        let part = match value {
+            Expr::Identifier(word) if word.quote_style.is_none() && folded(word) == "default" => {
+                return None;
+            }
+            Expr::Identifier(word) => folded(word),
+            other => literal(other).unwrap_or_else(|| other.to_string()),
+        };
+        parts.push(if name == "search_path" {
+            quote_ident(&part)
+        } else {
+            part
+        });
+    }
+    Some(parts.join(", "))
 }
 
 fn rows(direction: &FetchDirection) -> Option<usize> {
@@ -120,20 +187,21 @@ fn rows(direction: &FetchDirection) -> Option<usize> {
     }
 }
 
-fn show(name: &str) -> Result<Command> {
-    let name = match name {
-        "time zone" => "timezone",
-        "transaction isolation level" => "transaction_isolation",
+fn show(words: &[Ident]) -> Result<Command> {
+    let written = words.iter().map(folded).collect::<Vec<_>>().join(".");
+    let name = setting_name(match written.as_str() {
+        "time.zone" => "timezone",
+        "transaction.isolation.level" => "transaction_isolation",
         other => other,
-    };
-    let mut query = match name {
-        "all" => parse("SELECT name, setting FROM pg_catalog.pg_settings")?.remove(0),
-        _ => parse(&format!(
-            "SELECT current_setting($1) AS {}",
+    });
+    let query = match name {
+        "all" => "SELECT name, setting FROM pg_catalog.pg_settings".to_owned(),
+        _ => format!(
+            "SELECT current_setting({}) AS {}",
+            quote_literal(name),
             quote_ident(name)
-        ))?
-        .remove(0),
+        ),
     };
-    bind(&mut query, &[text(name)]);
-    Ok(Command::Query(Box::new(query)))
+    let statement = parse(&query)?.remove(0);
+    Ok(Command::Query(Box::new(statement), Reply::Show))
 }

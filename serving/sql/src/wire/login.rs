@@ -102,7 +102,7 @@ pub async fn log_in(
     let caller = server
         .queries
         .identify(password.as_deref())
-        .map_err(bad_password)?;
+        .map_err(|_| bad_password(password.is_some()))?;
     let session = session(&startup)?;
     let registration = server.register(caller, client)?;
     let secret = registration.secret;
@@ -114,10 +114,12 @@ pub async fn log_in(
     Ok(Some((session, registration)))
 }
 
-/// Keeps the cause, and replaces the remedy, which is for HTTP.
-fn bad_password(error: weir_query::Error) -> Fault {
-    let message = error.to_string();
-    let cause = message.split(';').next().unwrap_or("");
+fn bad_password(was_given: bool) -> Fault {
+    let cause = if was_given {
+        "the token is not valid, has expired or has been revoked"
+    } else {
+        "this needs a token"
+    };
     Fault::new(
         "28P01",
         format!("{cause}; give a Weir token as the password"),
@@ -173,19 +175,21 @@ fn session(startup: &Startup) -> Result<Session> {
                     format!("there is no database {value:?}; connect to {DATABASE}"),
                 ));
             }
-            "options" => {
-                for (name, value) in value
-                    .split_whitespace()
-                    .filter_map(|word| word.split_once('='))
-                {
-                    session.set(
-                        name.trim_start_matches("-c").trim_start_matches("--"),
-                        value,
-                    )?;
-                }
-            }
+            "options" => set_options(&mut session, value)?,
             _ => session.set(name, value)?,
         }
     }
     Ok(session)
+}
+
+/// Takes `-c name=value` and `--name=value`, with a backslash before any space in a value.
+fn set_options(session: &mut Session, options: &str) -> Result<()> {
+    // No startup message holds a zero byte, so one can stand for such a space.
+    for word in options.replace("\\ ", "\0").split_whitespace() {
+        if let Some((name, value)) = word.split_once('=') {
+            let name = name.trim_start_matches("-c").trim_start_matches("--");
+            session.set(&name.replace('-', "_"), &value.replace('\0', " "))?;
+        }
+    }
+    Ok(())
 }

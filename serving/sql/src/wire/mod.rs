@@ -1,14 +1,20 @@
 //! The PostgreSQL wire: accepts connections, logs them in, and gives each a thread.
 
+mod cells;
 mod commands;
 mod connection;
+mod copy;
+mod copy_options;
 mod login;
 mod parameters;
 mod portal;
 mod prepared;
 mod reader;
+mod results;
+mod script;
 mod server;
-mod values;
+mod set_config;
+mod transaction;
 mod writer;
 
 use std::io;

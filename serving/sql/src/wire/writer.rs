@@ -1,6 +1,6 @@
 //! Collects messages for a client, and sends them.
 
-use bytes::BytesMut;
+use bytes::{BufMut, BytesMut};
 use futures::FutureExt;
 use pgwire::messages::Message;
 use pgwire::messages::response::{CommandComplete, ErrorResponse};
@@ -14,7 +14,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct MessageWriter {
     socket: Box<dyn AsyncWrite + Send + Sync + Unpin>,
-    pub bytes: BytesMut,
+    bytes: BytesMut,
     pub runtime: Handle,
     /// A message may have been sent in part, so nothing can follow.
     pub broken: bool,
@@ -35,6 +35,25 @@ impl MessageWriter {
 
     pub fn put(&mut self, message: impl Message) {
         self.broken |= message.encode(&mut self.bytes).is_err();
+    }
+
+    /// Puts a message whose body `write` adds, and sends if enough is waiting.
+    pub fn put_with(
+        &mut self,
+        code: u8,
+        write: impl FnOnce(&mut BytesMut) -> Result<()>,
+    ) -> Result<()> {
+        let start = self.bytes.len();
+        self.bytes.put_u8(code);
+        self.bytes.put_i32(0);
+        if let Err(fault) = write(&mut self.bytes) {
+            // Half a message would hide the error that follows it.
+            self.bytes.truncate(start);
+            return Err(fault);
+        }
+        let length = (self.bytes.len() - start - 1) as i32;
+        self.bytes[start + 1..start + 5].copy_from_slice(&length.to_be_bytes());
+        self.flush_if_full()
     }
 
     pub fn complete(&mut self, tag: impl Into<String>) {

@@ -6,7 +6,7 @@ mod known;
 mod page;
 mod paging;
 mod request;
-mod retry;
+pub(crate) mod retry;
 mod since;
 
 use std::collections::BTreeSet;
@@ -129,7 +129,7 @@ impl Poller<'_> {
     /// Returns early if the source is stopped, or is no longer as it was when it `failed`.
     fn wait_after(&mut self, error: &PollError, failed: Option<Source>) {
         let now = self.fetcher.now();
-        let period = retry::period(self.poll, now);
+        let period = retry::period(self.poll.rounds(), now);
         let mut left = if error.refuses_credentials() {
             self.retries.after_refusal(period)
         } else {

@@ -1,11 +1,11 @@
 //! How long a poll waits after a fault. The less often it is meant to ask, the less often it tries.
 
-use weir_catalog::Poll;
+use weir_catalog::Rounds;
 use weir_model::time::{DAY, HOUR, Nanos, SECOND};
 
 /// The faults since a page was last stored.
 #[derive(Default)]
-pub(super) struct Retries {
+pub(crate) struct Retries {
     faults: u32,
     refusals: u32,
 }
@@ -31,9 +31,9 @@ impl Retries {
 }
 
 /// The time between the next two rounds. A poll that asks once counts as hourly.
-pub(super) fn period(poll: &Poll, now: Nanos) -> Nanos {
-    let next = poll.due_after(now);
-    let after = next.and_then(|next| poll.due_after(next));
+pub(crate) fn period(rounds: Rounds, now: Nanos) -> Nanos {
+    let next = rounds.due_after(now);
+    let after = next.and_then(|next| rounds.due_after(next));
     next.zip(after).map_or(HOUR, |(next, after)| after - next)
 }
 

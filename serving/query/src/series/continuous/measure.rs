@@ -142,7 +142,7 @@ impl ContinuousQuery {
             (task.unfilled(&edges, Span::ALL)?, Vec::new())
         };
         let number = |column: usize, row: usize| match &columns[column] {
-            Column::Numbers(numbers) => numbers[row],
+            Column::Numbers(numbers) | Column::Large(numbers, _) => numbers[row],
             Column::Counts(counts) => counts[row] as f64,
             _ => f64::NAN,
         };
